@@ -1,0 +1,1 @@
+"""What people launch: commands, presets and grids."""
