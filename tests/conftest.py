@@ -22,3 +22,13 @@ def real_data():
     if not folder or not Path(folder).is_dir():
         pytest.skip("set A3NET_TEST_DATA to the folder of real data")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="module")
+def local_ray(tmp_path_factory):
+    """A private Ray, shared by a module's tests. Sessions opened inside it join it."""
+    from pipeline.cluster.session import ray_session
+    from pipeline.storage import Location
+
+    with ray_session(Location(tmp_path_factory.mktemp("ray"))):
+        yield

@@ -1,0 +1,151 @@
+"""A Ray for one command: on loopback, with its own token and folder, and gone afterwards."""
+
+import os
+import secrets
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from unittest.mock import patch
+
+import psutil
+
+_FOLDER_VARIABLE = "A3NET_PRIVATE_RAY"
+_LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
+_ENVIRONMENT = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Means "loopback only", on Linux too.
+    "RAY_ADDRESS": None,
+    "RAY_API_SERVER_ADDRESS": None,
+    "GLOO_SOCKET_IFNAME": _LOOPBACK,
+    "NCCL_SOCKET_IFNAME": _LOOPBACK,
+    "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",
+    "RAY_TRAIN_ENABLE_STATE_ACTOR_RECONCILIATION": "0",
+}
+_SYSTEM_CONFIG = {
+    # Start workers when there is work, not one for every core.
+    "enable_worker_prestart": False,
+    "prestart_worker_first_driver": False,
+    # Only the dashboard reads these.
+    "enable_metrics_collection": False,
+    "task_events_report_interval_ms": 0,
+    "event_stats": False,
+    # Ray would run the training at a lower priority than everything else on the machine.
+    "worker_niceness": 0,
+}
+# Ray adds about 65 characters, and a socket's path may have 103.
+_LONGEST_TEMPORARY_ROOT = 22
+
+
+def private_folder() -> str | None:
+    """The private Ray's temporary folder, in its driver and workers. None on a cluster."""
+    return os.environ.get(_FOLDER_VARIABLE)
+
+
+@contextmanager
+def private_ray() -> Iterator[None]:
+    import ray
+    from ray._raylet import AuthenticationTokenLoader
+
+    with ExitStack() as stack:
+        folder = stack.enter_context(_temporary_folder())
+        # Given a token, Ray writes none into the user's home.
+        own = {_FOLDER_VARIABLE: folder, "RAY_AUTH_TOKEN": secrets.token_hex(32)}
+        stack.enter_context(environment(_ENVIRONMENT | own))
+        AuthenticationTokenLoader.instance().reset_cache()
+        stack.callback(AuthenticationTokenLoader.instance().reset_cache)
+        stack.enter_context(patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False))
+
+        services: list[psutil.Process] = []
+        stack.callback(_shut_down, services)
+        others = psutil.Process().children()
+        try:
+            with _essential_services_only():
+                ray.init(
+                    "local",
+                    num_cpus=_cores(),
+                    include_dashboard=False,
+                    logging_level="ERROR",
+                    _temp_dir=folder,
+                    _system_config=dict(_SYSTEM_CONFIG),
+                )
+        finally:
+            services += [child for child in psutil.Process().children() if child not in others]
+        yield
+
+
+@contextmanager
+def environment(values: Mapping[str, str | None]) -> Iterator[None]:
+    """Set variables for the block; None unsets one."""
+
+    def apply(values: Mapping[str, str | None]) -> None:
+        for name, value in values.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
+
+    before = {name: os.environ.get(name) for name in values}
+    apply(values)
+    try:
+        yield
+    finally:
+        apply(before)
+
+
+@contextmanager
+def _essential_services_only() -> Iterator[None]:
+    """Ray has no options for these. If a release renames one, starting fails rather than leaks."""
+    with (
+        # Even with the dashboard and usage statistics off, this process asks the metadata
+        # addresses of three clouds which one it is on.
+        patch("ray._private.node.Node.start_api_server"),
+        # The autoscaler has nothing to scale.
+        patch("ray._private.node.Node.start_monitor"),
+        # As in a minimal installation, the node's agent then serves no HTTP and no metrics.
+        patch("ray._private.utils.get_dashboard_dependency_error", return_value=ImportError()),
+    ):
+        yield
+
+
+def _cores() -> int:
+    """Ray heeds a container's limit, but not `taskset` or a batch scheduler's."""
+    from ray._private.utils import get_num_cpus
+
+    limit = max(1, int(get_num_cpus()))
+    return min(limit, len(os.sched_getaffinity(0))) if sys.platform == "linux" else limit
+
+
+def _shut_down(services: list[psutil.Process]) -> None:
+    """Ray's own shutdown returns while workers still run, and may still write."""
+    import ray
+
+    processes = list(services)
+    for service in services:
+        with suppress(psutil.NoSuchProcess):
+            processes += service.children(recursive=True)
+    try:
+        ray.shutdown()
+    finally:
+        for process in processes:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+
+
+@contextmanager
+def _temporary_folder() -> Iterator[str]:
+    """A folder that a shell removes when told to, or when this process has been killed."""
+    short = len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_TEMPORARY_ROOT
+    folder = tempfile.mkdtemp(prefix="a3net-", dir=None if short else "/tmp")
+    janitor = subprocess.Popen(
+        ["sh", "-c", 'read -r _ || sleep 3; rm -rf "$1" || { sleep 1; rm -rf "$1"; }', "-", folder],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
+    try:
+        yield folder
+    finally:
+        janitor.communicate(b"\n")

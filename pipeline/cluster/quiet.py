@@ -1,0 +1,46 @@
+"""Keeps Ray off standard output, and passes on only what our own code prints in its workers."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+from unittest.mock import patch
+
+from pipeline.console import say
+
+QUIET_ENVIRONMENT = {
+    # Under `uv run`, Ray would upload the current folder and build an environment for it.
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    "RAY_DATA_DISABLE_PROGRESS_BARS": "1",
+    "RAY_DISABLE_DOCKER_CPU_WARNING": "1",
+    "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
+}
+_RAY_PROCESSES = {"raylet", "autoscaler", "gcs_server", "runtime_env"}
+_RAY_ACTORS = re.compile(
+    "TrainController|TrainStateActor|PlacementGroupCleaner|SynchronizationActor|PreemptionWatcher"
+    "|DatasetManager|_StatsActor|AutoscalingCoordinator|AutoscalingRequester"
+)
+_RAY_LINES = re.compile(r"\[Gloo\] |Setting up process group|Reporting training result")
+
+
+@contextmanager
+def quiet_ray() -> Iterator[None]:
+    """With A3NET_RAY_LOGS=1, everything that Ray says is shown, on standard error."""
+    with (
+        patch("ray._private.worker.print_to_stdstream", _relay),
+        # The handler of Ray's libraries. Their failures still arrive, as exceptions.
+        patch("ray._private.log.PlainRayHandler.filter", lambda self, record: _show_everything()),
+    ):
+        yield
+
+
+def _show_everything() -> bool:
+    return os.environ.get("A3NET_RAY_LOGS") == "1"
+
+
+def _relay(batch: dict[str, Any], ignore_prefix: bool = False) -> None:
+    from_ray = batch["pid"] in _RAY_PROCESSES or _RAY_ACTORS.search(batch.get("actor_name") or "")
+    for line in batch["lines"]:
+        if _show_everything() or not (from_ray or _RAY_LINES.match(line)):
+            say(line)
