@@ -1,0 +1,125 @@
+"""`preprocess`: data files to shards."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from jobs.options import DEFAULT_WORKSPACE, Address, Json, Workspace
+from jobs.output import print_json, show, show_table
+
+if TYPE_CHECKING:
+    from pipeline.data.dataset import Dataset
+
+_ROWS = {
+    "questions": "Questions",
+    "question_words": "  their words",
+    "passages": "Passages",
+    "passage_words": "  their words",
+    "positives": "Positive passages",
+    "positive_words": "  their words",
+    "answer_repeated": "  answer in several places",
+    "answer_inside_word": "  answer only inside a word",
+    "answer_not_found": "  answer not found",
+}
+
+
+def preprocess(
+    source: Annotated[
+        Path | None,
+        typer.Argument(
+            metavar="[SOURCE]",
+            help="A folder, a zip, or one file to split. Default: what `download` fetched.",
+        ),
+    ] = None,
+    train: Annotated[Path | None, typer.Option(metavar="FILE", help="The training split.")] = None,
+    validation: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="The validation split. Default: a tenth of training."),
+    ] = None,
+    test: Annotated[Path | None, typer.Option(metavar="FILE", help="The test split.")] = None,
+    lexicon: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FOLDER",
+            help="Word lists for the Fuzzy score. Default: evaluation/ beside the data.",
+        ),
+    ] = None,
+    name: Annotated[
+        str | None,
+        typer.Option("--name", metavar="NAME", help="For --data later. Default: SOURCE's name."),
+    ] = None,
+    sample: Annotated[
+        bool, typer.Option("--sample", help="Use the built-in synthetic sample.")
+    ] = False,
+    seed: Annotated[
+        int, typer.Option(min=0, help="Chooses the held-out questions, or the sample.")
+    ] = 0,
+    workspace: Workspace = DEFAULT_WORKSPACE,
+    address: Address = None,
+    json: Json = False,
+) -> None:
+    """Turn data files into a data set that `train` can use."""
+    from pipeline.data import preprocess as stage
+    from pipeline.data.statistics import summarise
+    from pipeline.storage import Location
+
+    dataset = stage.preprocess(
+        Location(workspace),
+        source,
+        train=train,
+        validation=validation,
+        test=test,
+        lexicon=lexicon,
+        name=name,
+        sample=sample,
+        seed=seed,
+        address=address,
+    )
+    if json:
+        print_json(summarise(dataset))
+    else:
+        show_dataset(dataset)
+
+
+def show_dataset(dataset: "Dataset") -> None:
+    """Print a data set's statistics, in the manner of the paper's Table 3."""
+    from pipeline.data.statistics import summarise
+
+    summary = summarise(dataset)
+    splits = summary["splits"].values()
+    rows = [[label, *(f"{split[key]:,}" for split in splits)] for key, label in _ROWS.items()]
+    for reason in sorted({reason for split in splits for reason in split["skipped"]}):
+        counts = (f"{split['skipped'].get(reason, 0):,}" for split in splits)
+        rows.append([f"Skipped: {reason.replace('_', ' ')}", *counts])
+    if any(split["mended"] for split in splits):
+        rows.append(["Mended answer offsets", *(f"{split['mended']:,}" for split in splits)])
+    for unit in ("words", "characters"):
+        scores = (_percent(split["best_strict"][unit]) for split in splits)
+        rows.append([f"Best Strict by whole {unit}", *scores])
+
+    show(f"Data set '{dataset.name}' ({dataset.id}), in {dataset.location}")
+    show_table(["", *summary["splits"]], rows)
+    for note in _notes(summary):
+        show(note)
+
+
+def _percent(value: float | None) -> str:
+    return "-" if value is None else f"{value:.1f}"
+
+
+def _notes(summary: dict[str, Any]) -> list[str]:
+    vocabulary = summary["vocabulary"]
+    notes = [
+        f"The training split has {vocabulary['words']:,} distinct words and "
+        f"{vocabulary['characters']:,} distinct characters."
+    ]
+    if summary["word_vectors"]:
+        notes.append(f"The release's vectors of {summary['word_vectors']:,} words are included.")
+    if summary["synthetic"]:
+        notes.append("This data is synthetic: scores on it say nothing about real text.")
+    if not summary["official_lexicon"]:
+        notes.append(
+            "Without WebQA's lexicon (--lexicon), Fuzzy is not comparable with published scores."
+        )
+    return notes

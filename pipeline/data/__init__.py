@@ -1,0 +1,1 @@
+"""Data sets: fetching them, turning them into shards, and reading the shards."""

@@ -1,0 +1,74 @@
+"""What a stored data set consists of. docs/data.md describes each file and column."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+# Part of every data set's id. Raise it when the same input would give shards that mean otherwise.
+FORMAT = 1
+
+MANIFEST = "manifest.json"
+LEXICON = "lexicon.json"
+VOCABULARY = "vocabulary.json"
+WORD_VECTORS = "word_vectors.arrow"
+
+SPLITS = ("train", "validation", "test", "validation_ir", "test_ir")
+KINDS = ("positive", "hit_negative", "negative", "unlabelled")
+
+
+def _text_fields(name: str) -> list[pa.Field]:
+    return [
+        pa.field(name, pa.string()),
+        pa.field(f"{name}_starts", pa.list_(pa.int32())),
+        pa.field(f"{name}_ends", pa.list_(pa.int32())),
+        pa.field(f"{name}_tags", pa.list_(pa.uint8())),
+    ]
+
+
+SHARD = pa.schema(
+    [
+        pa.field("question_id", pa.string()),
+        pa.field("passage_id", pa.string()),
+        pa.field("passage_number", pa.int32()),  # 0 opens a new question
+        pa.field("kind", pa.string()),
+        pa.field("answers", pa.list_(pa.string())),
+        *_text_fields("question"),
+        *_text_fields("passage"),
+        pa.field("passage_length", pa.int32()),
+        pa.field("answer_spans", pa.list_(pa.int32())),  # start, end, start, end...
+        pa.field("in_question", pa.binary()),  # one row of bits, or none
+        pa.field("in_others", pa.binary()),  # any number of rows of bits
+    ],
+    metadata={"format": str(FORMAT)},
+)
+
+
+def to_ipc(table: pa.Table) -> pa.Buffer:
+    """The bytes of an Arrow IPC file, uncompressed so that it can be memory-mapped."""
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_file(sink, table.schema) as writer:
+        writer.write_table(table)
+    return sink.getvalue()
+
+
+def pack_bits(rows: np.ndarray) -> bytes:
+    """[rows, words] zeros and ones, eight to a byte, each row padded to whole bytes."""
+    return np.packbits(rows, axis=1).tobytes()
+
+
+class BitRows(Sequence[np.ndarray]):
+    """The rows that `pack_bits` packed, unpacked only when asked for: few models read them."""
+
+    __slots__ = ("_packed", "_words")
+
+    def __init__(self, packed: np.ndarray, words: int) -> None:
+        self._packed = packed.reshape(-1, max(1, (words + 7) // 8))
+        self._words = words
+
+    def __len__(self) -> int:
+        return len(self._packed)
+
+    def __getitem__(self, index: Any) -> Any:
+        return np.unpackbits(self._packed[index], axis=-1, count=self._words)

@@ -1,0 +1,56 @@
+"""What a data set holds, as `preprocess` reports it."""
+
+from collections import Counter
+from typing import Any
+
+from pipeline.data.dataset import Dataset
+
+_COUNTS = (
+    "questions",
+    "question_words",
+    "passages",
+    "passage_words",
+    "positives",
+    "positive_words",
+    "answer_not_found",
+    "answer_inside_word",
+    "answer_repeated",
+)
+
+
+def summarise(dataset: Dataset) -> dict[str, Any]:
+    manifest = dataset.manifest
+    return {
+        "name": dataset.name,
+        "id": dataset.id,
+        "location": str(dataset.location),
+        "synthetic": dataset.synthetic,
+        "official_lexicon": manifest["official_lexicon"],
+        "word_vectors": manifest["word_vectors"],
+        "vocabulary": manifest["vocabulary"],
+        "splits": {name: _summarise_split(dataset, name) for name in dataset.splits},
+        "overlaps": manifest["overlaps"],
+        "sources": dataset.sources,
+    }
+
+
+def _summarise_split(dataset: Dataset, name: str) -> dict[str, Any]:
+    counts = Counter(dataset.manifest["splits"][name]["counts"])
+    # The bad records of a file without splits belong to no split: they are put down to training.
+    source = dataset.sources.get("all" if name == "train" and "all" in dataset.sources else name)
+    skipped = dict(source["skipped"]) if source else {}
+    if name == "train" and counts["answer_not_found"]:  # evaluation skips nothing that it can read
+        skipped["answer_not_found"] = counts["answer_not_found"]
+    reachable = {
+        "words": counts["answer_on_words"],
+        "characters": counts["answer_on_words"] + counts["answer_inside_word"],
+    }
+    return {
+        **{key: counts[key] for key in _COUNTS},
+        "skipped": skipped,
+        "mended": source["mended"] if source else 0,
+        "best_strict": {
+            unit: 100 * count / counts["positives"] if counts["positives"] else None
+            for unit, count in reachable.items()
+        },
+    }
