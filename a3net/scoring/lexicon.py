@@ -75,7 +75,7 @@ class Lexicon:
 
     @property
     def official(self) -> bool:
-        """Whether these are WebQA's own lists, so that Fuzzy is comparable with published scores."""
+        """Whether these are WebQA's lists, so that Fuzzy is comparable with published scores."""
         return self.fingerprint == _WEBQA_FINGERPRINT
 
     @functools.cached_property

@@ -81,8 +81,9 @@ def _places(path: Path, lines: Iterable[tuple[int, str]]) -> list[tuple[str, str
     places = []
     for number, line in lines:
         if match := _PLACE.match(line):
-            places.append((match[1], match[2].rstrip()))
-        elif line.strip():
+            # The release pads short names from within, as in "蓟　县".
+            places.append((match[1], "".join(match[2].split())))
+        elif line.strip() and not line.lstrip().startswith("#"):
             raise InputError(
                 f"{path}, line {number}: expected six digits, a gap and a name, "
                 f"found {line[:40]!r}. Mend or remove the line."
