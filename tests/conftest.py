@@ -32,3 +32,24 @@ def local_ray(tmp_path_factory):
 
     with ray_session(Location(tmp_path_factory.mktemp("ray"))):
         yield
+
+
+@pytest.fixture(scope="session")
+def sample_dataset(tmp_path_factory):
+    """The built-in sample with 200, 40 and 60 questions, named "sample". Shared: only read it."""
+    from pipeline.data.preprocess import preprocess
+    from pipeline.data.sample import write_sample
+    from pipeline.storage import Location
+
+    folder = tmp_path_factory.mktemp("sample")
+    write_sample(folder / "sample", questions=200)
+    return preprocess(Location(folder / "workspace"), folder / "sample")
+
+
+@pytest.fixture
+def sample_workspace(sample_dataset, tmp_path):
+    """The path of a fresh workspace that holds a copy of `sample_dataset`."""
+    import shutil
+
+    shutil.copytree(sample_dataset.location.local.parent, tmp_path / "workspace" / "data")
+    return tmp_path / "workspace"
