@@ -1,0 +1,1 @@
+"""How well a model holds up when its input is perturbed."""

@@ -1,0 +1,144 @@
+"""Changes that people really make to text, applied to a passage but never to its answers."""
+
+import functools
+import itertools
+import random
+import re
+from collections.abc import Callable, Sequence
+
+import opencc
+from pypinyin import lazy_pinyin
+
+from a3net.errors import InputError, suggest
+from a3net.text import TAGS, segment
+from pipeline.readers.records import NO_ANSWER
+
+KINDS = ("homophone", "traditional", "distractor")
+TYPO_RATE = 0.1
+
+_HAN = re.compile("[\u4e00-\u9fff]+")
+_SENTENCE_END = re.compile(r"[。！？!?；\n]+[”’」』）]*")
+_LONGEST_DISTRACTOR = 100  # characters
+_MOST_PASSAGES_SEARCHED = 2000
+# Parts of speech that say nothing of a question's topic: pronouns, particles and the like.
+_FUNCTION_TAG = re.compile(r"symbol|[cdeopqruxy].?")
+
+
+def perturb(
+    kind: str,
+    question: str,
+    passage: str,
+    answers: Sequence[str],
+    rng: random.Random,
+    others: Sequence[str],
+) -> str:
+    """`passage` after one kind of change. A distractor is drawn from the passages in `others`."""
+    answers = [answer for answer in answers if answer.strip() and answer != NO_ANSWER]
+    if kind == "homophone":
+        return _rewrite_han(passage, answers, lambda run: _with_typos(run, rng))
+    if kind == "traditional":
+        return _rewrite_han(passage, answers, _to_traditional().convert)
+    if kind == "distractor":
+        return _insert(_distractor(question, passage, answers, rng, others), passage, answers, rng)
+    raise InputError(f"There is no change to text called '{kind}'. {suggest(kind, KINDS)}")
+
+
+def _answer_spans(text: str, answers: Sequence[str]) -> list[tuple[int, int]]:
+    """Every occurrence, overlaps included, and also in another spacing or letter case."""
+    loose = [r"\s*".join(map(re.escape, "".join(answer.split()))) for answer in answers]
+    return [
+        match.span(1)
+        for pattern in {*map(re.escape, answers), *loose}
+        for match in re.finditer(f"(?=({pattern}))", text, re.IGNORECASE)
+    ]
+
+
+def _rewrite_han(passage: str, answers: Sequence[str], rewrite: Callable[[str], str]) -> str:
+    """Rewrite each run of Han characters that lies outside the answers."""
+    kept = {i for span in _answer_spans(passage, answers) for i in range(*span)}
+    pieces = []
+    for keep, group in itertools.groupby(enumerate(passage), lambda item: item[0] in kept):
+        piece = "".join(character for _, character in group)
+        pieces.append(piece if keep else _HAN.sub(lambda run: rewrite(run[0]), piece))
+    return "".join(pieces)
+
+
+def _with_typos(run: str, rng: random.Random) -> str:
+    """Pick the wrong candidate now and then, as with a pinyin keyboard, which ignores tones."""
+    characters = list(run)
+    slips = [i for i in range(len(run)) if rng.random() < TYPO_RATE]
+    # Read the whole run, since context decides the sound: 行 is hang in 银行.
+    sounds = lazy_pinyin(run, errors=lambda unknown: list(unknown)) if slips else []
+    for i in slips:
+        if candidates := [c for c in _common_characters().get(sounds[i], ()) if c != run[i]]:
+            characters[i] = rng.choice(candidates)
+    return "".join(characters)
+
+
+@functools.cache
+def _common_characters() -> dict[str, list[str]]:
+    """The 3,755 characters of GB 2312's first level, by their usual sound."""
+    by_sound: dict[str, list[str]] = {}
+    for code in itertools.product(range(0xB0, 0xD8), range(0xA1, 0xFF)):
+        if character := bytes(code).decode("gb2312", errors="ignore"):
+            by_sound.setdefault(lazy_pinyin(character)[0], []).append(character)
+    return by_sound
+
+
+@functools.cache
+def _to_traditional() -> opencc.OpenCC:
+    return opencc.OpenCC("s2t")
+
+
+def _distractor(
+    question: str, passage: str, answers: Sequence[str], rng: random.Random, others: Sequence[str]
+) -> str:
+    """The sentence of `others` that shares most with the question, and holds no answer.
+
+    Failing that, one made of the question's words; "" if even those would give the answer away.
+    """
+    words = _topic_words(question)
+    if len(others) > _MOST_PASSAGES_SEARCHED:
+        others = rng.sample(others, _MOST_PASSAGES_SEARCHED)
+
+    def shared(sentence: str) -> int:
+        return sum(len(word) for word in words if word in sentence)
+
+    related = filter(re.compile("|".join(map(re.escape, words))).search, others) if words else ()
+    found = [sentence for other in related for sentence in _sentences(other) if shared(sentence)]
+    rng.shuffle(found)  # to break ties
+    found.sort(key=shared, reverse=True)
+    topic = "".join(word for word in words if not _answer_spans(word, answers))
+    made = [f"关于{topic}，还有别的说法。", f"{topic}。"] if topic else []
+    usable = (s for s in found + made if s[:-1] not in passage and not _answer_spans(s, answers))
+    return next(usable, "")
+
+
+def _topic_words(question: str) -> list[str]:
+    text = segment(question)
+    words = (
+        question[start:end]
+        for start, end, tag in zip(text.starts, text.ends, text.tags, strict=True)
+        if not _FUNCTION_TAG.fullmatch(TAGS[tag])
+    )
+    return [word for word in dict.fromkeys(words) if word not in ("是", "有", "叫", "多少")]
+
+
+def _boundaries(text: str) -> list[int]:
+    return [0, *(end.end() for end in _SENTENCE_END.finditer(text))]
+
+
+def _sentences(text: str) -> list[str]:
+    cuts = itertools.pairwise([*_boundaries(text), len(text)])
+    pieces = (text[start:end].strip() for start, end in cuts)
+    return [
+        piece if _SENTENCE_END.search(piece) else piece + "。"
+        for piece in pieces
+        if 0 < len(piece) <= _LONGEST_DISTRACTOR
+    ]
+
+
+def _insert(sentence: str, passage: str, answers: Sequence[str], rng: random.Random) -> str:
+    inside = {i for start, end in _answer_spans(passage, answers) for i in range(start + 1, end)}
+    at = rng.choice([boundary for boundary in _boundaries(passage) if boundary not in inside])
+    return passage[:at] + sentence + passage[at:]
