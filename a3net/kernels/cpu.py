@@ -1,0 +1,146 @@
+"""The kernels on a CPU: torch operators, with their own backward, over the loops in `cpu_loops`."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+from threadpoolctl import ThreadpoolController
+from torch import Tensor
+from torch.autograd.function import Function, once_differentiable
+
+from a3net.hashing import derive
+from a3net.kernels import cpu_loops as loops
+from a3net.packing import Packing
+
+
+def sru(u: Tensor, highway: Tensor, bias: Tensor, scale: float, rows: Packing) -> Tensor:
+    return _SRU.apply(u, highway, bias, np.float32(scale), rows)
+
+
+def dropout(x: Tensor, rate: float, site: int, rows: Packing) -> Tensor:
+    return _Dropout.apply(x, rows.keys, derive(rows.salt, site), rate)
+
+
+def attend(a: Tensor, b: Tensor, a_rows: Packing, b_rows: Packing) -> tuple[Tensor, Tensor]:
+    return _Attend.apply(a, b, a_rows, b_rows)
+
+
+def max_pool(x: Tensor, rows: Packing) -> Tensor:
+    return _MaxPool.apply(x, rows)
+
+
+class _SRU(Function):
+    @staticmethod
+    def forward(
+        ctx: Any, u: Tensor, highway: Tensor, bias: Tensor, scale: np.float32, rows: Packing
+    ) -> Tensor:
+        c, h = _like(highway), _like(highway)
+        ctx.layout = _deal(np.diff(rows.offsets.numpy())), rows.offsets
+        _run(loops.sru_forward, *ctx.layout, u, highway, bias, scale, c, h)
+        ctx.save_for_backward(u, highway, bias, c)
+        ctx.scale, ctx.sequences = scale, len(rows)
+        return h
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, dh: Tensor) -> tuple[Tensor | None, ...]:
+        u, highway, bias, c = ctx.saved_tensors
+        du, dhighway, dbias = _like(u), _like(highway), bias.new_zeros(ctx.sequences, *bias.shape)
+        inputs = u, highway, bias, ctx.scale, c, dh
+        _run(loops.sru_backward, *ctx.layout, *inputs, du, dhighway, dbias)
+        return du, dhighway, dbias.sum(0), None, None
+
+
+class _Dropout(Function):
+    """No mask is stored: hashing it again is cheaper than reading it."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, keys: Tensor, salt: int, rate: float) -> Tensor:
+        ctx.mask = keys, salt, rate
+        out = _like(x)
+        _run(loops.dropout, x, *ctx.mask, out)
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, dout: Tensor) -> tuple[Tensor | None, ...]:
+        return _Dropout.apply(dout, *ctx.mask), None, None, None
+
+
+class _Attend(Function):
+    @staticmethod
+    def forward(
+        ctx: Any, a: Tensor, b: Tensor, a_rows: Packing, b_rows: Packing
+    ) -> tuple[Tensor, Tensor]:
+        areas = np.diff(a_rows.offsets.numpy()) * np.diff(b_rows.offsets.numpy())
+        cells = np.concatenate([[0], np.cumsum(areas)])
+        weights, mean, top = a.new_empty(int(cells[-1])), _like(a), a.new_empty(len(a))
+        best = torch.empty(len(a), dtype=torch.int64)
+        ctx.layout = _deal(areas), a_rows.offsets, b_rows.offsets, cells
+        with _blas().limit(limits=1):
+            _run(loops.attend_forward, *ctx.layout, a, b, weights, mean, top, best)
+        ctx.save_for_backward(a, b, weights, best)
+        return mean, top
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, dmean: Tensor, dtop: Tensor) -> tuple[Tensor | None, ...]:
+        a, b, weights, best = ctx.saved_tensors
+        da, db = _like(a), _like(b)
+        with _blas().limit(limits=1):
+            _run(loops.attend_backward, *ctx.layout, a, b, weights, best, dmean, dtop, da, db)
+        return da, db, None, None
+
+
+class _MaxPool(Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, rows: Packing) -> Tensor:
+        top = x.new_empty(len(rows), x.shape[1])
+        best = torch.empty(top.shape, dtype=torch.int32)
+        _run(loops.max_pool_forward, rows.offsets, x, top, best)
+        ctx.save_for_backward(rows.owner, best)
+        return top
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, dtop: Tensor) -> tuple[Tensor, None]:
+        owner, best = ctx.saved_tensors
+        dx = dtop.new_empty(len(owner), dtop.shape[1])
+        _run(loops.max_pool_backward, owner, best, dtop, dx)
+        return dx, None
+
+
+def _like(x: Tensor) -> Tensor:
+    return x.new_empty(x.shape)  # contiguous, whatever x is
+
+
+def _threads() -> int:
+    return min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+
+
+def _deal(costs: np.ndarray) -> np.ndarray:
+    """Deal sequences to the threads, dearest first and back and forth, to even out the work."""
+    threads = _threads()
+    hands = np.full((-(-len(costs) // threads), threads), -1)
+    hands.flat[: len(costs)] = np.argsort(-costs)
+    hands[1::2] = hands[1::2, ::-1]
+    return hands.T.copy()
+
+
+def _run(loop: Callable[..., None], *arguments: object) -> None:
+    """Call a loop on the tensors' own memory, with as many threads as torch has."""
+    torch_threads = torch.get_num_threads()
+    numba.set_num_threads(_threads())
+    if torch.get_num_threads() != torch_threads:  # Numba's first start resets OpenMP's count
+        torch.set_num_threads(torch_threads)
+    loop(*(x.detach().contiguous().numpy() if isinstance(x, Tensor) else x for x in arguments))
+
+
+@functools.cache
+def _blas() -> ThreadpoolController:
+    """The BLAS under Numba's `np.dot`, whose own threads would fight the loop's."""
+    import scipy.linalg.cython_blas  # noqa: F401
+
+    return ThreadpoolController().select(internal_api="openblas")

@@ -1,0 +1,119 @@
+"""Layers on packed sequences. See `packing` for the legend of shapes."""
+
+import math
+import zlib
+
+import torch
+from torch import Tensor, nn
+
+from a3net.kernels import backend
+from a3net.packing import Packing
+
+# Without it activations shrink from layer to layer, self-attention starts uniform, and the
+# paper's network does not learn.
+HIGHWAY_SCALE = math.sqrt(3)
+
+
+class Dropout(nn.Module):
+    """Dropout whose mask is a hash (see `hashing`). `name_dropouts` gives each its own stream."""
+
+    def __init__(self, rate: float) -> None:
+        super().__init__()
+        self.rate = rate
+        self.site = 0
+
+    def forward(self, x: Tensor, rows: Packing) -> Tensor:
+        if not self.training or self.rate == 0:
+            return x
+        return backend(x).dropout(x, self.rate, self.site, rows)
+
+
+def name_dropouts(model: nn.Module) -> None:
+    for name, module in model.named_modules():
+        if isinstance(module, Dropout):
+            module.site = zlib.crc32(name.encode())
+
+
+class SRULayer(nn.Module):
+    """One bidirectional SRU layer, [N, width] to [N, 2d]. Dropout spares an identity highway."""
+
+    def __init__(self, width: int, hidden: int, dropout: float) -> None:
+        super().__init__()
+        self.hidden = hidden
+        self.dropout = Dropout(dropout)
+        self.weight = _unit_variance(width, 6 * hidden)
+        self.projection = _unit_variance(width, 2 * hidden) if width != 2 * hidden else None
+        self.bias = nn.Parameter(torch.zeros(2, 2, hidden))
+
+    def forward(self, x: Tensor, rows: Packing) -> Tensor:
+        dropped = self.dropout(x, rows)
+        u = (dropped @ self.weight).view(-1, 3, 2, self.hidden)
+        highway = x if self.projection is None else dropped @ self.projection
+        highway = highway.reshape(-1, 2, self.hidden)
+        return backend(x).sru(u, highway, self.bias, HIGHWAY_SCALE, rows).flatten(1)
+
+
+def _unit_variance(inputs: int, outputs: int) -> nn.Parameter:
+    bound = math.sqrt(3 / inputs)
+    return nn.Parameter(torch.empty(inputs, outputs).uniform_(-bound, bound))
+
+
+class BiSRU(nn.Module):
+    def __init__(self, width: int, hidden: int, layers: int, dropout: float) -> None:
+        super().__init__()
+        widths = [width] + [2 * hidden] * (layers - 1)
+        self.layers = nn.ModuleList(SRULayer(inputs, hidden, dropout) for inputs in widths)
+
+    def forward(self, x: Tensor, rows: Packing) -> Tensor:
+        for layer in self.layers:
+            x = layer(x, rows)
+        return x
+
+
+class LSTM(nn.Module):
+    """One direction of an LSTM, for the baselines.
+
+    It runs on padded batches, where torch has fused kernels for every device. Padding only ever
+    follows the real tokens, in either direction, so it cannot reach them.
+    """
+
+    def __init__(self, width: int, hidden: int, backward: bool = False) -> None:
+        super().__init__()
+        self.cell = nn.LSTM(width, hidden, batch_first=True)
+        self.backward = backward
+
+    def forward(self, x: Tensor, rows: Packing) -> Tensor:
+        x = rows.reverse(x) if self.backward else x
+        h = rows.unpad(self.cell(rows.pad(x))[0])
+        return rows.reverse(h) if self.backward else h
+
+
+class BiLSTM(nn.Module):
+    def __init__(self, width: int, hidden: int, dropout: float) -> None:
+        super().__init__()
+        self.dropout = Dropout(dropout)
+        self.directions = nn.ModuleList([LSTM(width, hidden), LSTM(width, hidden, backward=True)])
+
+    def forward(self, x: Tensor, rows: Packing) -> Tensor:
+        x = self.dropout(x, rows)
+        return torch.cat([lstm(x, rows) for lstm in self.directions], dim=1)
+
+
+def simple_match(a: Tensor, b: Tensor, a_rows: Packing, b_rows: Packing) -> Tensor:
+    """SimAtt. The paper writes softmax(exp(<a, b>)), which overflows; this is softmax(<a, b>)."""
+    return backend(a).attend(a, b, a_rows, b_rows)[0]
+
+
+class BidirectionalAttention(nn.Module):
+    """Equation 3, and the question-merged and passage-merged vectors that follow from it."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        bound = 1 / math.sqrt(3 * width)
+        self.weight = nn.Parameter(torch.empty(3, width).uniform_(-bound, bound))
+
+    def forward(self, p: Tensor, q: Tensor, p_rows: Packing, q_rows: Packing) -> tuple[Tensor, ...]:
+        # S = W·[p; q; p∘q] = w_p·p + <w_q + w_pq∘p, q>, and the first term is the same for all q.
+        w_p, w_q, w_pq = self.weight
+        question_merged, top = backend(p).attend(torch.addcmul(w_q, w_pq, p), q, p_rows, q_rows)
+        return question_merged, p_rows.tile(p_rows.pool(p, top + p @ w_p))

@@ -1,0 +1,106 @@
+"""The fused CPU kernels against the plain PyTorch reference, and the reference against loops."""
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.testing import assert_close
+
+from a3net.kernels import backend, cpu, reference
+from a3net.packing import Packing
+
+lengths = st.lists(st.integers(1, 20), min_size=1, max_size=5)
+widths = st.sampled_from([1, 3, 8, 37, 100])
+
+
+def assert_same_values_and_gradients(call, *tensors):
+    """The fused kernel in float32 against the reference in float64."""
+    results = []
+    for kernels, dtype in (cpu, torch.float32), (reference, torch.float64):
+        inputs = [tensor.to(dtype).clone().requires_grad_() for tensor in tensors]
+        outputs = call(kernels, *inputs)
+        outputs = outputs if isinstance(outputs, tuple) else (outputs,)
+        seeded = torch.Generator().manual_seed(1)
+        upstream = [torch.randn(out.shape, generator=seeded).to(dtype) for out in outputs]
+        results.append([*outputs, *torch.autograd.grad(outputs, inputs, upstream)])
+    for fused, plain in zip(*results, strict=True):
+        assert_close(fused, plain.float(), rtol=1e-4, atol=2e-6 * max(plain.abs().max().item(), 10))
+
+
+@given(lengths, widths, st.sampled_from([0.1, 1.0, 5.0]))
+def test_sru(lengths, d, spread):
+    torch.manual_seed(0)
+    rows, n = Packing.of(lengths), sum(lengths)
+    assert_same_values_and_gradients(
+        lambda kernels, u, highway, bias: kernels.sru(u, highway, bias, 1.7, rows),
+        torch.randn(n, 3, 2, d) * spread,
+        torch.randn(n, 2, d),
+        torch.randn(2, 2, d),
+    )
+
+
+def test_sru_saturates_without_overflow_and_keeps_nan():
+    rows = Packing.of([2])
+    u = torch.tensor([1e4, -1e4, 1e4, -1e4, 1e4, -1e4]).view(2, 3, 1, 1).repeat(1, 1, 2, 9)
+    highway, bias = torch.ones(2, 2, 9), torch.zeros(2, 2, 9)
+    assert_close(cpu.sru(u, highway, bias, 1, rows), reference.sru(u, highway, bias, 1, rows))
+    u[0, 1] = torch.nan
+    assert cpu.sru(u, highway, bias, 1, rows)[0].isnan().all()
+
+
+@given(st.lists(st.tuples(st.integers(1, 20), st.integers(1, 20)), min_size=1, max_size=5), widths)
+def test_attend(sizes, width):
+    torch.manual_seed(0)
+    a_rows, b_rows = (Packing.of(side) for side in zip(*sizes, strict=True))
+    assert_same_values_and_gradients(
+        lambda kernels, a, b: kernels.attend(a, b, a_rows, b_rows),
+        torch.randn(len(a_rows.owner), width) / 2,
+        torch.randn(len(b_rows.owner), width) / 2,
+    )
+
+
+@given(lengths, widths)
+def test_max_pool_with_ties(lengths, width):
+    torch.manual_seed(0)
+    rows, x = Packing.of(lengths), torch.randint(-3, 0, (sum(lengths), width)).float()
+    assert_same_values_and_gradients(lambda kernels, x: kernels.max_pool(x, rows), x)
+
+
+@given(lengths, widths, st.floats(0, 0.9), st.integers(0, 2**31 - 1))
+def test_dropout(lengths, width, rate, salt):
+    torch.manual_seed(0)
+    rows, x = Packing.of(lengths).salted(salt), torch.randn(sum(lengths), width)
+    assert_same_values_and_gradients(lambda kernels, x: kernels.dropout(x, rate, 7, rows), x)
+
+
+def test_masks_have_the_right_rate_and_are_independent():
+    rows, ones = Packing.of([50] * 40), torch.ones(2000, 200)
+    mask = cpu.dropout(ones, 0.2, 1, rows) == 0
+    assert mask.float().mean().item() == pytest.approx(0.2, abs=0.003)
+    others = [
+        cpu.dropout(ones, 0.2, 2, rows) == 0,
+        cpu.dropout(ones, 0.2, 1, rows.salted(1)) == 0,
+        mask.roll(1, 0),
+        mask.roll(50, 0),
+        mask.roll(1, 1),
+    ]
+    for other in others:
+        assert (mask & other).float().mean().item() == pytest.approx(0.04, abs=0.002)
+
+
+def test_an_examples_randomness_ignores_its_neighbours():
+    alone = Packing.of([5], np.array([42])).salted(3)
+    among = Packing.of([9, 5], np.array([7, 42])).salted(3)
+    assert torch.equal(alone.noise(6, site=1), among.noise(6, site=1)[9:])
+
+
+def test_noise_is_standard_gaussian():
+    noise = Packing.of([1000]).noise(200, site=0)
+    moments = [(noise**power).mean().item() for power in (1, 2, 4)]
+    assert moments == pytest.approx([0, 1, 3], abs=0.05)
+
+
+def test_float32_on_a_cpu_takes_the_fused_path():
+    assert backend(torch.zeros(1)) is cpu
+    assert backend(torch.zeros(1, dtype=torch.float64)) is reference
