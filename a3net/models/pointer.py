@@ -1,0 +1,65 @@
+"""What A3Net and BiDAF share: character embeddings below, a start and an end pointer above."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from a3net.batch import Batch, Side
+from a3net.decoding import best_spans
+from a3net.kernels import backend
+from a3net.models.base import Decoded, Model, Span
+
+
+class Pointers(NamedTuple):
+    start: Tensor  # [N] logits
+    end: Tensor  # [N] logits
+    presence: Tensor | None = None  # [B] the logit of "this passage holds the answer"
+
+
+def pool_words(w: Tensor, side: Side) -> Tensor:
+    """Character vectors to token vectors."""
+    return w if side.words is None else backend(w).max_pool(w, side.words)
+
+
+class PointerModel(Model):
+    """A model whose `forward` returns `Pointers`."""
+
+    def loss(self, batch: Batch) -> Tensor:
+        """Minus the log of the total probability of the answer's occurrences."""
+        pointers: Pointers = self(batch)
+        log_start, log_end = (logits.log_softmax(1) for logits in _padded(pointers, batch))
+        first, last = batch.answers.unbind(2)
+        likelihoods = log_start.gather(1, first.clamp_min(0)) + log_end.gather(1, last.clamp_min(0))
+        likelihoods = likelihoods.masked_fill(first < 0, torch.finfo(likelihoods.dtype).min)
+        answerable = first[:, 0] >= 0
+        loss = torch.where(answerable, -likelihoods.logsumexp(1), 0)
+        if pointers.presence is None:
+            return loss
+        wanted = answerable.to(loss.dtype)
+        return loss + binary_cross_entropy_with_logits(pointers.presence, wanted, reduction="none")
+
+    def decode(self, batch: Batch, count: int) -> list[Decoded]:
+        pointers: Pointers = self(batch)
+        start, end = _padded(pointers, batch)
+        presence = pointers.presence
+        if presence is None:
+            presence = (start.logsumexp(1) + end.logsumexp(1)) / 2
+
+        longest, by_sum = int(self.config.longest_answer), self.config.decoding == "sum"
+        best = best_spans(start.log_softmax(1), end.log_softmax(1), longest, count, by_sum)
+        first, last, scores = (tensor.cpu().numpy() for tensor in best)
+        starts = np.take_along_axis(batch.bounds[..., 0], first, 1)
+        ends = np.take_along_axis(batch.bounds[..., 1], np.where(scores < 0, 0, last), 1)
+        examples = zip(starts.tolist(), ends.tolist(), scores.tolist(), strict=True)
+        return [
+            Decoded([Span(*span) for span in zip(*spans, strict=True) if span[2] >= 0], logit)
+            for spans, logit in zip(examples, presence.tolist(), strict=True)
+        ]
+
+
+def _padded(pointers: Pointers, batch: Batch) -> tuple[Tensor, Tensor]:
+    rows = batch.passage.rows
+    return rows.pad(pointers.start, -torch.inf), rows.pad(pointers.end, -torch.inf)

@@ -1,0 +1,83 @@
+"""LSTM+CRF and LSTM+softmax (Li et al. 2016), which label every word of the passage."""
+
+import re
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from a3net.batch import Batch
+from a3net.config import ModelConfig
+from a3net.layers import LSTM, Dropout
+from a3net.models.base import Decoded, Model, Span
+from a3net.models.crf import CRF
+from a3net.vocabulary import Vocabulary
+
+BEGIN, INSIDE, BEFORE, AFTER = range(4)  # BEFORE and AFTER the first answer: O1 and O2
+_CHUNK = re.compile(b"[%c%c]%c*" % (BEGIN, INSIDE, INSIDE))
+_FLAG_WIDTH = 2
+
+
+class Tagger(Model):
+    def __init__(self, config: ModelConfig, vocabulary: Vocabulary) -> None:
+        super().__init__(config, vocabulary)
+        e, d = config.embedding, config.hidden
+        self.embedding.weight.requires_grad_(config.frozen_words is not True)
+        self.question = LSTM(e, d)
+        self.salience = nn.Sequential(nn.Linear(d, d), nn.Tanh(), nn.Linear(d, 1, bias=False))
+        self.in_question, self.in_others = (nn.Embedding(2, _FLAG_WIDTH) for _ in range(2))
+        self.first = LSTM(e + d + 2 * _FLAG_WIDTH, d)
+        self.second = LSTM(d, d, backward=True)
+        self.third = LSTM(2 * d, d)
+        self.dropouts = nn.ModuleList(Dropout(config.dropout) for _ in range(4))
+        self.scores = nn.Linear(d, 4)
+        self.crf = CRF(4) if config.kind == "lstm_crf" else None
+
+    def forward(self, batch: Batch) -> Tensor:
+        """[B, T, 4] each label's score."""
+        p, q, flags = batch.passage.rows, batch.question.rows, batch.passage.features
+        assert flags is not None
+        asked = self.dropouts[0](self.question(self.embedding(batch.question.symbols), q), q)
+        question = p.tile(q.pool(asked, self.salience(asked)[:, 0]))
+        words = self.embedding(batch.passage.symbols)
+        x = [words, question, self.in_question(flags[:, 0]), self.in_others(flags[:, 1])]
+        first = self.dropouts[1](self.first(torch.cat(x, dim=1), p), p)
+        second = self.dropouts[2](self.second(first, p), p)
+        third = self.dropouts[3](self.third(torch.cat([first, second], dim=1), p), p)
+        return p.pad(self.scores(third))
+
+    def loss(self, batch: Batch) -> Tensor:
+        scores, real, labels = self(batch), _real(batch), word_labels(batch)
+        if self.crf:
+            return self.crf.loss(scores, labels, real)
+        return -(scores.log_softmax(2).gather(2, labels[..., None])[..., 0] * real).sum(1)
+
+    def decode(self, batch: Batch, count: int) -> list[Decoded]:
+        scores, real = self(batch), _real(batch)
+        best = self.crf.best_labels(scores, real) if self.crf else scores.argmax(2)
+        labels = best.masked_fill(~real, AFTER).cpu().numpy().astype(np.uint8)
+        beliefs = scores.softmax(2)[..., [BEGIN, INSIDE]].sum(2).cpu().numpy()
+        return [
+            Decoded(
+                [
+                    Span(int(bounds[i, 0]), int(bounds[j - 1, 1]), float(belief[i:j].mean()))
+                    for i, j in (chunk.span() for chunk in _CHUNK.finditer(row.tobytes()))
+                ]
+            )
+            for row, bounds, belief in zip(labels, batch.bounds, beliefs, strict=True)
+        ]
+
+
+def word_labels(batch: Batch) -> Tensor:
+    """[B, T] the gold labels."""
+    position = torch.arange(batch.passage.rows.longest, device=batch.answers.device)
+    first, last = batch.answers[..., None].unbind(2)
+    begins = (position == first).any(1)
+    labels = torch.where(begins.cumsum(1) > 0, AFTER, BEFORE)
+    labels = labels.masked_fill(((position > first) & (position <= last)).any(1), INSIDE)
+    return labels.masked_fill(begins, BEGIN)
+
+
+def _real(batch: Batch) -> Tensor:
+    rows = batch.passage.rows
+    return rows.pad(torch.ones_like(rows.owner, dtype=torch.bool), False)
