@@ -46,7 +46,9 @@ def private_folder() -> str | None:
 @contextmanager
 def private_ray() -> Iterator[None]:
     import ray
+    from ray._private.ray_constants import DASHBOARD_ADDRESS, KV_NAMESPACE_DASHBOARD
     from ray._raylet import AuthenticationTokenLoader
+    from ray.experimental.internal_kv import _internal_kv_put
 
     with ExitStack() as stack:
         folder = stack.enter_context(_temporary_folder())
@@ -72,6 +74,8 @@ def private_ray() -> Iterator[None]:
                 )
         finally:
             services += [child for child in psutil.Process().children() if child not in others]
+        # Without this, Ray Train looks for the dashboard for ten seconds at the end of each run.
+        _internal_kv_put(DASHBOARD_ADDRESS, b"", namespace=KV_NAMESPACE_DASHBOARD)
         yield
 
 

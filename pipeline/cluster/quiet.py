@@ -13,6 +13,7 @@ QUIET_ENVIRONMENT = {
     # Under `uv run`, Ray would upload the current folder and build an environment for it.
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
     "RAY_DATA_DISABLE_PROGRESS_BARS": "1",
+    "RAY_TRAIN_ENABLE_PRINT_PATCH": "0",  # Or a worker's lines arrive twice.
     "RAY_DISABLE_DOCKER_CPU_WARNING": "1",
     "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
 }

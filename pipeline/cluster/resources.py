@@ -32,7 +32,7 @@ def plan(device: str, workers: int, trials: int = 1, trials_per_gpu: int = 1) ->
     ready = _places([node for node in nodes if node.running], placement.cpus, placement.gpus)
     if ready < wanted:
         say(
-            f"Waiting for the autoscaler: the cluster has room for {ready} of {wanted} workers now. "
+            f"Waiting for the autoscaler: there is room for {ready} of {wanted} workers now. "
             "New nodes take some minutes; `ray status` on the head shows how far they are."
         )
     return placement
