@@ -8,6 +8,7 @@ import typer
 from a3net import __version__
 from a3net.errors import InputError
 from jobs.commands.preprocess import preprocess
+from jobs.commands.score import score
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -31,6 +32,7 @@ def _root(
 # In the order of `--help`.
 COMMANDS: list = [
     preprocess,
+    score,
 ]
 for command in COMMANDS:
     app.command()(command)
