@@ -1,12 +1,14 @@
 """Text cut into words, as code-point offsets into the string that the user gave."""
 
 import functools
+import itertools
 import re
-import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
+
+from a3net.segmenter import Segmenter
 
 # Longer words (URLs, hashes) are cut into pieces, so that none can blow up a batch.
 LONGEST_WORD = 32
@@ -18,7 +20,7 @@ TAGS = (  # noqa: SIM905
 ).split()
 _TAG_IDS = {tag: number for number, tag in enumerate(TAGS)}
 
-# jieba's time grows with the square of an unbroken run of text.
+# Unbroken text is cut a stretch at a time, which bounds the segmenter's working memory.
 _STRETCH = re.compile(r"\S{1,2000}")
 
 
@@ -39,76 +41,44 @@ class Text:
 
 
 def segment(string: str) -> Text:
-    """Cut raw text into words with jieba."""
-    cut, _ = _jieba()
-    spans = (
-        (stretch.start() + start, word)
-        for stretch in _STRETCH.finditer(string)
-        for start, word in _laid_end_to_end(cut(stretch.group()))
-    )
-    return _from_spans(string, spans)
+    """Cut raw text into jieba's words."""
+    cut = _segmenter().cut
+    words = [word for stretch in _STRETCH.findall(string) for word in cut(stretch)]
+    return _from_words(string, words)
 
 
 def join_words(words: Iterable[str]) -> Text:
     """Text that is already cut into words. Its string is the words joined with nothing between."""
     words = list(words)
-    spans = (
-        (start + stretch.start(), stretch.group())
-        for start, word in _laid_end_to_end(words)
-        for stretch in _STRETCH.finditer(word)
-    )
-    return _from_spans("".join(words), spans)
+    return _from_words("".join(words), _STRETCH.findall(" ".join(words)))
 
 
-def _laid_end_to_end(words: Iterable[str]) -> Iterable[tuple[int, str]]:
-    start = 0
-    for word in words:
-        yield start, word
-        start += len(word)
+def _from_words(string: str, words: list[str]) -> Text:
+    """`words` spell out `string` without its whitespace."""
+    known = _segmenter().parts_of_speech.get
+    tags = [_TAG_IDS.get(known(word) or _guess_tag(word), 0) for word in words]
+    lengths = list(map(len, words))
+    if max(lengths, default=0) > LONGEST_WORD:
+        pieces = [
+            (min(LONGEST_WORD, length - start), tag)
+            for length, tag in zip(lengths, tags, strict=True)
+            for start in range(0, length, LONGEST_WORD)
+        ]
+        lengths, tags = map(list, zip(*pieces, strict=True))
+    bounds = np.array([0, *itertools.accumulate(lengths)], np.int32)
+    starts, ends = bounds[:-1], bounds[1:]
+    if bounds[-1] < len(string):
+        places = np.array([i for i, c in enumerate(string) if not c.isspace()], np.int32)
+        starts, ends = places[starts], places[ends - 1] + 1
+    return Text(string, starts, ends, np.array(tags, np.uint8))
 
 
-def _from_spans(string: str, spans: Iterable[tuple[int, str]]) -> Text:
-    _, tag_of = _jieba()
-    starts, ends, tags = [], [], []
-    for start, word in spans:
-        tag = tag_of.get(word) or _guess_tag(word)
-        end = start + len(word)
-        while end - start > LONGEST_WORD:
-            starts.append(start)
-            start += LONGEST_WORD
-            ends.append(start)
-            tags.append(tag)
-        starts.append(start)
-        ends.append(end)
-        tags.append(tag)
-    return Text(
-        string, np.array(starts, np.int32), np.array(ends, np.int32), np.array(tags, np.uint8)
-    )
-
-
-def _guess_tag(word: str) -> int:
+def _guess_tag(word: str) -> str:
     if word[0].isdigit():
-        return _TAG_IDS["number"]
+        return "number"
     if not word[0].isalpha():
-        return _TAG_IDS["symbol"]
-    return _TAG_IDS["latin" if word.isascii() else "unknown"]
+        return "symbol"
+    return "latin" if word.isascii() else "unknown"
 
 
-@functools.cache
-def _jieba() -> tuple[Callable[[str], Iterable[str]], dict[str, int]]:
-    """jieba's cutter, and the part of speech of each word in its dictionary.
-
-    The dictionary is built afresh: jieba would load it, unchecked, from the shared temporary
-    folder. Looking tags up is also many times faster than `jieba.posseg`.
-    """
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        import jieba
-
-    tokenizer = jieba.Tokenizer()
-    tokenizer.FREQ, tokenizer.total = tokenizer.gen_pfdict(tokenizer.get_dict_file())
-    tokenizer.initialized = True
-    with tokenizer.get_dict_file() as file:
-        fields = file.read().decode().split()
-    tags = (_TAG_IDS.get(tag, 0) for tag in fields[2::3])
-    return tokenizer.cut, dict(zip(fields[::3], tags, strict=True))
+_segmenter = functools.cache(Segmenter)

@@ -1,0 +1,116 @@
+"""jieba's default segmentation, from jieba's own tables, in a fraction of its time.
+
+It gives exactly the words of `jieba.cut`. The gain comes from taking logarithms once and from
+finding the best path without building a graph. Nothing is remembered between calls. It also never
+touches `jieba.cache`, which jieba would load, unchecked, from the shared temporary folder.
+"""
+
+import math
+import operator
+import re
+import warnings
+from importlib.resources import files
+
+_RUN = re.compile(r"([\u4e00-\u9fd5a-zA-Z0-9+#&._%-]+)")
+_CHINESE = re.compile(r"([\u4e00-\u9fd5]+)")
+_LATIN = re.compile(r"([a-zA-Z0-9]+(?:\.\d+)?%?)")
+_IMPOSSIBLE = -3.14e100  # jieba's logarithm of zero
+_UNSEEN = (_IMPOSSIBLE,) * 4
+_ONLY_A_PREFIX = -math.inf
+
+
+class Segmenter:
+    def __init__(self) -> None:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            from jieba.finalseg import emit_P, start_P, trans_P
+
+        fields = files("jieba").joinpath("dict.txt").read_text(encoding="utf-8").split()
+        words, counts = fields[::3], list(map(int, fields[1::3]))
+        self.parts_of_speech = dict(zip(words, fields[2::3], strict=True))
+
+        log_total = math.log(sum(counts))
+        logarithms = {count: math.log(count) - log_total for count in set(counts)}
+        prefixes = (word[:end] for word in words for end in range(1, len(word)))
+        self._scores = dict.fromkeys(prefixes, _ONLY_A_PREFIX)
+        self._scores.update(zip(words, map(logarithms.__getitem__, counts), strict=True))
+        self._unknown = -log_total
+
+        # The hidden Markov model's states: a character Begins, is in the Middle of or Ends a word,
+        # or is a Single word.
+        self._start = [start_P[state] for state in "BMES"]
+        self._moves = [trans_P[a][b] for a, b in ("EB", "SB", "BM", "MM", "BE", "ME", "ES", "SS")]
+        self._emissions = {
+            character: tuple(emit_P[state].get(character, _IMPOSSIBLE) for state in "BMES")
+            for character in set().union(*emit_P.values())
+        }
+
+    def cut(self, text: str) -> list[str]:
+        """The words of a text that holds no whitespace."""
+        words: list[str] = []
+        for number, part in enumerate(_RUN.split(text)):
+            if number % 2:
+                self._cut_run(part, words)
+            else:
+                words.extend(part)
+        return words
+
+    def _cut_run(self, run: str, words: list[str]) -> None:
+        """Add the likeliest sequence of dictionary words."""
+        score_of, size = self._scores.get, len(run)
+        best = [0.0] * (size + 1)  # the score of the rest of the run, from each place
+        ends = list(range(1, size + 1))  # where the word that starts there ends
+        for start in range(size - 1, -1, -1):
+            top, end, score = _IMPOSSIBLE, start + 1, score_of(run[start])
+            while score is not None:
+                score += best[end]
+                if score >= top:
+                    top, ends[start] = score, end
+                if end == size:
+                    break
+                end += 1
+                score = score_of(run[start:end])
+            best[start] = top if top > _IMPOSSIBLE else self._unknown + best[start + 1]
+
+        start = loose = 0  # run[loose:start] is characters that joined no word
+        while start < size:
+            end = ends[start]
+            if end - start > 1:
+                if loose < start:
+                    self._cut_loose(run[loose:start], words)
+                words.append(run[start:end])
+                loose = end
+            start = end
+        if loose < size:
+            self._cut_loose(run[loose:], words)
+
+    def _cut_loose(self, characters: str, words: list[str]) -> None:
+        if len(characters) == 1 or characters in self.parts_of_speech:
+            words.extend(characters)
+            return
+        for number, part in enumerate(_CHINESE.split(characters)):
+            if number % 2:
+                words.extend(self._guess_words(part))
+            elif part:
+                words.extend(filter(None, _LATIN.split(part)))
+
+    def _guess_words(self, characters: str) -> list[str]:
+        """Viterbi's algorithm, with jieba's order of additions and its way of breaking ties."""
+        emissions = self._emissions.get
+        eb, sb, bm, mm, be, me, es, ss = self._moves
+        b, m, e, s = map(operator.add, self._start, emissions(characters[0], _UNSEEN))
+        # The best text that ends in each state, with spaces between its words.
+        text_b = text_m = text_e = text_s = characters[0]
+        for character in characters[1:]:
+            emit_b, emit_m, emit_e, emit_s = emissions(character, _UNSEEN)
+            e_b, s_b = e + eb + emit_b, s + sb + emit_b
+            b_m, m_m = b + bm + emit_m, m + mm + emit_m
+            b_e, m_e = b + be + emit_e, m + me + emit_e
+            e_s, s_s = e + es + emit_s, s + ss + emit_s
+            b, before_b = (s_b, text_s) if s_b >= e_b else (e_b, text_e)
+            m, before_m = (m_m, text_m) if m_m >= b_m else (b_m, text_b)
+            e, before_e = (m_e, text_m) if m_e >= b_e else (b_e, text_b)
+            s, before_s = (s_s, text_s) if s_s >= e_s else (e_s, text_e)
+            text_b, text_s = f"{before_b} {character}", f"{before_s} {character}"
+            text_m, text_e = before_m + character, before_e + character
+        return (text_s if s >= e else text_e).split()
