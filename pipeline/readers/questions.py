@@ -1,67 +1,131 @@
-"""Read the questions of a data file."""
+"""Read a data file: tell its syntax and layout from its content, and check what it yields."""
 
 import itertools
-import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
+from a3net.errors import InputError
+from pipeline.readers import limits
 from pipeline.readers.files import DataFile
-from pipeline.readers.log import ReadLog
-from pipeline.readers.records import NO_ANSWER, Kind, Passage, Question
+from pipeline.readers.gather import gather
+from pipeline.readers.ids import Ids
+from pipeline.readers.json_records import Document, is_json_lines, line_records
+from pipeline.readers.layouts import LAYOUTS, Layout
+from pipeline.readers.log import BadRecord, Place, ReadLog, quoted
+from pipeline.readers.records import Question
+from pipeline.readers.table_records import find_header, table_records
 from pipeline.readers.text import open_text
+from pipeline.readers.values import Fields, Record, fields_of
+from pipeline.readers.window import Window
 
-_KINDS: dict[str, Kind] = {"positive": "positive", "hit_answer_negative": "hit_negative"}
+# How far to look for a header, and for a record of a known layout.
+_FIRST_LINES = 50
+_FIRST_RECORDS = 100
+_JSON_START = re.compile(r'\{\s*["}]|\[\s*[{\]]')
+_EXPECTED = (
+    "The simplest layout has the columns or fields question, passage and answer "
+    "(or 问题, 段落 and 答案); docs/data-files.md lists the others."
+)
 
 
 def read_questions(file: DataFile | Path, log: ReadLog | None = None) -> Iterator[Question]:
-    """The questions of a file in the original or the repack layout."""
-    with open_text(file) as text:
-        first = text.readline()
-        if '"question_tokens"' in first:
-            yield from (_original(json.loads(line)) for line in itertools.chain([first], text))
-        else:
-            yield from itertools.starmap(_repack, json.loads(first + text.read()).items())
+    """Stream the questions of a file in any layout.
+
+    Bad records are skipped and entered in `log`, whose `warnings()` the caller should show.
+    An InputError can come as late as the end, so keep nothing until the stream has finished.
+    """
+    log = ReadLog() if log is None else log
+    log.file = str(file)
+    ids = Ids()
+    with open_text(file, log, lenient=True) as text:
+        for place, draft in _drafts(_records(Window(text, log)), log):
+            if question := ids.settle(draft, place):
+                log.questions += 1
+                log.passages += len(question.passages)
+                yield question
+    log.check()
 
 
-def _repack(key: str, record: dict[str, Any]) -> Question:
-    passages = (
-        Passage(
-            name,
-            entry["evidence"],
-            "negative" if entry["answer"] == [NO_ANSWER] else "positive",
-            tuple(entry["answer"]),
+def _records(window: Window) -> Iterator[Record]:
+    lines = window.first_lines(_FIRST_LINES)
+    if not lines:
+        return iter(Document(window))
+    start = "".join(line[:100] for line in lines[:2]).lstrip("\ufeff")
+    if not _JSON_START.match(start) and (header := find_header(lines)):
+        return table_records(window, header)
+    if is_json_lines(lines):
+        return line_records(window)
+    if start.startswith(("[", "{")):
+        return iter(Document(window))
+    raise InputError(
+        f"{window.log.file} is not JSON, and has no header that names a question column and a "
+        f"passage column. It starts with {quoted(lines[0])}. {_EXPECTED}"
+    )
+
+
+def _drafts(records: Iterator[Record], log: ReadLog) -> Iterator[tuple[Place, Question]]:
+    """Questions whose ids are still to be settled."""
+    first = []
+    for record in itertools.islice(records, _FIRST_RECORDS):
+        first.append(record)
+        if layout := _layout_of(record):
+            log.layout = layout.name
+            drafts = _read(itertools.chain(first, records), layout)
+            return gather(drafts) if layout.gathered else drafts
+    if first:
+        raise _unknown_layout(first[0])
+    return iter(())
+
+
+def _layout_of(record: Record) -> Layout | None:
+    try:
+        fields = fields_of(record.value)
+    except BadRecord:
+        return None
+    return next((layout for layout in LAYOUTS if layout.matches(fields)), None)
+
+
+def _unknown_layout(record: Record) -> InputError:
+    try:
+        fields_of(record.value)
+        found = f"its fields are {', '.join(map(quoted, list(record.value)[:10])) or 'none'}"
+    except BadRecord as problem:
+        found = str(problem)
+    return record.place.error(f"no usable record, as this is no known layout: {found}. {_EXPECTED}")
+
+
+def _read(records: Iterator[Record], layout: Layout) -> Iterator[tuple[Place, Question]]:
+    labelled = unlabelled = None
+    for record in records:
+        fields: Fields = {}
+        try:
+            fields = fields_of(record.value)
+            for question in layout.read(record, fields):
+                _check_lengths(question, record.place)
+                for passage in question.passages:
+                    if passage.kind == "unlabelled":
+                        unlabelled = unlabelled or record.place
+                    else:
+                        labelled = record.place
+                if question.passages:
+                    yield record.place, question
+        except BadRecord as problem:
+            record.place.skip_question(problem, _passages_in(fields))
+    if labelled and unlabelled:
+        unlabelled.note(
+            'some passages have no answer field, so are unlabelled; "" marks a negative'
         )
-        for name, entry in record["evidences"].items()
-    )
-    return Question(key, record["question"], tuple(passages))
 
 
-def _original(record: dict[str, Any]) -> Question:
-    words = tuple(record["question_tokens"])
-    passages = tuple(map(_evidence, record["evidences"]))
-    return Question(record["q_key"], "".join(words), passages, words)
+def _passages_in(fields: Fields) -> int:
+    held = fields.get("passages", fields.get("qas"))
+    return len(held) if isinstance(held, dict | list) else 1
 
 
-def _evidence(entry: dict[str, Any]) -> Passage:
-    words = tuple(entry["evidence_tokens"])
-    spans: list[tuple[int, int]] = []
-    start = 0
-    for word, label in zip(words, entry.get("golden_labels", ()), strict=False):
-        if label in ("b", "i"):
-            spans.append((spans.pop()[0] if label == "i" else start, start + len(word)))
-        start += len(word)
-    return Passage(
-        entry["e_key"],
-        "".join(words),
-        _KINDS.get(entry["type"], "negative"),
-        tuple("".join(answer) for answer in entry["golden_answers"]),
-        words,
-        tuple(spans) if "golden_labels" in entry else None,
-        bytes(entry["q-e.comm_features"]),
-        tuple(
-            bytes(other["e-e.comm_features"])
-            for other in entry["eecom_features_list"]
-            if other["other_evi_key"] != entry["e_key"]
-        ),
-    )
+def _check_lengths(question: Question, place: Place) -> None:
+    place.check_length("question", len(question.text), limits.QUESTION)
+    for passage in question.passages:
+        place.check_length("passage", len(passage.text), limits.PASSAGE)
+        if passage.words and len(passage.text) > limits.WORD:
+            place.check_length("word", max(map(len, passage.words)), limits.WORD)

@@ -19,7 +19,7 @@ class Passage:
     # The gold answers as the scorer needs them: (NO_ANSWER,) if there is none, () if unlabelled.
     answers: tuple[str, ...] = ()
     words: tuple[str, ...] | None = None
-    # Character spans that the file's own word labels mark as the answer; None if it has no labels.
+    # Character spans that the file's word labels or answer offsets mark; None if it has neither.
     marked: tuple[tuple[int, int], ...] | None = None
     # The file's own features, a byte (0 or 1) for each of `words`. `in_others` has one entry for
     # each other passage of the question, never the passage's own.
