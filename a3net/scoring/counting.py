@@ -70,10 +70,10 @@ def _character_f1(golds: Sequence[str], answers: Sequence[str]) -> float:
 
 
 def _overlap(gold: str, answer: str) -> float:
-    wanted, given = _characters(gold), _characters(answer)
-    shared = (wanted & given).total()
-    return 2 * shared / (wanted.total() + given.total()) if shared else 0.0
+    gold, answer = _without_punctuation(gold), _without_punctuation(answer)
+    shared = sum(min(gold.count(c), answer.count(c)) for c in set(gold) & set(answer))
+    return 2 * shared / (len(gold) + len(answer)) if shared else 0.0
 
 
-def _characters(text: str) -> Counter[str]:
-    return Counter(c for c in text if not unicodedata.category(c).startswith("P"))
+def _without_punctuation(text: str) -> str:
+    return "".join([c for c in text if unicodedata.category(c)[0] != "P"])
