@@ -121,7 +121,9 @@ def _topic_words(question: str) -> list[str]:
         for start, end, tag in zip(text.starts, text.ends, text.tags, strict=True)
         if not _FUNCTION_TAG.fullmatch(TAGS[tag])
     )
-    return [word for word in dict.fromkeys(words) if word not in ("是", "有", "叫", "多少")]
+    topical = [word for word in dict.fromkeys(words) if word not in ("是", "有", "叫", "多少")]
+    # One character turns up in too many unrelated words to count, unless there is nothing else.
+    return [word for word in topical if len(word) > 1] or topical
 
 
 def _boundaries(text: str) -> list[int]:
