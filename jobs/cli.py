@@ -7,6 +7,7 @@ import typer
 
 from a3net import __version__
 from a3net.errors import InputError
+from jobs.commands.download import download
 from jobs.commands.preprocess import preprocess
 from jobs.commands.score import score
 
@@ -31,6 +32,7 @@ def _root(
 
 # In the order of `--help`.
 COMMANDS: list = [
+    download,
     preprocess,
     score,
 ]

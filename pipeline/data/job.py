@@ -26,7 +26,6 @@ _RESULT = pa.schema(
 
 def build_shards(batches: Iterable[Batch]) -> Iterator[Shard]:
     """The shard of each batch, in the order in which they finish."""
-    _quieten()
     blocks = [ray.put(pa.Table.from_pylist([asdict(batch)])) for batch in batches]
     results = ray.data.from_arrow_refs(blocks).map_batches(
         _build_block, batch_size=None, batch_format="pyarrow"
@@ -39,10 +38,3 @@ def build_shards(batches: Iterable[Batch]) -> Iterator[Shard]:
 def _build_block(block: pa.Table) -> pa.Table:
     shards = [vars(build_shard(Batch(**row))) for row in block.to_pylist()]
     return pa.Table.from_pylist(shards, _RESULT)
-
-
-def _quieten() -> None:
-    import logging
-
-    ray.data.DataContext.get_current().enable_progress_bars = False
-    logging.getLogger("ray.data").setLevel(logging.ERROR)
