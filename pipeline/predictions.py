@@ -1,7 +1,6 @@
 """Read anyone's predictions file, and score it against gold answers."""
 
 import json
-import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -22,6 +21,7 @@ Mode = Literal["pair", "vote", "combined"]
 _Golds = Mapping[str, Sequence[str]]
 
 _EXAMPLE = 'Each line should be like {"id": "passage id", "answers": ["text"]}.'
+_ORDER = "The gold file comes first on the command line."
 _NOT_BLANK = re.compile(r"\S")
 
 
@@ -36,7 +36,7 @@ class Prediction:
 def read_predictions(path: Path) -> dict[str, Prediction]:
     """Predictions by passage id, from JSON lines, a JSON list, or SQuAD's {id: answer} object."""
     with open_text(path) as file:
-        text = file.read().replace("\r\n", "\n").replace("\r", "\n")
+        text = file.read()
     predictions: dict[str, Prediction] = {}
     places: dict[str, str] = {}
     for place, record in _records(text, path):
@@ -73,6 +73,7 @@ def score_file(
         warn(message)
     gaps = _check_coverage(questions, given, file, predictions)
 
+    units: list[tuple[Sequence[str], Sequence[str]]]
     if mode == "pair":
         units = [
             (golds, given.get(key, Prediction()).answers)
@@ -143,9 +144,9 @@ def _parse(record: Any, place: str) -> tuple[str, Prediction]:
     version = str(record.get("format", FORMAT))
     check_format(int(version) if re.fullmatch("[0-9]{1,9}", version) else None, FORMAT, place)
     if not isinstance(record.get("id"), str):
-        raise InputError(f'{place}: no "id". {_EXAMPLE}')
+        raise InputError(f'{place}: no "id". {_EXAMPLE} {_ORDER}')
     if "answers" not in record:
-        raise InputError(f'{place}: no "answers". {_EXAMPLE}')
+        raise InputError(f'{place}: no "answers". {_EXAMPLE} {_ORDER}')
     combined = record.get("question_answers")
     return record["id"], Prediction(
         _texts(record["answers"], place), None if combined is None else _texts(combined, place)
@@ -157,9 +158,7 @@ def _texts(value: Any, place: str) -> tuple[str, ...]:
         return ()
     items = value if isinstance(value, list) else [value]
     if not all(isinstance(item, str) for item in items):
-        raise InputError(
-            f"{place}: an answer is not text. {_EXAMPLE} The gold file goes first on the command."
-        )
+        raise InputError(f"{place}: an answer is not text. {_EXAMPLE} {_ORDER}")
     return tuple(items)
 
 
@@ -178,13 +177,10 @@ def _choose_split(source: Source, split: str | None, gold: Path) -> DataFile:
 def _find_lexicon(named: Path | None, gold: Path, source: Source) -> Lexicon:
     if named:
         return Lexicon.load(named)
-    with source.evaluation_folder() as unpacked:
-        # The release keeps its data files in data/, next to evaluation/.
-        beside = [parent / "evaluation" for parent in gold.resolve().parents[:2]]
-        for folder in filter(None, [unpacked, *beside]):
-            if any(os.path.isfile(folder / name) for name in ("synsets.py", "synonyms.tsv")):
-                say(f"Using the lexicon in evaluation/ beside {gold}")
-                return Lexicon.load(folder)
+    with source.evaluation_folder() as beside:
+        if beside:
+            say(f"Using the lexicon in evaluation/ beside {gold}")
+            return Lexicon.load(beside)
     return Lexicon.builtin()
 
 

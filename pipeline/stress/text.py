@@ -68,7 +68,7 @@ def _with_typos(run: str, rng: random.Random) -> str:
     characters = list(run)
     slips = [i for i in range(len(run)) if rng.random() < TYPO_RATE]
     # Read the whole run, since context decides the sound: 行 is hang in 银行.
-    sounds = lazy_pinyin(run, errors=lambda unknown: list(unknown)) if slips else []
+    sounds = lazy_pinyin(run, errors=list) if slips else []  # type: ignore[arg-type]
     for i in slips:
         if candidates := [c for c in _common_characters().get(sounds[i], ()) if c != run[i]]:
             characters[i] = rng.choice(candidates)
