@@ -10,6 +10,7 @@ from a3net.errors import InputError
 from jobs.commands.download import download
 from jobs.commands.preprocess import preprocess
 from jobs.commands.score import score
+from jobs.commands.submit import logs, submit
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -35,6 +36,8 @@ COMMANDS: list = [
     download,
     preprocess,
     score,
+    submit,
+    logs,
 ]
 for command in COMMANDS:
     app.command()(command)

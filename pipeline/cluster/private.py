@@ -5,11 +5,13 @@ import secrets
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from unittest.mock import patch
 
 import psutil
+
+from pipeline.cluster import janitor
 
 _FOLDER_VARIABLE = "A3NET_PRIVATE_RAY"
 _LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
@@ -51,7 +53,7 @@ def private_ray() -> Iterator[None]:
     from ray.experimental.internal_kv import _internal_kv_put
 
     with ExitStack() as stack:
-        folder = stack.enter_context(_temporary_folder())
+        folder, watch = stack.enter_context(_janitor())
         # Given a token, Ray writes none into the user's home.
         own = {_FOLDER_VARIABLE: folder, "RAY_AUTH_TOKEN": secrets.token_hex(32)}
         stack.enter_context(environment(_ENVIRONMENT | own))
@@ -60,7 +62,9 @@ def private_ray() -> Iterator[None]:
         stack.enter_context(patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False))
 
         services: list[psutil.Process] = []
-        stack.callback(_shut_down, services)
+        stack.callback(ray.shutdown)
+        # Ray's shutdown returns while its workers still run.
+        stack.callback(_report_descendants, services, watch)
         others = psutil.Process().children()
         try:
             with _essential_services_only():
@@ -74,6 +78,7 @@ def private_ray() -> Iterator[None]:
                 )
         finally:
             services += [child for child in psutil.Process().children() if child not in others]
+        _report_descendants(services, watch)
         # Without this, Ray Train looks for the dashboard for ten seconds at the end of each run.
         _internal_kv_put(DASHBOARD_ADDRESS, b"", namespace=KV_NAMESPACE_DASHBOARD)
         yield
@@ -121,35 +126,27 @@ def _cores() -> int:
     return min(limit, len(os.sched_getaffinity(0))) if sys.platform == "linux" else limit
 
 
-def _shut_down(services: list[psutil.Process]) -> None:
-    """Ray's own shutdown returns while workers still run, and may still write."""
-    import ray
-
-    processes = list(services)
+def _report_descendants(services: list[psutil.Process], watch: Callable[[int], None]) -> None:
     for service in services:
         with suppress(psutil.NoSuchProcess):
-            processes += service.children(recursive=True)
-    try:
-        ray.shutdown()
-    finally:
-        for process in processes:
-            with suppress(psutil.NoSuchProcess):
-                process.kill()
+            for process in [service, *service.children(recursive=True)]:
+                watch(process.pid)
 
 
 @contextmanager
-def _temporary_folder() -> Iterator[str]:
-    """A folder that a shell removes when told to, or when this process has been killed."""
+def _janitor() -> Iterator[tuple[str, Callable[[int], None]]]:
+    """A temporary folder, and a way to name processes that must not outlive the block."""
     short = len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_TEMPORARY_ROOT
     folder = tempfile.mkdtemp(prefix="a3net-", dir=None if short else "/tmp")
-    janitor = subprocess.Popen(
-        ["sh", "-c", 'read -r _ || sleep 3; rm -rf "$1" || { sleep 1; rm -rf "$1"; }', "-", folder],
+    with subprocess.Popen(
+        [sys.executable, "-P", janitor.__file__, folder],
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
-        start_new_session=True,
-    )
-    try:
-        yield folder
-    finally:
-        janitor.communicate(b"\n")
+        text=True,
+        start_new_session=True,  # Out of Ctrl-C's reach.
+    ) as process:
+        try:
+            yield folder, lambda pid: print(pid, file=process.stdin, flush=True)
+        finally:
+            process.communicate()
