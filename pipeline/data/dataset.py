@@ -24,9 +24,9 @@ class Dataset:
     name: str
     id: str
     location: Location
-    manifest: Manifest = field(repr=False)
+    manifest: Manifest = field(repr=False, compare=False)
     # For each source file, by split ("all" if it had none): its path and its reader's log.
-    sources: dict[str, dict[str, Any]] = field(repr=False)
+    sources: dict[str, dict[str, Any]] = field(repr=False, compare=False)
 
     @property
     def synthetic(self) -> bool:

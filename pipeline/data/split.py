@@ -41,6 +41,13 @@ class Split:
         return np.concatenate([np.diff(shard.answer_spans.offsets) > 0 for shard in self._shards])
 
     @functools.cached_property
+    def has_words(self) -> np.ndarray:
+        """Whether both the question and the passage have something to read."""
+        return np.concatenate(
+            [(s.questions.counts() * s.passages.counts()) > 0 for s in self._shards]
+        )
+
+    @functools.cached_property
     def passage_lengths(self) -> np.ndarray:
         """In characters."""
         return self.table["passage_length"].to_numpy()
@@ -82,6 +89,9 @@ class _Ragged:
 class _Texts:
     def __init__(self, table: pa.Table, name: str) -> None:
         self._columns = [_Ragged(table[name + part]) for part in ("", "_starts", "_ends", "_tags")]
+
+    def counts(self) -> np.ndarray:
+        return np.diff(self._columns[1].offsets)
 
     def __getitem__(self, row: int) -> Text:
         string, starts, ends, tags = self._columns

@@ -1,9 +1,11 @@
 """What a data set holds, as `preprocess` reports it."""
 
 from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
 from pipeline.data.dataset import Dataset
+from pipeline.readers.log import quoted
 
 _COUNTS = (
     "questions",
@@ -32,6 +34,21 @@ def summarise(dataset: Dataset) -> dict[str, Any]:
         "overlaps": manifest["overlaps"],
         "sources": dataset.sources,
     }
+
+
+def concerns(dataset: Dataset) -> Iterator[str]:
+    """What could spoil a training on this data, or its scores."""
+    for overlap in dataset.manifest["overlaps"]:
+        first, second = overlap["splits"]
+        examples = ", ".join(map(quoted, overlap["ids"][:3]))
+        yield (
+            f"{second} shares {overlap['questions']:,} of its questions with {first}, punctuation "
+            f"aside, such as {examples}. They stay where they are; --json lists them all."
+        )
+    for name, split in dataset.manifest["splits"].items():
+        counts = Counter(split["counts"])
+        if counts["positives"] == counts["answer_not_found"]:
+            yield f"No passage of the {name} split holds a labelled answer. Check its answers."
 
 
 def _summarise_split(dataset: Dataset, name: str) -> dict[str, Any]:
