@@ -1,3 +1,31 @@
-"""A3Net: a small Chinese reader, and adversarial training for any PyTorch model."""
+"""A3Net: a small Chinese reader, and adversarial training for any PyTorch model.
+
+The names in `__all__` are the public interface. The modules are internal.
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from a3net.errors import InputError
+
+if TYPE_CHECKING:
+    from a3net.adversarial import Adversary, Target
+    from a3net.inference import Answer
+    from a3net.reader import Reader
 
 __version__ = "0.1.0"
+__all__ = ["Adversary", "Answer", "InputError", "Reader", "Target", "__version__"]
+
+# Imported at first use: torch takes seconds to load, and the command line needs only the version.
+_HOMES = {
+    "Adversary": "adversarial",
+    "Target": "adversarial",
+    "Answer": "inference",
+    "Reader": "reader",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'a3net' has no attribute '{name}'")
+    return getattr(importlib.import_module(f"a3net.{_HOMES[name]}"), name)

@@ -30,10 +30,13 @@ def hash_words(codes: np.ndarray, lengths: np.ndarray) -> np.ndarray:
 
 
 class Characters:
-    """The characters of the words of some texts. Offsets count through all the strings, joined."""
+    """The characters of the words of some texts. Offsets count through all of them, joined."""
 
     def __init__(self, texts: Sequence[Text]) -> None:
-        self.origins = np.cumsum([0] + [len(text.string) for text in texts])  # [B + 1]
+        # A window's words are a small part of its string.
+        strings = [text.string[text.starts[0] : text.ends[-1]] for text in texts]
+        places = np.cumsum([0] + [len(string) for string in strings[:-1]])
+        self.origins = places - [text.starts[0] for text in texts]  # [B] where offset 0 falls
         self.word_counts = np.array([len(text) for text in texts])  # [B]
 
         # One entry a word.
@@ -48,7 +51,7 @@ class Characters:
         self.owner = self.word_owner[self.word]
         self.place_in_word = ramps(self.word_lengths)
         self.starts = self.word_starts[self.word] + self.place_in_word
-        self.codes = code_points("".join(text.string for text in texts))[self.starts]
+        self.codes = code_points("".join(strings))[self.starts]
 
         self.counts = np.bincount(self.owner, minlength=len(texts))  # [B]
 
