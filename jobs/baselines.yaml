@@ -1,0 +1,26 @@
+# What choosing a baseline as model.kind changes, after the preset and before --set.
+bidaf: &plain
+  model.features: []
+  model.character_dropout: 0
+  model.pointer_reads_h: false
+  model.question_gate: false
+  model.no_answer: false
+  adversarial: off
+
+# Li et al. 2016, with the settings of Baidu's implementation.
+lstm_crf: &tagger
+  <<: *plain
+  model.unit: word
+  model.embedding: 64
+  model.hidden: 64
+  model.dropout: 0.05
+  train.optimizer: rmsprop
+  train.learning_rate: 1.0e-3
+  train.schedule: constant
+  train.batch_size: 120
+  train.average: 0.999
+  train.negatives: 0.15
+  train.hit_negatives: 0.05
+  train.held_out: 0
+
+lstm_softmax: *tagger

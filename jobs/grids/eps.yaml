@@ -1,0 +1,9 @@
+# --target and --epsilon replace the sweep's lists.
+title: The effect of ε
+base: base
+rows:
+  - name: base
+    label: none (base model)
+sweep:
+  targets: [w_p, v_hat_p]
+  epsilons: [0.25e-4, 0.5e-4, 1.0e-4, 2.0e-4, 4.0e-4]
