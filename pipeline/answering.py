@@ -1,0 +1,50 @@
+"""From a model's readings to the lines of a predictions file."""
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from a3net.inference import Reading, combine
+from a3net.models.base import Model, Span
+
+FORMAT = 1
+
+
+def given_spans(model: Model, reading: Reading, threshold: float = 0.0) -> list[Span]:
+    """The answers that a model gives for a pair: one, or all that a tagger marked, or none."""
+    if reading.presence < threshold:
+        return []
+    return reading.spans if model.config.is_tagger else reading.spans[:1]
+
+
+def given_answers(model: Model, reading: Reading, threshold: float = 0.0) -> list[str]:
+    return [reading.passage[s.start : s.end] for s in given_spans(model, reading, threshold)]
+
+
+def prediction_lines(
+    model: Model,
+    question_id: str,
+    passage_ids: Sequence[str],
+    readings: Sequence[Reading],
+    threshold: float = 0.0,
+) -> list[dict[str, Any]]:
+    """A line for each of one question's passages."""
+    shared = {}
+    if len(readings) > 1:
+        shared["question_answers"] = [answer.text for answer in combine(readings, threshold)[:1]]
+    return [
+        {
+            "format": FORMAT,
+            "id": passage_id,
+            "question_id": question_id,
+            "answers": given_answers(model, reading, threshold),
+            "spans": [span._asdict() for span in given_spans(model, reading, threshold)],
+            **({"presence": reading.presence} if model.config.no_answer else {}),
+            **shared,
+        }
+        for passage_id, reading in zip(passage_ids, readings, strict=True)
+    ]
+
+
+def json_lines(lines: Iterable[dict[str, Any]]) -> bytes:
+    return "".join(json.dumps(line, ensure_ascii=False) + "\n" for line in lines).encode()

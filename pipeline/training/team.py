@@ -1,0 +1,49 @@
+"""The workers of one run. A lone worker is a team too, so the loop has no special case."""
+
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
+
+import numpy as np
+import torch
+import torch.distributed as dist
+from torch import Tensor
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Team:
+    rank: int = 0
+    size: int = 1
+
+    @classmethod
+    def current(cls) -> Self:
+        return cls(dist.get_rank(), dist.get_world_size()) if dist.is_initialized() else cls()
+
+    @property
+    def leads(self) -> bool:
+        """The leader alone reads and writes the run's folder."""
+        return self.rank == 0
+
+    def share(self, costs: np.ndarray) -> np.ndarray:
+        """This worker's places in a list. All get nearly the same cost, and a place goes to one."""
+        turn = np.arange(len(costs)) % (2 * self.size)
+        mine = np.minimum(turn, 2 * self.size - 1 - turn) == self.rank
+        return np.sort(np.argsort(-costs, kind="stable")[mine])
+
+    def add_up(self, tensors: list[Tensor]) -> None:
+        """Replace each tensor by its sum over the workers, in one exchange."""
+        if self.size > 1:
+            flat = torch.cat([tensor.flatten() for tensor in tensors])
+            dist.all_reduce(flat)
+            parts = flat.split([tensor.numel() for tensor in tensors])
+            sums = [part.view_as(tensor) for part, tensor in zip(parts, tensors, strict=True)]
+            torch._foreach_copy_(tensors, sums)
+
+    def gather(self, value: T) -> list[T]:
+        """Every worker's value, the leader's first."""
+        if self.size == 1:
+            return [value]
+        values: list[Any] = [None] * self.size
+        dist.all_gather_object(values, value)
+        return values
