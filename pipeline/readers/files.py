@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import IO, Any
+from typing import Any
 
 from a3net.errors import InputError
 from pipeline.readers import limits
@@ -53,7 +53,7 @@ class DataFile:
         return Path(self.path, *_member_parts(self.member or ""))
 
     @contextmanager
-    def open(self) -> Iterator[IO[bytes]]:
+    def open(self) -> Iterator[io.BufferedReader]:
         """The unpacked bytes. A zip that holds a single file stands for that file."""
         with ExitStack() as stack:
             with _explained(self):
@@ -75,7 +75,7 @@ class DataFile:
             _check_size(self, packed, entry.file_size)
             stream = stack.enter_context(archive.open(entry))
         if stream.peek(2).startswith(_GZIP):
-            stream = stack.enter_context(gzip.open(stream))
+            stream = stack.enter_context(gzip.GzipFile(fileobj=stream))
         _refuse_other_formats(self, stream.peek(512))
         return _Guarded(self, stream, packed)
 

@@ -4,6 +4,7 @@ The standard decoder parses each record; this module only walks what holds them.
 lose a whole file to one NaN or one half of an emoji, and it cannot say on which line a record is.
 """
 
+import itertools
 import json
 import re
 from collections.abc import Generator, Iterator
@@ -12,16 +13,20 @@ from typing import Any
 from a3net.errors import InputError
 from pipeline.readers import limits
 from pipeline.readers.log import BadRecord, Place
-from pipeline.readers.names import fold
+from pipeline.readers.names import fold, recognise
 from pipeline.readers.values import Fraction, Record, RepeatedKeys, fields_of
 from pipeline.readers.window import Window
 
+# What starts a line that is no data: a comment, or the fence of a pasted block.
+COMMENTS = ("//", "#", "```")
+_COMMENT_NOTE = "passed over a comment"
 # Keys whose list holds the records, as in SQuAD.
 _WRAPPERS = ("data", "paragraphs")
 _BLANK = " \t\n\ufeff\u3000\xa0\x1a"
 _BLANKS = re.compile(f"[{_BLANK}]*")
 # The longest token that fails to parse when it is cut: an escaped surrogate pair.
 _TOKEN = 12
+_CUT_TOKEN = re.compile(rf"[\w.+\\-]{{0,{_TOKEN}}}\s*", re.ASCII)
 _TRUNCATED = "the file is truncated: it ends in the middle of the JSON. Copy or export it again."
 _TOO_DEEP = f"the record is nested deeper than the limit of {limits.NESTING} levels. Flatten it."
 _SQUARE = bytes.maketrans(b"{}", b"[]")
@@ -39,18 +44,23 @@ _DECODER = json.JSONDecoder(object_pairs_hook=_make_object, parse_float=Fraction
 
 def is_json_lines(first_lines: list[str]) -> bool:
     """Whether each line is a record, though the first few may be broken ones."""
-    if len(first_lines) < 2:
+    lines = [line.strip(_BLANK) for line in first_lines]
+    if len(lines) < 2:
         return False
-    for number, line in enumerate(first_lines):
-        line = line.strip(_BLANK)
+    # No document has two objects in a row without a comma.
+    in_a_row = any(a.endswith("}") and b.startswith("{") for a, b in itertools.pairwise(lines[1:3]))
+    for number, line in enumerate(lines):
         try:
             value = _DECODER.decode(line.removesuffix(","))
         except (ValueError, RecursionError):
-            if number == 0 and (line.startswith("[") or line.endswith(("[", "{", ":", ","))):
+            goes_on = line.startswith("[") or line.endswith(("[", "{", ":", ","))
+            if number == 0 and goes_on and not in_a_row:
                 return False
             continue
         if isinstance(value, dict):
-            return not any(_holds_records(key, item) for key, item in value.items())
+            members = value.items()
+            asks = any(itertools.starmap(_is_question, members))
+            return asks or not any(itertools.starmap(_holds_records, members))
     return False
 
 
@@ -59,6 +69,9 @@ def line_records(window: Window) -> Iterator[Record]:
     for place, line in window.lines():
         source = line.strip(_BLANK).removesuffix(",")
         if not source:
+            continue
+        if source.startswith(COMMENTS):
+            place.note(_COMMENT_NOTE)
             continue
         try:
             value = _DECODER.decode(source)
@@ -89,11 +102,12 @@ class Document:
                 raise self._invalid("Expecting '[' or '{'")
 
     def _array(self, depth: int) -> Iterator[Record]:
-        # Decoding a record whole is much faster than walking it: walk until one shows no need.
-        wrappers = True
-        for _ in self._items("]"):
-            if wrappers and self._peek() == "{":
-                wrappers = yield from self._object(depth + 1)
+        # Decoding an item whole is much faster than walking it, so walk only the first few unless
+        # they turn out to be wrappers.
+        wrappers = False
+        for number, _ in enumerate(self._items("]")):
+            if (wrappers or number < 20) and self._peek() == "{":
+                wrappers |= yield from self._object(depth + 1)
             else:
                 place = self._window.place
                 yield from self._record(place, *self._value())
@@ -103,12 +117,13 @@ class Document:
         window = self._window
         if depth > limits.NESTING:
             raise window.place.error(_TOO_DEEP)
-        place, wrapper, keyed = window.place, False, False
+        place = window.place
+        wrapper = keyed = asks = False
         held: list[tuple[Place, Any, str, str]] = []
         size = 0
         for _ in self._items("}"):
             key = self._key()
-            if fold(key) in _WRAPPERS and self._peek() == "[" and not keyed:
+            if fold(key) in _WRAPPERS and self._peek() == "[" and not (keyed or asks):
                 wrapper = True
                 yield from self._array(depth + 1)
                 continue
@@ -116,7 +131,8 @@ class Document:
             at = window.place
             value, source = self._value()
             held.append((at, value, source, key))
-            keyed = keyed or _holds_records(key, value)
+            asks = asks or _is_question(key, value)
+            keyed = keyed or (not asks and _holds_records(key, value))
             if keyed:
                 for member in held:
                     yield from self._record(*member)
@@ -124,6 +140,8 @@ class Document:
             else:
                 size += len(key) + len(source)
                 place.check_length("record", size, limits.RECORD)
+        if wrapper and asks:
+            raise place.error("a question stands beside 'data' or 'paragraphs'. Rename that list.")
         if not (wrapper or keyed):
             value = _make_object([(key, value) for _, value, _, key in held])
             yield from self._record(place, value, f"[{''.join(member[2] for member in held)}]")
@@ -167,7 +185,7 @@ class Document:
             except json.JSONDecodeError as error:
                 if _ran_out(error) and window.grow():
                     continue
-                cut = _ran_out(error) and not _ends_whole(error)
+                cut = _ran_out(error)
                 window.advance(error.pos)
                 raise window.place.error(_TRUNCATED) if cut else self._invalid(error.msg) from None
             except ValueError:
@@ -180,14 +198,17 @@ class Document:
                 return value, source
 
     def _peek(self) -> str:
-        """The next character that is not blank, or "" at the end."""
+        """The next character that is not blank or in a comment, or "" at the end."""
         window = self._window
         while True:
             blanks = _BLANKS.match(window.text, window.position)
             assert blanks
             window.advance(blanks.end())
-            if window.position < len(window.text) or not window.grow():
+            if len(window.text) - window.position < _TOKEN and window.grow():
+                continue
+            if not window.text.startswith(COMMENTS, window.position):
                 return window.text[window.position : window.position + 1]
+            next(window.lines())[0].note(_COMMENT_NOTE)
 
     def _step(self) -> None:
         self._window.advance(self._window.position + 1)
@@ -198,6 +219,11 @@ class Document:
         if not found:
             return window.place.error(_TRUNCATED)
         return window.place.error(f"not valid JSON. {problem} at {found!r}. Mend it there.")
+
+
+def _is_question(key: str, value: Any) -> bool:
+    """Whether this member makes its object a record."""
+    return isinstance(value, str) and "question" in recognise((key,))
 
 
 def _holds_records(key: str, value: Any) -> bool:
@@ -215,12 +241,7 @@ def _ran_out(error: ValueError) -> bool:
     """Whether more text could have put the error right."""
     if not isinstance(error, json.JSONDecodeError):
         return False
-    return error.msg.startswith("Unterminated") or len(error.doc) - error.pos <= _TOKEN
-
-
-def _ends_whole(error: json.JSONDecodeError) -> bool:
-    """Whether a bracket closes after the error, which then is a slip near the end of the file."""
-    return not error.msg.startswith("Unterminated") and bool({*error.doc[error.pos :]} & {*"]}"})
+    return error.msg.startswith("Unterminated") or bool(_CUT_TOKEN.fullmatch(error.doc, error.pos))
 
 
 def _checked(record: Record, source: str) -> Iterator[Record]:

@@ -37,6 +37,8 @@ class ReadLog:
     # What was read.
     questions: int = 0
     passages: int = 0
+    # Usable records: each row of a table, each question of other layouts.
+    records: int = 0
     # Passages left out, by reason. A record too broken to tell counts as one.
     skipped: Counter[str] = field(default_factory=Counter)
     # Bad records: whole ones, single passages of good ones, and (place, problem) for each.
@@ -77,10 +79,10 @@ class ReadLog:
     def check(self) -> None:
         """Refuse a file with nothing usable in it, or with too much that is not."""
         if not self.questions:
-            found = self._listing(5) if self.bad else "no records. Check that it is the right file."
-            raise InputError(f"{self.file} has no usable record. It has {found}")
-        # Questions and passages each count against their own total.
-        share = self.bad_questions / (self.bad_questions + self.questions)
+            found = f"only {self._listing(5)}" if self.bad else "being empty. Is it the right file?"
+            raise InputError(f"{self.file} has no usable record, {found}")
+        # Whole records and single passages each count against their own total.
+        share = self.bad_questions / (self.bad_questions + self.records)
         share += self.bad_passages / (self.bad_passages + self.passages)
         if self.bad_records > limits.BAD_RECORDS and share > limits.BAD_SHARE:
             raise InputError(

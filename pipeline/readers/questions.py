@@ -10,7 +10,7 @@ from pipeline.readers import limits
 from pipeline.readers.files import DataFile
 from pipeline.readers.gather import gather
 from pipeline.readers.ids import Ids
-from pipeline.readers.json_records import Document, is_json_lines, line_records
+from pipeline.readers.json_records import COMMENTS, Document, is_json_lines, line_records
 from pipeline.readers.layouts import LAYOUTS, Layout
 from pipeline.readers.log import BadRecord, Place, ReadLog, quoted
 from pipeline.readers.records import Question
@@ -29,7 +29,7 @@ _EXPECTED = (
 )
 
 
-def read_questions(file: DataFile | Path, log: ReadLog | None = None) -> Iterator[Question]:
+def read_questions(file: DataFile | Path | str, log: ReadLog | None = None) -> Iterator[Question]:
     """Stream the questions of a file in any layout.
 
     Bad records are skipped and entered in `log`, whose `warnings()` the caller should show.
@@ -51,10 +51,11 @@ def _records(window: Window) -> Iterator[Record]:
     lines = window.first_lines(_FIRST_LINES)
     if not lines:
         return iter(Document(window))
-    start = "".join(line[:100] for line in lines[:2]).lstrip("\ufeff")
+    data = [line for line in lines if not line.lstrip().startswith(COMMENTS)]
+    start = "".join(line[:100] for line in data[:2]).lstrip("\ufeff \t")
     if not _JSON_START.match(start) and (header := find_header(lines)):
         return table_records(window, header)
-    if is_json_lines(lines):
+    if is_json_lines(data):
         return line_records(window)
     if start.startswith(("[", "{")):
         return iter(Document(window))
@@ -109,6 +110,7 @@ def _read(records: Iterator[Record], layout: Layout) -> Iterator[tuple[Place, Qu
                     else:
                         labelled = record.place
                 if question.passages:
+                    record.place.log.records += 1
                     yield record.place, question
         except BadRecord as problem:
             record.place.skip_question(problem, _passages_in(fields))

@@ -63,7 +63,12 @@ def find_source(path: Path) -> Source:
         files = zip_members(path)
     else:
         return _with_companions({"all": DataFile(path)}, [], [])
-    data = [file for file in files if _is_data(file)]
+    if len(files) == 1 and files[0].member:
+        return Source({"all": files[0]})
+    data = [file for file in files if _is_data(file, path)]
+    zips = [file for file in files if not file.member and file.name.lower().endswith(".zip")]
+    if not data and len(zips) == 1:
+        return find_source(zips[0].path)
     splits = _choose(data, path)
     return _with_companions(splits, [file for file in data if file not in splits.values()], files)
 
@@ -78,11 +83,13 @@ def _files_under(folder: Path, depth: int) -> Iterator[DataFile]:
             yield from _files_under(folder / name, depth - 1)
 
 
-def _is_data(file: DataFile) -> bool:
+def _is_data(file: DataFile, root: Path) -> bool:
     name = file.name.lower().removesuffix(".gz")
-    if file.full_path.parent.name in _COMPANIONS:
+    if _COMPANIONS.keys() & file.full_path.relative_to(root).parts:
         return False
-    return name.endswith(_DATA_SUFFIXES) or (name.endswith(".txt") and bool(_split_named(name)))
+    return name.endswith(_DATA_SUFFIXES) or (
+        name.endswith(".txt") and bool(_split_named(file.name))
+    )
 
 
 def _split_named(name: str) -> str | None:
@@ -118,6 +125,8 @@ def _choose(files: list[DataFile], root: Path) -> dict[str, DataFile]:
             in_own_folder = bool(folders) and _split_named(folders[-1]) == split
             named.append((tuple(folders[: len(folders) - in_own_folder]), split, file))
     if not named:
+        top = min(len(file.full_path.parts) for file in files)
+        files = [file for file in files if len(file.full_path.parts) == top]
         if len(files) == 1:
             return {"all": files[0]}
         raise InputError(

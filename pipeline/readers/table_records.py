@@ -62,13 +62,13 @@ def table_records(window: Window, header: Header) -> Iterator[Record]:
             cells = [cell.strip(" ") for cell in cells]
         if all(map(_FILLER.fullmatch, cells)):
             continue
-        if len(cells) < needed:
-            if not ended and not seen_short and len(cells) > 1:
-                raise place.error(
-                    "the file is truncated: its last row has too few cells and no line end. "
-                    "Copy or export it again, or complete the row."
-                )
-            seen_short = True
+        short = 1 < len(cells) < needed
+        if not ended and ((short and not seen_short) or SURROGATE.match(cells[-1][-1:])):
+            raise place.error(
+                "the file is truncated: it ends in the middle of a row. "
+                "Copy or export it again, or complete the row."
+            )
+        seen_short |= short
         if any(map(SURROGATE.search, cells)):
             place.skip_question(BadRecord("undecodable"))
         elif any(cell.strip() for cell in cells[_width(header) :]):
@@ -76,7 +76,7 @@ def table_records(window: Window, header: Header) -> Iterator[Record]:
         elif _is_header(cells, header, first_column):
             place.note("passed over a repeat of the header")
         else:
-            if 1 < len(cells) < needed:
+            if short:
                 place.note("took the missing cells of a short row as empty")
             cells += [""] * (len(header.names) - len(cells))
             yield Record(place, dict(zip(header.names, cells, strict=False)))

@@ -15,6 +15,7 @@ from pipeline.readers.log import ReadLog
 SURROGATE = re.compile("[\ud800-\udfff]")
 
 _SAMPLE = 1 << 18
+_BOM_GB18030 = b"\x84\x31\x95\x33"
 # UTF-32's marks come first: one of them begins with UTF-16's.
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
@@ -22,6 +23,7 @@ _MARKS = {
     codecs.BOM_UTF16_LE: "utf-16",
     codecs.BOM_UTF16_BE: "utf-16",
     codecs.BOM_UTF8: "utf-8-sig",
+    _BOM_GB18030: "gb18030",
 }
 _NOT_ASCII = re.compile("[^\0-\x7f]")
 # What other encodings turn into when read as GB18030: undecodable or private-use characters.
@@ -30,7 +32,7 @@ _GARBLED = re.compile("[\ufffd\ue000-\uf8ff]")
 
 @contextmanager
 def open_text(
-    file: DataFile | Path, log: ReadLog | None = None, *, lenient: bool = False
+    file: DataFile | Path | str, log: ReadLog | None = None, *, lenient: bool = False
 ) -> Iterator[TextIO]:
     """Open a plain, gzipped or zipped file as text. Every kind of line end reads as "\\n".
 
@@ -43,7 +45,7 @@ def open_text(
         log.encoding = encoding.removesuffix("-sig")
     escape = "surrogatepass" if encoding.startswith(("utf-16", "utf-32")) else "surrogateescape"
     with file.open() as stream:
-        if encoding == "gb18030" and stream.peek(4).startswith("\ufeff".encode(encoding)):  # type: ignore[attr-defined]
+        if encoding == "gb18030" and stream.peek(4).startswith(_BOM_GB18030):
             stream.read(4)
         try:
             yield io.TextIOWrapper(stream, encoding, escape if lenient else "strict")
@@ -98,7 +100,8 @@ def _reads_as_chinese(text: str) -> bool:
     if len(_GARBLED.findall(wide)) > len(wide) / 50:
         return False
     # A Western accent swallows the letter after it, and gives a rare character that stands alone.
-    return bool(re.search("[^\0-\x7f]{3}", text)) or b"?" not in wide.encode("gb2312", "replace")
+    rare = wide.encode("gb2312", "replace").count(b"?")
+    return rare < len(wide) / 2 or bool(re.search("[^\0-\x7f]{3}", text))
 
 
 def _first_undecodable_line(file: DataFile, encoding: str) -> int:

@@ -1,11 +1,13 @@
 """WebQA as released: text already cut into words, with word labels and features."""
 
+import functools
 import itertools
 from collections.abc import Iterator
 from typing import Any
 
 from pipeline.readers.layouts.nested import read_passages
 from pipeline.readers.log import BadRecord, Place, quoted
+from pipeline.readers.names import fold
 from pipeline.readers.records import NO_ANSWER, Kind, Passage, Question
 from pipeline.readers.text import SURROGATE
 from pipeline.readers.values import Fields, Record, fields_of, id_of, list_of, text_of
@@ -65,12 +67,18 @@ def _labels(fields: Fields, place: Place) -> tuple[Kind, tuple[str, ...]]:
         "".join(text_of(word, "answer", place) for word in list_of(answer))
         for answer in list_of(fields["golden_answers"]) or [""]
     )
-    kind = text_of(fields.get("type"), "type", place).strip().lower()
-    if not kind:
+    kind = text_of(fields.get("type"), "type", place)
+    if not kind.strip():
         return "positive" if set(answers) - {"", NO_ANSWER} else "negative", answers
-    if kind not in _KINDS:
-        raise BadRecord("malformed", f"the type {quoted(kind)} is none of {', '.join(_KINDS)}")
-    return _KINDS[kind], answers
+    return _kind_named(kind), answers
+
+
+@functools.lru_cache(maxsize=16)
+def _kind_named(name: str) -> Kind:
+    for known, kind in _KINDS.items():
+        if fold(known) == fold(name):
+            return kind
+    raise BadRecord("malformed", f"the type {quoted(name)} is none of {', '.join(_KINDS)}")
 
 
 def _marked(

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from pipeline.readers.answers import labelled_passage
-from pipeline.readers.log import BadRecord, quoted
+from pipeline.readers.log import BadRecord, Place, quoted
 from pipeline.readers.names import recognise
 from pipeline.readers.records import Question
 from pipeline.readers.values import Fields, Fraction, Record, id_of, required_text, without_point
@@ -31,7 +31,7 @@ def read(record: Record, fields: Fields) -> Iterator[Question]:
     text = required_text(fields, "question", place)
     passage = required_text(fields, "passage", place)
     if type(fields.get("answer")) is str:
-        fields["answer"] = _answer_in_cell(fields["answer"], passage)
+        fields["answer"] = _answer_in_cell(fields["answer"], passage, place)
     elif "answer" not in fields and len(record.value) > len(fields):
         _note_unread(record)
     name = id_of(place, fields.get("id"), fields.get("passage_id"), record.key)
@@ -48,12 +48,13 @@ def _note_unread(record: Record) -> None:
         record.place.note(f"found no column called 'answer', and did not read {names}")
 
 
-def _answer_in_cell(cell: str, passage: str) -> Any:
+def _answer_in_cell(cell: str, passage: str, place: Place) -> Any:
     """Undo what saving did to a gap, a number or a list, unless the passage has the cell's text."""
     text = cell.strip()
     if text in passage:
         return cell
     if text in _MISSING:
+        place.note(f"took {text} for an empty answer")
         return None
     if without_point(text) in passage:
         return without_point(text)
