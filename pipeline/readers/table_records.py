@@ -16,7 +16,7 @@ from pipeline.readers.window import Window
 _SEPARATORS = "\t,;|，；"
 _LONGEST_HEADER = 10_000
 # A cell that is empty, or part of a rule drawn under the header.
-_FILLER = re.compile(r"[\s\x1a]*(:?[-=]{3,}:?)?\s*")
+_FILLER = re.compile(r"[\s\x1a]*+(:?[-=]{3,}:?)?\s*")
 
 
 @dataclass(frozen=True)

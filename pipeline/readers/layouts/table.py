@@ -15,8 +15,10 @@ from pipeline.readers.values import Fields, Fraction, Record, id_of, required_te
 
 # How data frames and databases write an empty cell.
 _MISSING = {"NaN", "nan", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "None", "\\N"}
+_GROUPED = re.compile(r"\d{1,3}([,.'\s]\d{3})+")
+_NUMBER = re.compile(r"\d+")
 _LONGEST_LIST = 10_000
-_LIST_OR_OBJECT = re.compile(r"""\[\s*\]|[\[{]\s*\{?\s*["'].*[\]}]""", re.DOTALL)
+_LIST_OR_OBJECT = re.compile(r"""\[\s*\]|[\[{]\s*+\{?\s*["'].*[\]}]""", re.DOTALL)
 # Python would read the ['a' 'b'] of a NumPy array as ['ab'].
 _NUMPY_GAP = re.compile(r"(?<=[^,\[:]')\s+(?=')")
 _NUMPY_ARRAY = re.compile(r"array\((\[.*?\])(?:,\s*dtype=[^)]*)?\)", re.DOTALL)
@@ -58,6 +60,9 @@ def _answer_in_cell(cell: str, passage: str, place: Place) -> Any:
         return None
     if without_point(text) in passage:
         return without_point(text)
+    if _GROUPED.fullmatch(text) and (digits := re.sub(r"\D", "", text)) in _NUMBER.findall(passage):
+        place.note("took the thousands separators out of an answer, as its passage has none")
+        return digits
     if len(text) > _LONGEST_LIST or not _LIST_OR_OBJECT.fullmatch(text):
         return cell
     try:

@@ -183,10 +183,12 @@ def test_numeric_answers(read, number, passage, answer):
         ("NaN", (NO_ANSWER,)),
         ("NA", ("NA",)),
         ("[1]", ("[1]",)),
+        ("1,945", ("1945",)),
+        ("1.946", ("1.946",)),
     ],
 )
 def test_what_a_data_frame_writes_in_an_answer_cell(read, cell, answers):
-    questions, _ = read(f"question\tpassage\tanswer\n哪里\t北京 NA\t{cell}\n")
+    questions, _ = read(f"question\tpassage\tanswer\n哪里\t北京 NA 1945 19460\t{cell}\n")
     assert passages(questions)[0].answers == answers
 
 
