@@ -134,10 +134,8 @@ class Location:
         if self.local:
             return self.local
         with self._explained("fetch"):
-            info = self._info()
-            if not info.is_file:
-                raise FileNotFoundError(str(self))
-            copy = self._in_cache(f"{info.size} {info.mtime_ns}")
+            with self._s3.open_input_file(self._key) as header:
+                copy = self._in_cache(str(header.metadata()["ETag"]))
             with Location(copy).lock():
                 if not copy.exists():
                     stream = self._s3.open_input_stream(self._key, compression=None)

@@ -36,7 +36,7 @@ Follow = Annotated[bool, typer.Option(help="Show the log until the job ends, and
 def submit(
     context: typer.Context,
     command: Annotated[
-        list[str], typer.Argument(metavar="-- COMMAND...", help="Such as: -- tune --grid main")
+        list[str], typer.Argument(help="After two dashes, such as: -- tune --grid main")
     ],
     address: Dashboard = DASHBOARD,
     follow: Follow = True,

@@ -17,7 +17,7 @@ QUIET_ENVIRONMENT = {
     "RAY_DISABLE_DOCKER_CPU_WARNING": "1",
     "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
 }
-_RAY_PROCESSES = {"raylet", "autoscaler", "gcs_server", "runtime_env"}
+_RAY_PROCESSES = {"raylet", "gcs_server", "runtime_env"}
 _RAY_ACTORS = re.compile(
     "TrainController|TrainStateActor|PlacementGroupCleaner|SynchronizationActor|PreemptionWatcher"
     "|DatasetManager|_StatsActor|AutoscalingCoordinator|AutoscalingRequester"
@@ -41,7 +41,22 @@ def _show_everything() -> bool:
 
 
 def _relay(batch: dict[str, Any], ignore_prefix: bool = False) -> None:
-    from_ray = batch["pid"] in _RAY_PROCESSES or _RAY_ACTORS.search(batch.get("actor_name") or "")
-    for line in batch["lines"]:
-        if _show_everything() or not (from_ray or _RAY_LINES.match(line)):
-            say(line)
+    for line in _worth_showing(batch):
+        say(line)
+
+
+def _worth_showing(batch: dict[str, Any]) -> list[str]:
+    from ray._private.worker import filter_autoscaler_events
+
+    source, lines = batch["pid"], batch["lines"]
+    if source == "autoscaler":
+        # Someone who waits for nodes needs to see them added, or refused for want of quota.
+        events = filter_autoscaler_events(lines)
+        return [f"Autoscaler: {event}" for event in events if not event.startswith("Tip:")]
+    if _show_everything():
+        return lines
+    if source in _RAY_PROCESSES:
+        return ["The cluster has lost a node." for line in lines if "has been marked dead" in line]
+    if _RAY_ACTORS.search(batch.get("actor_name") or ""):
+        return []
+    return [line for line in lines if not _RAY_LINES.match(line)]

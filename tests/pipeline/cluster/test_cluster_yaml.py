@@ -1,0 +1,76 @@
+"""cluster.yaml passes Ray's validation, and avoids the defaults that validation lets through."""
+
+import re
+
+import botocore.session
+import pytest
+import yaml
+from botocore.validate import validate_parameters
+from moto.ec2.models.instance_types import INSTANCE_TYPES
+from ray.autoscaler._private.util import prepare_config, validate_config
+
+from pipeline.cluster.nodes import Node, startable
+from pipeline.cluster.resources import Placement, fit
+from tests.hosts import PROJECT
+
+
+@pytest.fixture(scope="module")
+def config():
+    """With Ray's defaults filled in, as `ray up` sees it."""
+    return prepare_config(yaml.safe_load((PROJECT / "cluster.yaml").read_text()))
+
+
+@pytest.fixture(params=["head", "gpu_worker"])
+def machine(request, config):
+    return config["available_node_types"][request.param]["node_config"]
+
+
+def test_ray_accepts_it(config):
+    validate_config(config)
+    assert set(config["available_node_types"]) == {"head", "gpu_worker"}
+
+
+def test_machines_are_valid_requests_to_ec2(machine):
+    request = botocore.session.Session().get_service_model("ec2").operation_model("RunInstances")
+    validate_parameters(machine | {"MinCount": 1, "MaxCount": 1}, request.input_shape)
+    assert machine["InstanceType"] in INSTANCE_TYPES
+
+
+def test_machines_avoid_rays_old_image_open_group_and_missing_role(machine):
+    assert machine["ImageId"].startswith("ami-")
+    assert machine["SecurityGroupIds"]
+    assert machine["IamInstanceProfile"]["Name"] in (PROJECT / "docs/cluster.md").read_text()
+
+
+def test_workers_are_spot_gpus_from_zero_and_the_head_is_neither(config):
+    head, worker = (config["available_node_types"][name] for name in ("head", "gpu_worker"))
+    assert "InstanceMarketOptions" not in head["node_config"]
+    assert head["resources"] == {"CPU": 0}
+    assert worker["node_config"]["InstanceMarketOptions"]["MarketType"] == "spot"
+    assert worker["min_workers"] == 0
+    assert config["provider"]["cache_stopped_nodes"] is False
+    hardware = INSTANCE_TYPES[worker["node_config"]["InstanceType"]]
+    assert worker["resources"] == {
+        "CPU": hardware["VCpuInfo"]["DefaultVCpus"],
+        "GPU": hardware["GpuInfo"]["Gpus"][0]["Count"],
+    }
+    assert fit([Node(0, 0), *startable(config, [])], "auto", 1, 99) == Placement("cuda", 4, 1, 4)
+
+
+def test_the_dashboard_is_on_loopback_and_wants_a_token(config):
+    start = " ".join(config["head_start_ray_commands"])
+    assert re.findall(r"--dashboard-host=(\S+)", start) == ["127.0.0.1"]
+    assert config["auth_mode"] == "token"
+
+
+@pytest.mark.parametrize("role", ["head", "worker"])
+def test_every_node_installs_the_project_pinned_and_nothing_else(config, role):
+    (install,) = [line for line in config[f"{role}_setup_commands"] if "pip install" in line]
+    assert install.endswith("-c constraints.txt '.[aws]'")
+    pins = (PROJECT / "constraints.txt").read_text()
+    for package in ("ray", "torch", "boto3"):
+        assert re.search(rf"^{package}==[\d.]+$", pins, re.MULTILINE), package
+
+
+def test_mounted_files_exist(config):
+    assert [path for path in config["file_mounts"].values() if not (PROJECT / path).exists()] == []

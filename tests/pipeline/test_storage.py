@@ -1,0 +1,148 @@
+import pickle
+import resource
+import subprocess
+import sys
+import uuid
+
+import pytest
+import requests
+from moto.server import ThreadedMotoServer
+
+from a3net.errors import InputError
+from pipeline.storage import Busy, Location
+from tests.hosts import DUMMY_AWS
+
+
+@pytest.fixture(scope="module")
+def s3_server():
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    yield "http://{}:{}".format(*server.get_host_and_port())
+    server.stop()
+
+
+@pytest.fixture
+def bucket(s3_server, monkeypatch, tmp_path):
+    settings = {"AWS_ENDPOINT_URL": s3_server, "XDG_CACHE_HOME": str(tmp_path / "cache")}
+    for name, value in (DUMMY_AWS | settings).items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.delenv("AWS_ENDPOINT_URL_S3", raising=False)
+    name = uuid.uuid4().hex
+    requests.put(f"{s3_server}/{name}").raise_for_status()
+    return Location(f"s3://{name}")
+
+
+@pytest.fixture(params=["disk", "s3"])
+def root(request, tmp_path):
+    return (
+        request.getfixturevalue("bucket") if request.param == "s3" else Location(tmp_path)
+    ) / "w"
+
+
+@pytest.mark.parametrize("name", ["plain.bin", "中文 100%+#?.bin", "not-really.gz"])
+@pytest.mark.parametrize("content", [b"", b"\x00\xff\r\n"])
+def test_bytes_come_back_as_written(root, name, content):
+    file = root / "a" / name
+    assert not file.exists()
+    file.write_bytes(b"older and longer")
+    file.write_bytes(content)
+    assert file.read_bytes() == file.cached().read_bytes() == content
+    assert (root / "a").exists()
+    assert (root / "a").children() == [file]
+
+
+def test_children_are_sorted_and_hide_locks(root):
+    assert root.children() == []
+    for name in ("b/deep/file", "c", "a"):
+        (root / name).write_bytes(b"x")
+    with (root / "a").lock():
+        assert [child.name for child in root.children()] == ["a", "b", "c"]
+    assert (root / "a").children() == []
+
+
+def test_remove_takes_a_tree_and_spares_names_that_start_alike(root):
+    for name in ("run/x/1", "run/2", "run2/1", "file"):
+        (root / name).write_bytes(b"x")
+    for name in ("run", "file", "absent"):
+        (root / name).remove()
+    assert [child.name for child in root.children()] == ["run2"]
+
+
+def test_an_absent_file_is_not_found(root):
+    with pytest.raises(FileNotFoundError):
+        (root / "absent").read_bytes()
+
+
+def test_json_keeps_any_text(root):
+    content = {"format": 1, "text": "北京\udcff\\"}
+    (root / "a.json").write_json(content)
+    assert (root / "a.json").read_json(1) == content
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b'{"form', "damaged"),
+        (b"\xff", "damaged"),
+        (b"[]", "no format"),
+        (b'{"format": 2}', "Upgrade"),
+    ],
+)
+def test_unreadable_json_is_named(tmp_path, content, cause):
+    (tmp_path / "a.json").write_bytes(content)
+    with pytest.raises(InputError, match=rf"a\.json.*{cause}"):
+        Location(tmp_path / "a.json").read_json(1)
+
+
+def test_a_write_that_runs_out_of_room_leaves_the_old_file(tmp_path):
+    file = Location(tmp_path / "checkpoint")
+    file.write_bytes(b"good")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
+    try:
+        with pytest.raises(InputError, match=r"Cannot write .*checkpoint.*free space"):
+            file.write_bytes(bytes(100_000))
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"good"]
+
+
+def test_s3_is_fetched_once_and_again_when_replaced(bucket):
+    file = bucket / "shard.arrow"
+    file.write_bytes(b"first")
+    first = file.cached().stat()
+    assert file.cached().stat().st_ino == first.st_ino
+    file.write_bytes(b"other")  # The same size, and within the second that S3's clock counts in.
+    assert file.cached().read_bytes() == b"other"
+
+
+def test_a_missing_bucket_is_the_users_to_fix(bucket):
+    with pytest.raises(InputError, match=r"Cannot write s3://.*bucket's name"):
+        Location(f"{bucket}-typo/file").write_bytes(b"x")
+
+
+def test_a_lock_excludes_other_processes_and_dies_with_its_own(root):
+    hold = "import sys; from pipeline.storage import Location\n"
+    hold += "with Location(sys.argv[1]).lock(): print(flush=True); sys.stdin.read()"
+    command = [sys.executable, "-c", hold, str(root / "run")]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        holder.stdout.readline()
+        with pytest.raises(Busy), (root / "run").lock(wait=False):
+            pass
+        holder.kill()
+    with (root / "run").lock(wait=False):
+        pass
+
+
+def test_a_location_means_the_same_in_another_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    sent = pickle.dumps(Location("work") / "runs")
+    monkeypatch.chdir("/")
+    assert pickle.loads(sent).local == tmp_path / "work" / "runs"
+    assert Location("s3://bucket//prefix/") == Location("s3://bucket") / "prefix"
+
+
+@pytest.mark.parametrize("place", ["gs://bucket", "s3://", "https://example.org/x"])
+def test_other_addresses_do_not_become_folders(place):
+    with pytest.raises(InputError, match="s3://bucket/prefix"):
+        Location(place)
