@@ -169,13 +169,20 @@ def _check_precision(name: str, x: Tensor, epsilon: float) -> None:
     if torch.amp.is_autocast_available(x.device.type) and torch.is_autocast_enabled(x.device.type):
         dtype = torch.get_autocast_dtype(x.device.type)
     resolution, precision = torch.finfo(dtype).eps, str(dtype)
-    if x.is_cuda and dtype == torch.float32 and torch.backends.cuda.matmul.allow_tf32:
+    if x.is_cuda and dtype == torch.float32 and _uses_tf32():
         resolution, precision = _TF32_RESOLUTION, "TF32"
     if 0 < epsilon < resolution:
         raise InputError(
             f"ε = {epsilon:g} on '{name}' would be rounded away in {precision}. "
             f"Use full float32, or an ε of at least {resolution:.2g}."
         )
+
+
+def _uses_tf32() -> bool:
+    matmul = torch.backends.cuda.matmul
+    # Once PyTorch 2.9's setting has been used, reading the older one is an error.
+    precision = getattr(matmul, "fp32_precision", None)
+    return matmul.allow_tf32 if precision is None else precision == "tf32"
 
 
 @contextmanager
