@@ -4,13 +4,23 @@
 the same functions, fused, for float32.
 """
 
+import functools
 import importlib
 from types import ModuleType
 
 import torch
 
+from a3net.kernels import reference
+from a3net.kernels.gpu_check import checked_kernels
+
 
 def backend(x: torch.Tensor) -> ModuleType:
     """The fastest implementation for a tensor like `x`."""
-    name = "cpu" if x.dtype == torch.float32 and x.device.type == "cpu" else "reference"
-    return importlib.import_module(f"{__name__}.{name}")
+    return _fused(x.device) if x.dtype == torch.float32 else reference
+
+
+@functools.cache
+def _fused(device: torch.device) -> ModuleType:
+    if device.type == "cpu":
+        return importlib.import_module(f"{__name__}.cpu")
+    return checked_kernels(device) if device.type == "cuda" else reference
