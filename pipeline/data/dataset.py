@@ -59,11 +59,6 @@ class Dataset:
             return None
         return vectors.from_table(self._table(WORD_VECTORS))
 
-    def verify(self) -> None:
-        """Raise `InputError` if any file is missing or damaged."""
-        for name in self.manifest["files"]:
-            checked_file(self.location, self.manifest, name)
-
     def _json(self, name: str) -> dict[str, Any]:
         return json.loads(checked_file(self.location, self.manifest, name).read_bytes())
 

@@ -1,5 +1,6 @@
 """Choose the files that the user meant, and read them into a data set's content."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -44,24 +45,44 @@ def choose_files(path: Path | None, named: Mapping[str, Path]) -> Source:
     return replace(source, splits=files)
 
 
-def read_content(source: Source, lexicon: Path | None, seed: int) -> tuple[Content, Sources]:
-    word_lists = _load_lexicon(source, lexicon)
+def read_content(source: Source, lexicon: Lexicon, seed: int) -> tuple[Content, Sources]:
     vectors = read_vectors(source.embedding)
     given, sources = {}, {}
     for split, file in source.splits.items():
         say(f"Reading {file.name}")
         log = ReadLog()
         given[split] = read_entries(file, log)
-        sources[split] = {"file": str(file), **log.to_json()}
+        sources[split] = {"file": str(file), **log.to_json(), "warnings": log.warnings()}
         for message in log.warnings():
             warn(message)
     splits = complete_splits(given, seed)
     if held_out := [split for split in missing_splits(given) if split in splits]:
         say(f"Held out questions for {' and '.join(held_out)}, with seed {seed}.")
-    return Content(splits, word_lists, vectors), sources
+    return Content(splits, lexicon, vectors), sources
 
 
-def _load_lexicon(source: Source, folder: Path | None) -> Lexicon:
+def fingerprint(source: Source, lexicon: Lexicon, seed: int) -> str | None:
+    """A hash of all that `read_content` depends on, its own code included; None if unreadable.
+
+    It recognises a repeated command in a second, where reading WebQA again would take minutes.
+    """
+    files = [*source.splits.values(), *source.embedding.values()]
+    pipeline = Path(__file__).parents[1]
+    code = [path for part in ("data", "readers") for path in (pipeline / part).rglob("*.py")]
+    digest = hashlib.sha256(ascii((source.splits, source.embedding, seed)).encode())
+    digest.update(lexicon.fingerprint.encode())
+    try:
+        for path in sorted({*code, *(file.path for file in files)}):
+            if not path.is_file():  # a pipe can be read only once
+                return None
+            with path.open("rb") as stream:
+                digest.update(hashlib.file_digest(stream, "sha256").digest())
+    except OSError:
+        return None
+    return digest.hexdigest()
+
+
+def load_lexicon(source: Source, folder: Path | None) -> Lexicon:
     if folder:
         return Lexicon.load(folder)
     with source.evaluation_folder() as beside:

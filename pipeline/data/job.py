@@ -6,6 +6,7 @@ the workspace. Import this module inside `ray_session`.
 
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
+from typing import Any, cast
 
 import pyarrow as pa
 import ray
@@ -26,12 +27,12 @@ _RESULT = pa.schema(
 
 def build_shards(batches: Iterable[Batch]) -> Iterator[Shard]:
     """The shard of each batch, in the order in which they finish."""
-    blocks = [ray.put(pa.Table.from_pylist([asdict(batch)])) for batch in batches]
+    blocks: list[Any] = [ray.put(pa.Table.from_pylist([asdict(batch)])) for batch in batches]
     results = ray.data.from_arrow_refs(blocks).map_batches(
         _build_block, batch_size=None, batch_format="pyarrow"
     )
     for block in results.iter_batches(batch_size=None, batch_format="pyarrow"):
-        for row in block.to_pylist():
+        for row in cast(pa.Table, block).to_pylist():
             yield Shard(**row | {"counts": dict(row["counts"]), "words": dict(row["words"])})
 
 

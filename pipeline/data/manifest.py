@@ -56,5 +56,15 @@ def checked_file(folder: Location, manifest: Manifest, name: str) -> Path:
     return path
 
 
+def is_whole(folder: Location) -> bool:
+    try:
+        manifest = read_manifest(folder)
+        for name in manifest["files"]:
+            checked_file(folder, manifest, name)
+    except InputError:
+        return False
+    return True
+
+
 def _digest(manifest: Manifest) -> str:
     return hashlib.sha256(json.dumps(manifest, sort_keys=True).encode()).hexdigest()

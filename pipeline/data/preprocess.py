@@ -9,22 +9,27 @@ from typing import Any
 from rich.progress import Progress
 
 from a3net.errors import InputError
+from a3net.scoring import Lexicon
 from pipeline.cluster.session import ray_session
 from pipeline.console import messages, say, warn
 from pipeline.data import catalogue
 from pipeline.data.content import Content
 from pipeline.data.dataset import Dataset, open_entry
 from pipeline.data.download import downloaded
-from pipeline.data.inputs import Sources, choose_files, read_content
+from pipeline.data.inputs import choose_files, fingerprint, load_lexicon, read_content
+from pipeline.data.manifest import is_whole
 from pipeline.data.sample import write_sample
 from pipeline.data.schema import MANIFEST
 from pipeline.data.shards import Shard, build_shard
 from pipeline.data.statistics import concerns
 from pipeline.data.store import store
+from pipeline.readers import Source
 from pipeline.storage import Busy, Location
 
 # With fewer characters than this, the work is over before a local Ray would have started.
 WORTH_STARTING_RAY = 500_000
+
+_ALREADY_THERE = "This input is already preprocessed."
 
 
 def preprocess(
@@ -47,22 +52,22 @@ def preprocess(
         raise InputError(f"{name!r} cannot name a data set. Give --name some printable text.")
     if sample and (source or files):
         raise InputError("--sample takes no SOURCE or files. Give one or the other.")
-    catalogue.entries(workspace)  # an unusable workspace should not cost a wait
+    if not sample and not source and not files:
+        source, name = downloaded(workspace), name or "webqa"
 
-    if sample:
-        name = name or "sample"
-        content, sources = _read_sample(lexicon, seed)
-    else:
-        if not source and not files:
-            source, name = downloaded(workspace), name or "webqa"
-        content, sources = read_content(choose_files(source, files), lexicon, seed)
+    with ExitStack() as stack:
+        if sample:
+            source = Path(stack.enter_context(tempfile.TemporaryDirectory()), "sample")
+            write_sample(source, seed)
+        chosen = choose_files(source, files)
         name = name or _name_after(Path(source or files["train"]))
-
-    entry = {"name": name, "id": content.id, "sources": sources}
-    folder = workspace / "data" / content.id
-    with _alone_in(folder):
-        if not _is_whole(workspace, entry):
-            _build(workspace, folder, content, address)
+        word_lists = load_lexicon(chosen, lexicon)
+        seen = fingerprint(chosen, word_lists, seed)
+        entry = _recall(workspace, seen) or _make(workspace, chosen, word_lists, seed, address)
+    entry |= {"name": name, "input": seen}
+    if sample:
+        for log in entry["sources"].values():
+            log["file"] = Path(log["file"]).name  # its temporary folder is gone
     if displaced := catalogue.register(workspace, entry):
         say(f"'{name}' now names this data set. The earlier one is kept, as --data {displaced}.")
     dataset = open_entry(workspace, entry)
@@ -71,12 +76,31 @@ def preprocess(
     return dataset
 
 
-def _read_sample(lexicon: Path | None, seed: int) -> tuple[Content, Sources]:
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch, "sample")
-        write_sample(folder, seed)
-        content, sources = read_content(choose_files(folder, {}), lexicon, seed)
-    return content, {split: log | {"file": "built in"} for split, log in sources.items()}
+def _recall(workspace: Location, seen: str | None) -> dict[str, Any] | None:
+    """The entry of a data set that the very same files gave before, if it is still whole."""
+    for entry in catalogue.entries(workspace):
+        if seen and entry.get("input") == seen and is_whole(workspace / "data" / entry["id"]):
+            say(_ALREADY_THERE)
+            for log in entry["sources"].values():
+                for message in log["warnings"]:
+                    warn(message)
+            return entry
+    return None
+
+
+def _make(
+    workspace: Location, source: Source, lexicon: Lexicon, seed: int, address: str | None
+) -> dict[str, Any]:
+    content, sources = read_content(source, lexicon, seed)
+    folder = workspace / "data" / content.id
+    with _alone_in(folder):
+        if is_whole(folder):
+            say(_ALREADY_THERE)
+        else:
+            if (folder / MANIFEST).exists():
+                warn(f"{folder} is damaged. Making it again.")
+            _build(workspace, folder, content, address)
+    return {"id": content.id, "sources": sources}
 
 
 def _name_after(path: Path) -> str:
@@ -94,19 +118,6 @@ def _alone_in(folder: Location) -> Iterator[None]:
             say("Another command is preprocessing the same input. Waiting for it.")
             stack.enter_context(folder.lock())
         yield
-
-
-def _is_whole(workspace: Location, entry: dict[str, Any]) -> bool:
-    folder = workspace / "data" / entry["id"]
-    if not (folder / MANIFEST).exists():
-        return False
-    try:
-        open_entry(workspace, entry).verify()
-    except InputError:
-        warn(f"{folder} is damaged. Making it again.")
-        return False
-    say("This input is already preprocessed.")
-    return True
 
 
 def _build(workspace: Location, folder: Location, content: Content, address: str | None) -> None:

@@ -21,19 +21,20 @@ def read_vectors(embedding: Mapping[str, DataFile]) -> WordVectors | None:
         raise InputError(f"{names or numbers} needs wordvecs.txt and wordvecs.vcb. {way_out}")
     with open_text(names) as text:
         # A word may be an ideographic space, so only ASCII separates the fields.
-        fields = (line.rstrip("\r\n").replace("\t", " ") for line in text)
+        fields = (line.replace("\t", " ").strip(" \r\n") for line in text)
         words = [line.partition(" ")[0] for line in fields if line]
     with open_text(numbers) as text:
-        try:
-            vectors = np.loadtxt((line.strip(", \r\n") for line in text), np.float32, None, ",")
-        except ValueError as error:
-            raise InputError(f"{numbers} is not a table of numbers: {error} {way_out}") from error
-    if vectors.ndim != 2 or len(vectors) != len(words) or not np.isfinite(vectors).all():
+        rows = [row for line in text if (row := line.strip(", \r\n"))]
+    if not rows or len(rows) != len(words):
         raise InputError(
-            f"{numbers} should hold one finite vector for each of the {len(words):,} words of "
-            f"{names.name}, and has {len(vectors):,} rows. {way_out}"
+            f"{numbers} has {len(rows):,} vectors for the {len(words):,} words of {names.name}. "
+            f"{way_out}"
         )
-    return words, vectors
+    try:
+        vectors = np.loadtxt(rows, np.float32, comments=None, delimiter=",", ndmin=2)
+        return words, np.asarray_chkfinite(vectors)
+    except ValueError as error:
+        raise InputError(f"{numbers} is not a table of numbers ({error}). {way_out}") from error
 
 
 def to_table(words: list[str], vectors: np.ndarray) -> pa.Table:
