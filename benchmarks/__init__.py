@@ -1,0 +1,1 @@
+"""Measurements of speed and memory. Each module has `measure` and runs with `python -m`."""
