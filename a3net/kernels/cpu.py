@@ -1,13 +1,14 @@
 """The kernels on a CPU: torch operators, with their own backward, over the loops in `cpu_loops`."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numba
 import numpy as np
 import torch
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, ThreadpoolController
 from torch import Tensor
 from torch.autograd.function import Function, once_differentiable
 
@@ -17,11 +18,11 @@ from a3net.packing import Packing
 
 
 def sru(u: Tensor, highway: Tensor, bias: Tensor, scale: float, rows: Packing) -> Tensor:
-    return _SRU.apply(u, highway, bias, np.float32(scale), rows)
+    return _SRU.apply(u, highway, bias, float(scale), rows)
 
 
 def dropout(x: Tensor, rate: float, site: int, rows: Packing) -> Tensor:
-    return _Dropout.apply(x, rows.keys, derive(rows.salt, site), rate)
+    return _Dropout.apply(x, rows.keys, derive(rows.salt, site), float(rate))
 
 
 def attend(a: Tensor, b: Tensor, a_rows: Packing, b_rows: Packing) -> tuple[Tensor, Tensor]:
@@ -35,7 +36,7 @@ def max_pool(x: Tensor, rows: Packing) -> Tensor:
 class _SRU(Function):
     @staticmethod
     def forward(
-        ctx: Any, u: Tensor, highway: Tensor, bias: Tensor, scale: np.float32, rows: Packing
+        ctx: Any, u: Tensor, highway: Tensor, bias: Tensor, scale: float, rows: Packing
     ) -> Tensor:
         c, h = _like(highway), _like(highway)
         ctx.layout = _deal(np.diff(rows.offsets.numpy())), rows.offsets
@@ -77,20 +78,19 @@ class _Attend(Function):
         areas = np.diff(a_rows.offsets.numpy()) * np.diff(b_rows.offsets.numpy())
         cells = np.concatenate([[0], np.cumsum(areas)])
         weights, mean, top = a.new_empty(int(cells[-1])), _like(a), a.new_empty(len(a))
-        best = torch.empty(len(a), dtype=torch.int64)
         ctx.layout = _deal(areas), a_rows.offsets, b_rows.offsets, cells
-        with _blas().limit(limits=1):
-            _run(loops.attend_forward, *ctx.layout, a, b, weights, mean, top, best)
-        ctx.save_for_backward(a, b, weights, best)
+        with _one_blas_thread():
+            _run(loops.attend_forward, *ctx.layout, a, b, weights, mean, top)
+        ctx.save_for_backward(a, b, weights)
         return mean, top
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, dmean: Tensor, dtop: Tensor) -> tuple[Tensor | None, ...]:
-        a, b, weights, best = ctx.saved_tensors
+        a, b, weights = ctx.saved_tensors
         da, db = _like(a), _like(b)
-        with _blas().limit(limits=1):
-            _run(loops.attend_backward, *ctx.layout, a, b, weights, best, dmean, dtop, da, db)
+        with _one_blas_thread():
+            _run(loops.attend_backward, *ctx.layout, a, b, weights, dmean, dtop, da, db)
         return da, db, None, None
 
 
@@ -98,17 +98,18 @@ class _MaxPool(Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, rows: Packing) -> Tensor:
         top = x.new_empty(len(rows), x.shape[1])
-        best = torch.empty(top.shape, dtype=torch.int32)
+        best = _like(top)
         _run(loops.max_pool_forward, rows.offsets, x, top, best)
-        ctx.save_for_backward(rows.owner, best)
+        ctx.save_for_backward(rows.offsets, best)
+        ctx.shape = x.shape
         return top
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, dtop: Tensor) -> tuple[Tensor, None]:
-        owner, best = ctx.saved_tensors
-        dx = dtop.new_empty(len(owner), dtop.shape[1])
-        _run(loops.max_pool_backward, owner, best, dtop, dx)
+        offsets, best = ctx.saved_tensors
+        dx = dtop.new_empty(ctx.shape)
+        _run(loops.max_pool_backward, offsets, best, dtop, dx)
         return dx, None
 
 
@@ -138,9 +139,21 @@ def _run(loop: Callable[..., None], *arguments: object) -> None:
     loop(*(x.detach().contiguous().numpy() if isinstance(x, Tensor) else x for x in arguments))
 
 
+@contextmanager
+def _one_blas_thread() -> Iterator[None]:
+    """The BLAS under Numba's `np.dot` has threads of its own, which would fight the loop's."""
+    counts = {library: library.get_num_threads() for library in _blas_libraries()}
+    for library in counts:
+        library.set_num_threads(1)
+    try:
+        yield
+    finally:
+        for library, count in counts.items():
+            library.set_num_threads(count)
+
+
 @functools.cache
-def _blas() -> ThreadpoolController:
-    """The BLAS under Numba's `np.dot`, whose own threads would fight the loop's."""
+def _blas_libraries() -> list[LibController]:
     import scipy.linalg.cython_blas  # noqa: F401
 
-    return ThreadpoolController().select(internal_api="openblas")
+    return ThreadpoolController().select(internal_api="openblas").lib_controllers

@@ -1,233 +1,268 @@
 """The loops behind the CPU kernels, compiled by Numba at first use and cached on disk.
 
-Each innermost loop runs over features, without a branch or a library call, so that LLVM turns it
-into SIMD code. One thread handles a whole sequence, so results do not depend on the thread count.
-`lanes[k]` lists the sequences of thread k, padded with -1.
+Arrays are contiguous, and `load` and `store` index them flat. One thread handles a whole sequence,
+so results do not depend on the thread count. `lanes[k]` lists thread k's, padded with -1.
 """
+
+from typing import Any
 
 import numpy as np
 from numba import njit, prange
-from numpy import float32 as f32
+from numba.extending import register_jitable
 from numpy import ndarray as Array
-from numpy import uint32 as u32
 
-from a3net.hashing import MIX_1, MIX_2, STRIDE, UNIFORM_BITS
+from a3net.hashing import UNIFORM_BITS
+from a3net.kernels import simd
+from a3net.kernels.simd import WIDTH, load, prefetch, store, where_less
 
-# Not all of fast-math: NaN must survive, so that a diverged run is noticed.
-_OPTIONS = {"fastmath": {"contract", "nsz"}, "error_model": "numpy", "cache": True, "nogil": True}
-_scalar = njit(inline="always", **_OPTIONS)  # type: ignore[call-overload]
-_serial = njit(**_OPTIONS)  # type: ignore[call-overload]
-_parallel = njit(parallel=True, **_OPTIONS)  # type: ignore[call-overload]
-_reduction = njit(**{**_OPTIONS, "fastmath": {"contract", "nsz", "reassoc"}})  # type: ignore[call-overload]
+Vector = Any
+_inline = register_jitable(forceinline=True)
+_serial = njit(cache=True, nogil=True, error_model="numpy")
+_parallel = njit(cache=True, nogil=True, error_model="numpy", parallel=True)
 
-ONE = f32(1)
+_ROUNDER = 1.5 * 2**23  # adding it rounds a float32 to a whole number
+_EXP_LIMIT = 60.0  # keeps results far from the denormals, which are slow
+# A scan hops through its rows in a way that processors do not foresee, and would wait for memory
+# most of the time. So it asks for the row this many steps ahead.
+_AHEAD = 2
 
 
-@_scalar
-def _exp(x: f32) -> f32:
+@_inline
+def _exp(x: Vector) -> Vector:
     """2ⁿ · eʳ with |r| ≤ ln(2) / 2, to about one float32 rounding."""
-    x = f32(-60) if x < f32(-60) else x  # far enough from the denormals, which are slow
-    x = f32(60) if x > f32(60) else x
-    n = np.rint(x * f32(1.4426950408889634))
-    r = x - n * f32(0.693359375) + n * f32(2.1219444005469057e-4)  # ln(2), in two parts
-    series = f32(1 / 24) + r * (f32(1 / 120) + r * f32(1 / 720))
-    series = ONE + r * (ONE + r * (f32(1 / 2) + r * (f32(1 / 6) + r * series)))
-    return series * np.int32((np.int32(n) + 127) << 23).view(np.float32)
+    x = where_less(x, -_EXP_LIMIT, -_EXP_LIMIT, x)
+    x = where_less(_EXP_LIMIT, x, _EXP_LIMIT, x)
+    exponent = x * 1.4426950408889634 + _ROUNDER
+    n = exponent - _ROUNDER
+    r = x + n * -0.693359375 + n * 2.1219444005469057e-4  # ln(2), in two parts
+    square = r * r
+    high = (1 / 24 + r * (1 / 120)) + square * (1 / 720)
+    series = (1.0 + r) + square * ((1 / 2 + r * (1 / 6)) + square * high)
+    return simd.times_power_of_two(series, exponent)
 
 
-@_scalar
-def _sigmoid(x: f32) -> f32:
-    return ONE / (ONE + _exp(-x))
+@_inline
+def _sigmoid(x: Vector) -> Vector:
+    return 1.0 / (1.0 + _exp(0.0 - x))
 
 
-@_scalar
-def _tanh(x: f32) -> f32:
-    return ONE - f32(2) / (ONE + _exp(x + x))
+@_inline
+def _tanh(x: Vector) -> Vector:
+    return 1.0 - 2.0 / (1.0 + _exp(x + x))
 
 
-@_scalar
-def _mix(x: u32) -> u32:
-    x = u32(u32(x ^ (x >> u32(16))) * u32(MIX_1))
-    x = u32(u32(x ^ (x >> u32(15))) * u32(MIX_2))
-    return u32(x ^ (x >> u32(15)))
+@_inline
+def _prefetch_gates(u: Array, index: int, d: int) -> None:
+    for gate in range(3):
+        prefetch(u, index + 2 * d * gate)
 
 
 @_serial
-def _scan(u: Array, highway: Array, bias: Array, scale: f32, c: Array, h: Array) -> None:
-    length, _, _, d = u.shape
-    state = np.empty(d, f32)
+def _scan(
+    first: int, stop: int, u: Array, highway: Array, bias: Array, scale: float, c: Array, h: Array
+) -> None:
+    d = u.shape[3]
     for side in range(2):
-        state[:] = 0
-        for step in range(length):
-            t = length - 1 - step if side else step
-            for j in range(d):
-                forget = _sigmoid(u[t, 1, side, j] + bias[0, side, j])
-                state[j] = u[t, 0, side, j] + forget * (state[j] - u[t, 0, side, j])
-                c[t, side, j] = state[j]
-            for j in range(d):
-                reset = _sigmoid(u[t, 2, side, j] + bias[1, side, j])
-                skip = highway[t, side, j] * scale
-                h[t, side, j] = skip + reset * (_tanh(state[j]) - skip)
+        for step in range(stop - first):
+            t = stop - 1 - step if side else first + step
+            at, gates, back = (2 * t + side) * d, (6 * t + side) * d, (-2 * d if side else 2 * d)
+            ahead = _AHEAD * back
+            for j in range(0, d, WIDTH):
+                n = d - j
+                _prefetch_gates(u, gates + 3 * ahead + j, d)
+                candidate = load(u, gates + j, n)
+                forget = _sigmoid(load(u, gates + 2 * d + j, n) + load(bias, side * d + j, n))
+                before = load(c, at + j - back, n) if step else simd.spread(0.0)
+                store(c, at + j, n, candidate + forget * (before - candidate))
+            for j in range(0, d, WIDTH):
+                n = d - j
+                reset = _sigmoid(load(u, gates + 4 * d + j, n) + load(bias, (2 + side) * d + j, n))
+                skip = load(highway, at + j, n) * scale
+                prefetch(highway, at + ahead + j)
+                prefetch(c, at + ahead + j)
+                prefetch(h, at + ahead + j)
+                store(h, at + j, n, skip + reset * (_tanh(load(c, at + j, n)) - skip))
 
 
 @_parallel
 def sru_forward(
-    lanes: Array, offsets: Array, u: Array, highway: Array, bias: Array, scale: f32,
+    lanes: Array, offsets: Array, u: Array, highway: Array, bias: Array, scale: float,
     c: Array, h: Array,
 ) -> None:  # fmt: skip
     for lane in prange(len(lanes)):
         for b in lanes[lane]:
             if b >= 0:
-                rows = slice(offsets[b], offsets[b + 1])
-                _scan(u[rows], highway[rows], bias, scale, c[rows], h[rows])
+                _scan(offsets[b], offsets[b + 1], u, highway, bias, scale, c, h)
 
 
 @_serial
 def _scan_back(
-    u: Array, highway: Array, bias: Array, scale: f32, c: Array, dh: Array,
-    du: Array, dhighway: Array, dbias: Array,
+    first: int, stop: int, u: Array, highway: Array, bias: Array, scale: float, c: Array,
+    dh: Array, du: Array, dhighway: Array, dbias: Array,
 ) -> None:  # fmt: skip
-    length, _, _, d = u.shape
-    dc = np.empty(d, f32)
+    d = u.shape[3]
+    whole = -(-d // WIDTH) * WIDTH
     for side in range(2):
-        dc[:] = 0
-        for step in range(length):
-            t = step if side else length - 1 - step
-            for j in range(d):
-                reset = _sigmoid(u[t, 2, side, j] + bias[1, side, j])
-                squashed = _tanh(c[t, side, j])
-                through, around = dh[t, side, j] * reset, dh[t, side, j] * (ONE - reset)
-                du[t, 2, side, j] = around * reset * (squashed - highway[t, side, j] * scale)
-                dhighway[t, side, j] = around * scale
-                dc[j] += through * (ONE - squashed * squashed)
-            for j in range(d):
-                forget = _sigmoid(u[t, 1, side, j] + bias[0, side, j])
-                dcandidate = dc[j] * (ONE - forget)
-                du[t, 0, side, j] = dcandidate
+        carried = np.zeros((3, whole), np.float32)  # dc, and the sums for the two biases
+        for step in range(stop - first):
+            t = first + step if side else stop - 1 - step
+            at, gates = (2 * t + side) * d, (6 * t + side) * d
+            ahead = _AHEAD * (2 * d if side else -2 * d)
+            for j in range(0, d, WIDTH):
+                n = d - j
+                _prefetch_gates(u, gates + 3 * ahead + j, d)
+                _prefetch_gates(du, gates + 3 * ahead + j, d)
+                reset = _sigmoid(load(u, gates + 4 * d + j, n) + load(bias, (2 + side) * d + j, n))
+                squashed, upstream = _tanh(load(c, at + j, n)), load(dh, at + j, n)
+                around = upstream * (1.0 - reset)
+                dreset = around * reset * (squashed - load(highway, at + j, n) * scale)
+                store(du, gates + 4 * d + j, n, dreset)
+                store(dhighway, at + j, n, around * scale)
+                _add(carried, j, upstream * reset * (1.0 - squashed * squashed))
+                _add(carried, 2 * whole + j, dreset)
+            for j in range(0, d, WIDTH):
+                n = d - j
+                forget = _sigmoid(load(u, gates + 2 * d + j, n) + load(bias, side * d + j, n))
+                prefetch(highway, at + ahead + j)
+                prefetch(dhighway, at + ahead + j)
+                prefetch(c, at + ahead + j)
+                prefetch(dh, at + ahead + j)
+                dc = load(carried, j, WIDTH)
+                dcandidate = dc * (1.0 - forget)
                 # forget · (previous c − candidate) is c − candidate, so no neighbour is read.
-                du[t, 1, side, j] = dcandidate * (c[t, side, j] - u[t, 0, side, j])
-                dc[j] *= forget
-            for gate in range(2):
-                for j in range(d):
-                    dbias[gate, side, j] += du[t, gate + 1, side, j]
+                dforget = dcandidate * (load(c, at + j, n) - load(u, gates + j, n))
+                store(du, gates + j, n, dcandidate)
+                store(du, gates + 2 * d + j, n, dforget)
+                store(carried, j, WIDTH, dc * forget)
+                _add(carried, whole + j, dforget)
+        for j in range(d):
+            dbias[0, side, j], dbias[1, side, j] = carried[1, j], carried[2, j]
+
+
+@_inline
+def _add(array: Array, index: int, x: Vector, count: int = WIDTH) -> None:
+    store(array, index, count, load(array, index, count) + x)
 
 
 @_parallel
 def sru_backward(
-    lanes: Array, offsets: Array, u: Array, highway: Array, bias: Array, scale: f32,
+    lanes: Array, offsets: Array, u: Array, highway: Array, bias: Array, scale: float,
     c: Array, dh: Array, du: Array, dhighway: Array, dbias: Array,
 ) -> None:  # fmt: skip
     for lane in prange(len(lanes)):
         for b in lanes[lane]:
             if b >= 0:
-                rows = slice(offsets[b], offsets[b + 1])
-                _scan_back(
-                    u[rows], highway[rows], bias, scale, c[rows], dh[rows],
-                    du[rows], dhighway[rows], dbias[b],
-                )  # fmt: skip
+                first, stop = offsets[b], offsets[b + 1]
+                _scan_back(first, stop, u, highway, bias, scale, c, dh, du, dhighway, dbias[b])
 
 
 @_parallel
 def dropout(x: Array, keys: Array, salt: int, rate: float, out: Array) -> None:
-    threshold, gain = np.int32(rate * 2**UNIFORM_BITS), f32(1 / (1 - rate))
+    threshold, gain, width = np.floor(rate * 2**UNIFORM_BITS), 1 / (1 - rate), x.shape[1]
     for i in prange(len(x)):
-        row = _mix(u32(keys[i] ^ salt))
-        for j in range(x.shape[1]):
-            bits = np.int32(_mix(u32(row + u32(j) * u32(STRIDE))) >> u32(32 - UNIFORM_BITS))
-            out[i, j] = x[i, j] * (gain if bits >= threshold else f32(0))
+        _drop_row(x, i * width, width, keys[i] ^ salt, threshold, gain, out)
 
 
-@_reduction
-def _row_sum(x: Array, i: int) -> f32:
-    total = f32(0)
-    for j in range(x.shape[1]):
-        total += x[i, j]
-    return total
+@_inline
+def _drop_row(
+    x: Array, at: int, width: int, key: int, threshold: float, gain: float, out: Array
+) -> None:
+    for j in range(0, width, WIDTH):
+        mask = where_less(simd.random_bits(key, j), threshold, 0.0, gain)
+        store(out, at + j, width - j, load(x, at + j, width - j) * mask)
 
 
 @_serial
-def _attend(a: Array, b: Array, weights: Array, mean: Array, top: Array, best: Array) -> None:
-    np.dot(a, b.T, weights)
+def _attend(a: Array, b: Array, cells: Array, mean: Array, top: Array) -> None:
+    m = len(b)
+    weights = np.dot(a, b.T, cells.reshape(len(a), m))
     for i in range(len(a)):
-        largest, where = weights[i, 0], 0
-        for j in range(len(b)):
-            if weights[i, j] > largest:
-                largest, where = weights[i, j], j
-        top[i], best[i] = largest, where
-        for j in range(len(b)):
-            weights[i, j] = _exp(weights[i, j] - largest)
-        share = ONE / _row_sum(weights, i)
-        for j in range(len(b)):
-            weights[i, j] *= share
+        peaks, sums = simd.spread(-np.inf), simd.spread(0.0)
+        for j in range(0, m, WIDTH):
+            scores = load(weights, i * m + j, m - j, -np.inf)
+            peaks = where_less(peaks, scores, scores, peaks)
+        top[i] = simd.largest(peaks)
+        for j in range(0, m, WIDTH):
+            raised = _exp(load(weights, i * m + j, m - j, -np.inf) - top[i])
+            store(weights, i * m + j, m - j, raised)
+            sums = sums + raised
+        share = 1 / simd.total(sums)
+        for j in range(0, m, WIDTH):
+            store(weights, i * m + j, m - j, load(weights, i * m + j, m - j) * share)
     np.dot(weights, b, mean)
 
 
 @_parallel
 def attend_forward(
     lanes: Array, a_offsets: Array, b_offsets: Array, cells: Array, a: Array, b: Array,
-    weights: Array, mean: Array, top: Array, best: Array,
+    weights: Array, mean: Array, top: Array,
 ) -> None:  # fmt: skip
     for lane in prange(len(lanes)):
         for k in lanes[lane]:
             if k >= 0:
                 i, j = slice(a_offsets[k], a_offsets[k + 1]), slice(b_offsets[k], b_offsets[k + 1])
-                _attend(a[i], b[j], _block(weights, cells, a_offsets, k), mean[i], top[i], best[i])
-
-
-@_serial
-def _block(weights: Array, cells: Array, a_offsets: Array, k: int) -> Array:
-    return weights[cells[k] : cells[k + 1]].reshape(a_offsets[k + 1] - a_offsets[k], -1)
+                _attend(a[i], b[j], weights[cells[k] : cells[k + 1]], mean[i], top[i])
 
 
 @_serial
 def _attend_back(
-    a: Array, b: Array, weights: Array, best: Array, dmean: Array, dtop: Array, da: Array, db: Array
+    a: Array, b: Array, cells: Array, dmean: Array, dtop: Array, da: Array, db: Array
 ) -> None:
-    dscores = np.dot(dmean, b.T)
+    m = len(b)
+    weights, dscores = cells.reshape(len(a), m), np.dot(dmean, b.T)
     for i in range(len(a)):
-        for j in range(len(b)):
-            dscores[i, j] *= weights[i, j]
-        expected = _row_sum(dscores, i)
-        for j in range(len(b)):
-            dscores[i, j] -= weights[i, j] * expected
-        dscores[i, best[i]] += dtop[i]
+        sums = simd.spread(0.0)
+        for j in range(0, m, WIDTH):
+            sums = sums + load(dscores, i * m + j, m - j) * load(weights, i * m + j, m - j)
+        expected = simd.total(sums)
+        for j in range(0, m, WIDTH):
+            at, n = i * m + j, m - j
+            store(dscores, at, n, (load(dscores, at, n) - expected) * load(weights, at, n))
+        if dtop[i] != 0:
+            dscores[i, np.argmax(weights[i])] += dtop[i]
     np.dot(dscores, b, da)
     np.dot(dscores.T, a, db)
     as_values = np.dot(weights.T, dmean)
-    for i in range(len(b)):
-        for j in range(b.shape[1]):
-            db[i, j] += as_values[i, j]
+    for at in range(0, db.size, WIDTH):
+        _add(db, at, load(as_values, at, db.size - at), db.size - at)
 
 
 @_parallel
 def attend_backward(
     lanes: Array, a_offsets: Array, b_offsets: Array, cells: Array, a: Array, b: Array,
-    weights: Array, best: Array, dmean: Array, dtop: Array, da: Array, db: Array,
+    weights: Array, dmean: Array, dtop: Array, da: Array, db: Array,
 ) -> None:  # fmt: skip
     for lane in prange(len(lanes)):
         for k in lanes[lane]:
             if k >= 0:
                 i, j = slice(a_offsets[k], a_offsets[k + 1]), slice(b_offsets[k], b_offsets[k + 1])
-                block = _block(weights, cells, a_offsets, k)
-                _attend_back(a[i], b[j], block, best[i], dmean[i], dtop[i], da[i], db[j])
+                own = weights[cells[k] : cells[k + 1]]
+                _attend_back(a[i], b[j], own, dmean[i], dtop[i], da[i], db[j])
 
 
 @_serial
 def max_pool_forward(offsets: Array, x: Array, top: Array, best: Array) -> None:
+    """`best` gets the place, in its sequence, of each largest value."""
+    width = x.shape[1]
     for k in range(len(top)):
-        first = offsets[k]
-        for j in range(x.shape[1]):
-            top[k, j], best[k, j] = x[first, j], first
-        for i in range(first + 1, offsets[k + 1]):
-            for j in range(x.shape[1]):
-                wins = x[i, j] > top[k, j]
-                best[k, j] = np.int32(i) if wins else best[k, j]
-                top[k, j] = x[i, j] if wins else top[k, j]
+        for j in range(0, width, WIDTH):
+            n = width - j
+            peaks, places = load(x, offsets[k] * width + j, n), simd.spread(0.0)
+            for place in range(1, offsets[k + 1] - offsets[k]):
+                values = load(x, (offsets[k] + place) * width + j, n)
+                places = where_less(peaks, values, float(place), places)
+                peaks = where_less(peaks, values, values, peaks)
+            store(top, k * width + j, n, peaks)
+            store(best, k * width + j, n, places)
 
 
 @_serial
-def max_pool_backward(owner: Array, best: Array, dtop: Array, dx: Array) -> None:
-    for i in range(len(dx)):
-        k = owner[i]
-        for j in range(dx.shape[1]):
-            dx[i, j] = dtop[k, j] * f32(best[k, j] == np.int32(i))
+def max_pool_backward(offsets: Array, best: Array, dtop: Array, dx: Array) -> None:
+    width = dx.shape[1]
+    for k in range(len(dtop)):
+        for place in range(offsets[k + 1] - offsets[k]):
+            for j in range(0, width, WIDTH):
+                n = width - j
+                away = load(best, k * width + j, n) - float(place)
+                gradient = where_less(away * away, 0.5, load(dtop, k * width + j, n), 0.0)
+                store(dx, (offsets[k] + place) * width + j, n, gradient)

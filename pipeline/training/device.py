@@ -7,7 +7,8 @@ from pathlib import Path
 
 import torch
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+# glibc's M_TRIM_THRESHOLD, M_TOP_PAD (which keeps a thread's heaps) and M_MMAP_THRESHOLD.
+_MALLOC_SETTINGS = {-1: 1 << 30, -2: 128 << 20, -3: 32 << 20}
 
 
 def prepare_device(kind: str, threads: int) -> torch.device:
@@ -35,5 +36,5 @@ def _keep_freed_memory() -> None:
     """Otherwise glibc returns each step's activations to the system, and the next step pays a page
     fault for every 4 kB of them."""
     if platform.libc_ver()[0] == "glibc":
-        for setting in _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD:
-            ctypes.CDLL(None).mallopt(setting, 1 << 30)
+        for setting, value in _MALLOC_SETTINGS.items():
+            ctypes.CDLL(None).mallopt(setting, value)
