@@ -58,7 +58,8 @@ class Mirror(HTTPServer):
 def mirror(write_repack, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with Mirror() as server:
-        server.hold({"WebQA.v1.0/data/training.json": write_repack("a.json", 20).read_bytes()})
+        data = write_repack("a.json", 20).read_bytes()
+        server.hold({f"WebQA.v1.0/data/{name}.json": data for name in ("training", "test.ann")})
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         yield server
         server.shutdown()
