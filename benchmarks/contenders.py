@@ -1,0 +1,42 @@
+"""The steps that are timed. All run through training's own `Stepper`, with its defaults."""
+
+import itertools
+from collections.abc import Callable
+
+import torch
+
+from a3net.batch import Batch
+from a3net.config import ModelConfig
+from a3net.layers import name_dropouts
+from a3net.models import Model, build_model
+from a3net.vocabulary import Vocabulary
+from benchmarks.peers import PackageSRU, PackedLSTM, PaddedA3Net, PaddedLSTM
+from pipeline.config import AdversarialConfig, Config
+from pipeline.training.step import Stepper
+
+Step = Callable[[Batch], torch.Tensor]
+
+EPSILON = {"w_p": 2e-4, "v_hat_p": 0.5e-4}
+PEERS = {"sru": PackageSRU, "lstm": PackedLSTM, "lstm_padded": PaddedLSTM}
+ADVERSARIAL = {
+    "adversarial_fresh": AdversarialConfig(epsilon=EPSILON, masks="fresh"),
+    "adversarial_shared": AdversarialConfig(epsilon=EPSILON, masks="shared"),
+}
+
+
+def contender(name: str, config: ModelConfig, vocabulary: Vocabulary, device: torch.device) -> Step:
+    """The step of "ours", of a peer or of adversarial training, with a new model of its own."""
+    torch.manual_seed(0)
+    if name in PEERS:
+        model: Model = PaddedA3Net(config, vocabulary, PEERS[name])
+        name_dropouts(model)
+    else:
+        model = build_model(config, vocabulary)
+    return training_step(model.to(device), ADVERSARIAL.get(name))
+
+
+def training_step(model: Model, adversarial: AdversarialConfig | None = None) -> Step:
+    """Move a batch to the model; forward, backward, clipping and AdaDelta."""
+    config = Config(model=model.config, adversarial=adversarial or AdversarialConfig())
+    stepper, numbers = Stepper(model, config, total_steps=10**9), itertools.count()
+    return lambda batch: stepper.step(batch.to(model.device), len(batch.answers), next(numbers))

@@ -1,0 +1,73 @@
+"""A training step on a GPU at the paper's sizes, against cuDNN's LSTM, on synthetic batches.
+
+A step includes the copy of its pinned batch to the card. Everyone runs in float32 without TF32.
+See `peers` for what the peers are, and `contest` for the method.
+"""
+
+import argparse
+import json
+from typing import Any
+
+import torch
+from torch.profiler import DeviceType, ProfilerActivity, profile
+
+from a3net.batch import Batch
+from a3net.config import ModelConfig
+from a3net.kernels import backend
+from a3net.models.a3net import A3Net
+from benchmarks.contenders import Step, contender
+from benchmarks.contest import BATCH_SIZE, LABELS, choose_batches, compete, table
+from benchmarks.synthetic import synthetic_pairs
+from pipeline.training.device import prepare_device
+
+ROUNDS = 50
+
+
+def measure(
+    device: torch.device,
+    rounds: int = ROUNDS,
+    batch_size: int = BATCH_SIZE,
+    config: ModelConfig | None = None,
+) -> dict[str, Any]:
+    config = config or ModelConfig()
+    pairs, vocabulary = synthetic_pairs(rounds * batch_size)
+    batches = choose_batches(pairs, config, vocabulary, rounds, batch_size)
+    if device.type == "cuda":
+        batches = {order: [b.pin_memory() for b in some] for order, some in batches.items()}
+    steps = {name: contender(name, config, vocabulary, device) for name in LABELS if name != "sru"}
+    result = compete(steps, batches, A3Net(config, vocabulary), device)
+    result["kernels"] = backend(torch.zeros(1, dtype=torch.float32, device=device)).__name__
+    # Last, because a profiler that has once been attached slows every later launch.
+    batch = batches["shuffled"][0]
+    result["launches"] = {name: _launches(step, batch, device) for name, step in steps.items()}
+    return result
+
+
+def _launches(step: Step, batch: Batch, device: torch.device) -> int:
+    """The kernels and copies that the card runs in one step."""
+    with profile(activities=[getattr(ProfilerActivity, device.type.upper())]) as trace:
+        step(batch)
+        torch.get_device_module(device).synchronize(device)
+    on_card = (event for event in trace.events() if event.device_type == DeviceType.CUDA)
+    return sum(not event.is_user_annotation for event in on_card)
+
+
+def report(result: dict[str, Any]) -> str:
+    launches = (f"  {LABELS[name]}: {count}" for name, count in result["launches"].items())
+    lines = table(result), f"\nKernels: {result['kernels']}", "Launches a step:", *launches
+    return "\n".join(lines)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.gpu", description=__doc__)
+    parser.add_argument("--rounds", type=int, default=ROUNDS, help="batches of each order")
+    parser.add_argument("--json", action="store_true")
+    options = parser.parse_args()
+    if not torch.cuda.is_available():
+        parser.error("PyTorch sees no GPU. On a CPU, run benchmarks.step instead.")
+    result = measure(prepare_device("cuda", torch.get_num_threads()), options.rounds)
+    print(json.dumps(result, indent=2) if options.json else report(result))
+
+
+if __name__ == "__main__":
+    main()

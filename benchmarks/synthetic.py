@@ -1,0 +1,30 @@
+"""Random pairs of WebQA-like lengths, for machines with neither the data nor jieba."""
+
+import numpy as np
+
+from a3net.pairs import Pair
+from a3net.text import Text
+from a3net.vocabulary import Vocabulary
+
+_CHARACTERS = np.array([chr(0x4E00 + i) for i in range(4000)])
+# The median and the deviation of the logarithm of a length in words, as in real training positives.
+_PASSAGE, _QUESTION = (39, 0.77), (9, 0.45)
+
+
+def synthetic_pairs(count: int, seed: int = 0) -> tuple[list[Pair], Vocabulary]:
+    random, pairs = np.random.default_rng(seed), []
+    for _ in range(count):
+        question, passage = _text(random, *_QUESTION), _text(random, *_PASSAGE)
+        word = random.integers(len(passage))
+        pairs.append(
+            Pair(question, passage, np.array([[passage.starts[word], passage.ends[word]]]))
+        )
+    return pairs, Vocabulary(_CHARACTERS.tolist())
+
+
+def _text(random: np.random.Generator, median: int, deviation: float) -> Text:
+    words = int(np.clip(round(random.lognormal(np.log(median), deviation)), 1, 16 * median))
+    lengths = random.choice([1, 2, 3, 4], words, p=[0.47, 0.4, 0.08, 0.05]).astype(np.int32)
+    ends = lengths.cumsum(dtype=np.int32)
+    string = "".join(random.choice(_CHARACTERS, ends[-1]))
+    return Text(string, ends - lengths, ends, np.zeros(words, np.uint8))
