@@ -9,6 +9,8 @@ Feature = Literal["match", "context", "boundary", "tag", "repeat"]
 
 # A3Net's variables that adversarial training can perturb, from the input upwards.
 TARGETS = ("w_p", "u_p", "u_hat_p", "v_hat_p1", "v_hat_p", "h_hat_p")
+# The files of a model folder.
+WEIGHTS, DESCRIPTION = "model.safetensors", "model.json"
 
 
 class Section(BaseModel):

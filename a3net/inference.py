@@ -1,12 +1,13 @@
 """A model's answers for pairs of any length, and for a question with several passages."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 
-from a3net.batch import make_batch
+from a3net.batch import Batch, make_batch
 from a3net.models.base import Decoded, Model, Span
 from a3net.pairs import Pair
 from a3net.scoring import normalise
@@ -38,17 +39,27 @@ class Reading:
 
 
 @torch.no_grad()
-def read(model: Model, pairs: Sequence[Pair], count: int = 1) -> list[Reading]:
-    """Read every pair, to the end of its passage. Pointers give up to `count` answers each."""
+def read(
+    model: Model,
+    pairs: Sequence[Pair],
+    count: int = 1,
+    around: Callable[[Batch], AbstractContextManager[object]] = nullcontext,
+) -> list[Reading]:
+    """Read every pair, to the end of its passage. Pointers give up to `count` answers each.
+
+    Each batch is decoded inside the context that `around` makes for it.
+    """
     config = model.config
     model.eval()
     parts = [(i, w) for i, pair in enumerate(pairs) for w in windows(pair, config.window).values()]
     looked_at = 1 if count == 1 and config.decoding != "pooled" else (count + 1) * _SPANS_PER_ANSWER
     decoded: list[list[Decoded]] = [[] for _ in pairs]
     for group in _similar_lengths(parts):
-        batch = make_batch([part for _, part in group], config, model.vocabulary)
-        results = model.decode(batch.to(model.device), looked_at)
-        for (i, _), result in zip(group, results, strict=True):
+        owners, members = zip(*group, strict=True)
+        batch = make_batch(members, config, model.vocabulary, np.array(owners)).to(model.device)
+        with around(batch):
+            results = model.decode(batch, looked_at)
+        for i, result in zip(owners, results, strict=True):
             decoded[i].append(result)
     return [
         _join_windows(model, pair.passage.string, results, count)

@@ -8,14 +8,13 @@ from pathlib import Path
 import safetensors.torch
 import torch
 
-from a3net.config import ModelConfig
+from a3net.config import DESCRIPTION, WEIGHTS, ModelConfig
 from a3net.errors import InputError, check_format
 from a3net.models import build_model
 from a3net.models.base import Model
 from a3net.vocabulary import Vocabulary
 
 FORMAT = 1
-WEIGHTS, DESCRIPTION = "model.safetensors", "model.json"
 
 
 def model_files(model: Model) -> dict[str, bytes]:

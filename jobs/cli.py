@@ -7,10 +7,16 @@ import typer
 
 from a3net import __version__
 from a3net.errors import InputError
+from jobs.commands.answer import answer
 from jobs.commands.download import download
+from jobs.commands.predict import predict
 from jobs.commands.preprocess import preprocess
+from jobs.commands.reproduce import reproduce
 from jobs.commands.score import score
+from jobs.commands.stress import stress
 from jobs.commands.submit import logs, submit
+from jobs.commands.train import train
+from jobs.commands.tune import tune
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -35,6 +41,12 @@ def _root(
 COMMANDS: list = [
     download,
     preprocess,
+    train,
+    tune,
+    reproduce,
+    predict,
+    answer,
+    stress,
     score,
     submit,
     logs,

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -18,7 +19,9 @@ Workspace = Annotated[
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 Data = Annotated[
     str | None,
-    typer.Option("--data", metavar="NAME", help="A data set in the workspace. Default: the latest."),
+    typer.Option(
+        "--data", metavar="NAME", help="A data set in the workspace. Default: the latest."
+    ),
 ]
 Address = Annotated[
     str | None,
@@ -38,3 +41,67 @@ TrackingUri = Annotated[
         help="An MLflow server. Default: a SQLite file in the workspace.",
     ),
 ]
+Lexicon = Annotated[
+    Path | None,
+    typer.Option(
+        "--lexicon",
+        metavar="FOLDER",
+        help="Word lists for the Fuzzy score. Default: evaluation/ beside the data.",
+    ),
+]
+Split = Annotated[
+    str | None,
+    typer.Option("--split", metavar="NAME", help="Which split of a folder or zip. Default: test."),
+]
+Model = Annotated[str, typer.Argument(metavar="MODEL", help="A model folder, or a run's id.")]
+Device = Annotated[
+    str, typer.Option("--device", metavar="auto|cpu|cuda", help="auto takes a GPU if there is one.")
+]
+Abstain = Annotated[
+    bool, typer.Option("--abstain", help="Give no answer from passages that seem to hold none.")
+]
+
+# Training.
+Preset = Annotated[
+    str, typer.Option("--preset", metavar="NAME|FILE", help="paper, quick, plus, or a YAML file.")
+]
+Set = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a setting, such as train.epochs=5."),
+]
+Workers = Annotated[
+    int, typer.Option("--workers", min=1, metavar="N", help="Data-parallel workers for each run.")
+]
+Rerun = Annotated[bool, typer.Option("--rerun", help="Discard what is there, and train afresh.")]
+CheckpointSeconds = Annotated[
+    float,
+    typer.Option(
+        "--checkpoint-seconds", min=0, metavar="S", help="Time between checkpoints within an epoch."
+    ),
+]
+DEFAULT_CHECKPOINT_SECONDS = 60.0
+
+# Grids.
+Grid = Annotated[
+    str,
+    typer.Option(
+        "--grid",
+        metavar="NAME|FILE",
+        help="main, ablation, targets, eps, all, plus, or a YAML file.",
+    ),
+]
+Seeds = Annotated[int, typer.Option("--seeds", min=1, metavar="N", help="Runs for each row.")]
+Targets = Annotated[
+    list[str] | None,
+    typer.Option("--target", metavar="NAMES", help="The targets to sweep, such as w_p,u_p."),
+]
+Epsilons = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--epsilon", metavar="VALUES", help="The values of ε to sweep, such as 1e-3,1e-2."
+    ),
+]
+TrialsPerGpu = Annotated[
+    int, typer.Option("--trials-per-gpu", min=1, metavar="N", help="Runs that share each GPU.")
+]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="List the runs, and train nothing.")]

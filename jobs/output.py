@@ -34,3 +34,15 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]], labels: 
     for row in rows:
         table.add_row(*(Text(str(cell)) for cell in row))
     show(table)
+
+
+def caveats(synthetic: bool, comparable: bool) -> list[str]:
+    """What must be said wherever scores are shown."""
+    notes = []
+    if synthetic:
+        notes.append("This data is synthetic: scores on it say nothing about real text.")
+    if not comparable:
+        notes.append(
+            "Without WebQA's lexicon (--lexicon), Fuzzy is not comparable with published scores."
+        )
+    return notes

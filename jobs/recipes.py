@@ -1,11 +1,13 @@
 """Finds presets and grids: the built-in ones by name, the user's by path."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 
 from a3net.errors import InputError, suggest
 from pipeline.grids import Grid
 from pipeline.settings import Recipe, Settings, flatten, parse_overrides, read_yaml
+from pipeline.tuning import Request
 
 _HERE = Path(__file__).parent
 PAPER_GRIDS = ("main", "ablation", "targets", "eps")
@@ -20,6 +22,46 @@ def load_recipe(preset: str, assignments: Sequence[str] = ()) -> Recipe:
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     return recipe
+
+
+def load_request(
+    grid: str,
+    seeds: int,
+    targets: Sequence[str] | None,
+    epsilons: Sequence[str] | None,
+    preset: str,
+    assignments: Sequence[str] | None,
+) -> Request:
+    """What `tune`'s flags ask for, with every row's settings checked."""
+    recipe = load_recipe(preset, assignments or ())
+    grids = [each.sweeping(_listed(targets), parse_epsilons(epsilons)) for each in load_grids(grid)]
+    if (targets or epsilons) and not any(each.sweep for each in grids):
+        raise InputError(f"The grid '{grid}' has no sweep for --target and --epsilon. Try eps.")
+    if any(key.split(".")[0] == "adversarial" for key in recipe.overrides):
+        raise InputError(
+            "--set adversarial… would change nothing, since each row of a grid states its whole "
+            "adversarial section. Use --target and --epsilon, or a grid file of your own."
+        )
+    names = {each.name for each in grids}
+    others = [each for each in load_grids("all") if each.name not in names]
+    request = Request(recipe, grids, seeds, others)
+    request.plan(data_id="")
+    return request
+
+
+def parse_epsilons(values: Sequence[str] | None) -> list[float]:
+    try:
+        numbers = [float(value) for value in _listed(values)]
+    except ValueError as error:
+        raise InputError(f"--epsilon takes numbers such as 1e-3,1e-2: {error}.") from None
+    if not all(0 <= number < math.inf for number in numbers):
+        raise InputError("--epsilon takes finite numbers of at least 0.")
+    return numbers
+
+
+def _listed(values: Sequence[str] | None) -> list[str]:
+    """The values of an option that may be repeated, or hold several between commas."""
+    return ",".join(values or ()).replace(",", " ").split()
 
 
 def load_grids(name: str) -> list[Grid]:

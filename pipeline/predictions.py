@@ -63,8 +63,8 @@ def score_file(
     """The result of `a3net.scoring.score`, and counts of whatever did not line up."""
     given = read_predictions(predictions)
     source = find_source(gold)
-    word_lists = _find_lexicon(lexicon, gold, source)
-    file, log = _choose_split(source, split, gold), ReadLog()
+    word_lists = find_lexicon(lexicon, gold, source)
+    file, log = choose_split(source, split, gold), ReadLog()
     questions = [
         {passage.id: passage.answers for passage in question.passages}
         for question in read_questions(file, log)
@@ -162,7 +162,7 @@ def _texts(value: Any, place: str) -> tuple[str, ...]:
     return tuple(items)
 
 
-def _choose_split(source: Source, split: str | None, gold: Path) -> DataFile:
+def choose_split(source: Source, split: str | None, gold: Path) -> DataFile:
     if split is None and len(source.splits) == 1:
         return next(iter(source.splits.values()))
     if "all" in source.splits:
@@ -170,11 +170,11 @@ def _choose_split(source: Source, split: str | None, gold: Path) -> DataFile:
     split = split or "test"
     if split not in source.splits:
         raise InputError(f"{gold} has no '{split}' for --split. {suggest(split, source.splits)}")
-    say(f"Scoring against {source.splits[split]}")
+    say(f"Reading {source.splits[split]}")
     return source.splits[split]
 
 
-def _find_lexicon(named: Path | None, gold: Path, source: Source) -> Lexicon:
+def find_lexicon(named: Path | None, gold: Path, source: Source) -> Lexicon:
     if named:
         return Lexicon.load(named)
     with source.evaluation_folder() as beside:

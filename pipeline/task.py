@@ -1,5 +1,6 @@
 """A run that has been asked for: all that a worker needs to train it."""
 
+import math
 import time
 from dataclasses import dataclass
 
@@ -7,8 +8,6 @@ from pipeline.config import Config
 from pipeline.data.dataset import Dataset
 from pipeline.runs import Run, run_id
 from pipeline.storage import Location
-
-CHECKPOINT_SECONDS = 60.0
 
 
 @dataclass(frozen=True)
@@ -19,7 +18,7 @@ class Task:
     seed: int
     name: str  # for people: a preset's or a row's
     init: str | None = None  # a hash of the model to fine-tune
-    checkpoint_seconds: float = CHECKPOINT_SECONDS
+    checkpoint_seconds: float = math.inf  # between those within an epoch
 
     @property
     def run(self) -> Run:

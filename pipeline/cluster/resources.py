@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from a3net.errors import InputError, suggest
+from a3net.errors import InputError
 from pipeline.cluster.nodes import Node, supply
 from pipeline.cluster.private import private_folder
+from pipeline.config import check_device
 from pipeline.console import say, warn
 
-DEVICES = ("auto", "cpu", "cuda")
 # Beside a GPU, cores only assemble batches.
 _MOST_CORES_BESIDE_A_GPU = 4
 
@@ -19,6 +19,11 @@ class Placement:
     cpus: int  # For each worker; also its number of threads.
     gpus: float  # For each worker.
     concurrent: int  # Trials that fit at once with all their workers, so that none deadlocks.
+
+    @property
+    def resources(self) -> dict[str, float]:
+        """One worker's, as Ray names them."""
+        return {"CPU": self.cpus, **({"GPU": self.gpus} if self.gpus else {})}
 
 
 def plan(device: str, workers: int, trials: int = 1, trials_per_gpu: int = 1) -> Placement:
@@ -41,8 +46,7 @@ def plan(device: str, workers: int, trials: int = 1, trials_per_gpu: int = 1) ->
 def fit(
     nodes: list[Node], device: str, workers: int, trials: int = 1, trials_per_gpu: int = 1
 ) -> Placement:
-    if device not in DEVICES:
-        raise InputError(f"There is no device '{device}'. {suggest(device, DEVICES)}")
+    check_device(device)
     if workers < 1 or trials_per_gpu < 1:
         raise InputError("--workers and --trials-per-gpu must be 1 or more.")
     with_gpus = [node for node in nodes if node.gpus and node.cpus]

@@ -1,0 +1,93 @@
+"""`reproduce`: from the data to the report."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from a3net.errors import InputError
+from jobs import options
+from jobs.commands.preprocess import show_dataset
+from jobs.commands.tune import exit_if_any_failed, show_runs
+from jobs.output import print_json
+
+
+def reproduce(
+    source: Annotated[
+        Path | None,
+        typer.Argument(
+            metavar="[SOURCE]", help="A folder or zip. Default: what `download` fetched."
+        ),
+    ] = None,
+    sample: Annotated[
+        bool, typer.Option("--sample", help="A small study on the built-in synthetic sample.")
+    ] = False,
+    lexicon: options.Lexicon = None,
+    out: Annotated[
+        str | None,
+        typer.Option(metavar="FOLDER", help="For the report. Default: in the workspace."),
+    ] = None,
+    grid: options.Grid = "all",
+    seeds: options.Seeds = 3,
+    targets: options.Targets = None,
+    epsilons: options.Epsilons = None,
+    preset: Annotated[
+        str | None,
+        typer.Option(metavar="NAME|FILE", help="Default: paper, or with --sample a tiny network."),
+    ] = None,
+    assignments: options.Set = None,
+    dry_run: options.DryRun = False,
+    workers: options.Workers = 1,
+    device: options.Device = "auto",
+    trials_per_gpu: options.TrialsPerGpu = 1,
+    rerun: options.Rerun = False,
+    checkpoint_seconds: options.CheckpointSeconds = options.DEFAULT_CHECKPOINT_SECONDS,
+    data: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="A data set already in the workspace, for SOURCE."),
+    ] = None,
+    workspace: options.Workspace = options.DEFAULT_WORKSPACE,
+    address: options.Address = None,
+    tracking_uri: options.TrackingUri = None,
+    as_json: options.Json = False,
+) -> None:
+    """Preprocess, train the paper's grids, stress the main models, and write the report."""
+    from jobs.commands.report import show_report
+    from jobs.recipes import load_request
+    from pipeline.data.dataset import open_dataset
+    from pipeline.data.preprocess import preprocess
+    from pipeline.launch.driver import Launch
+    from pipeline.report import write_report
+    from pipeline.storage import Location
+    from pipeline.tuning import stress_main_rows, tune
+
+    if data and (source or sample or lexicon):
+        raise InputError(
+            "--data is preprocessed already, so it takes no SOURCE, sample or lexicon."
+        )
+    preset = preset or ("sample" if sample else "paper")
+    request = load_request(grid, seeds, targets, epsilons, preset, assignments)
+    launch = Launch(workers, device, trials_per_gpu, address, tracking_uri, rerun)
+    place = Location(workspace)
+    if data:
+        dataset = open_dataset(place, data)
+    else:
+        dataset = preprocess(place, source, lexicon=lexicon, sample=sample, address=address)
+    if not as_json:
+        show_dataset(dataset)
+
+    result = tune(place, dataset, request, launch, checkpoint_seconds, dry_run)
+    if not dry_run:
+        stress_main_rows(place, dataset, request)
+        result["report"] = write_report(
+            place,
+            Location(out) if out else place / "report",
+            data=dataset.id,
+            study=result["study"],
+            tracking_uri=tracking_uri,
+        )
+    if as_json:
+        print_json(result)
+    else:
+        show_runs(result, dataset) if dry_run else show_report(result["report"])
+    exit_if_any_failed(result)

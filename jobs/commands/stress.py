@@ -1,0 +1,42 @@
+"""`stress`: a model's scores under perturbed input."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from jobs import options
+from jobs.output import caveats, print_json, show, show_table
+
+
+def stress(
+    model: options.Model,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="Any labelled data file.")],
+    epsilons: options.Epsilons = None,
+    seed: Annotated[int, typer.Option(min=0, metavar="N", help="For the changes to the text.")] = 0,
+    lexicon: options.Lexicon = None,
+    split: options.Split = None,
+    device: options.Device = "auto",
+    workspace: options.Workspace = options.DEFAULT_WORKSPACE,
+    as_json: options.Json = False,
+) -> None:
+    """Score a model under the paper's perturbation, noise, typos and distractors."""
+    from jobs.recipes import parse_epsilons
+    from pipeline.models import find_model, open_model
+    from pipeline.storage import Location
+    from pipeline.stress.measure import EPSILONS, StressTest
+
+    values = parse_epsilons(epsilons) or EPSILONS
+    loaded = open_model(find_model(Location(workspace), model), device)
+    result = StressTest.of_file(file, split, lexicon, seed).measure(loaded, values)
+    if as_json:
+        print_json(result)
+        return
+    rows = [
+        [c["kind"], "" if c["epsilon"] is None else f"{c['epsilon']:g}"]
+        + [f"{c['strict']:.2f}", f"{c['fuzzy']:.2f}"]
+        for c in result["conditions"]
+    ]
+    show_table(["Condition", "ε", "Strict F1", "Fuzzy F1"], rows)
+    for note in [f"{result['pairs']:,} positive pairs.", *caveats(False, result["comparable"])]:
+        show(note)

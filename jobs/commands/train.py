@@ -1,0 +1,84 @@
+"""`train`: one run."""
+
+from typing import Annotated, Any
+
+import typer
+
+from a3net.errors import InputError
+from jobs import options
+from jobs.output import caveats, print_json, show, show_table
+
+
+def train(
+    preset: options.Preset = "paper",
+    assignments: options.Set = None,
+    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N")] = 0,
+    init: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="Fine-tune this model folder or run.")
+    ] = None,
+    export: Annotated[
+        str | None, typer.Option(metavar="FOLDER", help="Write the best model here.")
+    ] = None,
+    workers: options.Workers = 1,
+    device: options.Device = "auto",
+    rerun: options.Rerun = False,
+    checkpoint_seconds: options.CheckpointSeconds = options.DEFAULT_CHECKPOINT_SECONDS,
+    data: options.Data = None,
+    workspace: options.Workspace = options.DEFAULT_WORKSPACE,
+    address: options.Address = None,
+    tracking_uri: options.TrackingUri = None,
+    as_json: options.Json = False,
+) -> None:
+    """Train one model, or go on from where the same command stopped."""
+    from jobs.recipes import load_recipe
+    from pipeline.console import say
+    from pipeline.data.dataset import open_dataset
+    from pipeline.launch.driver import Launch, run_tasks
+    from pipeline.models import check_destination, export_model, find_model
+    from pipeline.storage import Location
+    from pipeline.task import Task
+
+    place, recipe, start = Location(workspace), load_recipe(preset, assignments or ()), None
+    launch = Launch(workers, device, 1, address, tracking_uri, rerun)
+    if init:
+        from pipeline.finetuning import start_from
+
+        start = start_from(find_model(place, init), recipe)
+    config = start.config if start else recipe.resolve()
+    if export:
+        check_destination(Location(export))
+    dataset = open_dataset(place, data)
+    origin = start.hash if start else None
+    task = Task(place, dataset, config, seed, recipe.name, origin, checkpoint_seconds)
+
+    say(f"Run {task.run.id}: preset {recipe.name}, seed {seed}, data set '{dataset.name}'.")
+    failures = run_tasks([task], launch, as_grid=False, init=start.files if start else None)
+    for failure in failures.values():
+        if failure.is_users:
+            raise InputError(failure.message)
+        say(f"Run {task.run.id} failed, also when tried again:\n{failure.message}")
+        raise typer.Exit(1)
+
+    if export:
+        export_model(task.run.model, Location(export))
+    result = {
+        **(task.run.read("result") or {}),
+        "data": dataset.name,
+        "synthetic": dataset.synthetic,
+        "model": str(Location(export) if export else task.run.model),
+    }
+    print_json(result) if as_json else _show(result)
+
+
+def _show(result: dict[str, Any]) -> None:
+    show(f"Run {result['run']}: the best of {result['epochs']} epochs was {result['best_epoch']}.")
+    rows = [
+        [split, *(f"{result[split][kind]['f1']:.2f}" for kind in ("strict", "fuzzy"))]
+        + [f"{result[split]['character_f1']:.2f}"]
+        for split in ("validation", "test")
+        if result[split]
+    ]
+    show_table(["", "Strict F1", "Fuzzy F1", "Character F1"], rows)
+    for note in caveats(result["synthetic"], result["validation"]["comparable"]):
+        show(note)
+    show(f"The model is in {result['model']}")

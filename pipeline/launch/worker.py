@@ -1,0 +1,53 @@
+"""What runs in a worker process."""
+
+import traceback
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import ray
+
+from a3net.errors import InputError
+from pipeline.cluster.resources import Placement
+from pipeline.console import say
+from pipeline.launch.board import Failure, Status
+from pipeline.runs import Run
+from pipeline.storage import Busy
+from pipeline.task import Task
+
+
+def work(task: Task, placement: Placement, board: Any) -> None:
+    """Be one worker of a run. Raises if Ray should start the run's workers again."""
+    # Only workers pay for importing torch.
+    from pipeline.training.checkpoint import Progress
+    from pipeline.training.device import prepare_device
+    from pipeline.training.loop import Trainer
+    from pipeline.training.team import Team
+
+    run, team = task.run.id, Team.current()
+    if run in ray.get(board.failures.remote()):
+        return
+
+    def watch(progress: Progress, total: int) -> None:
+        board.post.remote(run, Status(progress.step, total, *progress.curve[-1:]))
+
+    try:
+        Trainer(task, prepare_device(placement.device, placement.cpus), team, watch).fit()
+    except Exception as error:
+        is_users = isinstance(error, InputError)
+        failure = Failure(str(error) if is_users else traceback.format_exc(), is_users)
+        given_up = ray.get(board.fail.remote(run, team.rank, failure))
+        # Other workers may be waiting for this one, and only a restart frees them.
+        if not given_up or team.size > 1:
+            raise
+
+
+@contextmanager
+def exclusively(run: Run) -> Iterator[None]:
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(run.folder.lock(wait=False))
+        except Busy:
+            say(f"Another command is training run {run.id}. Waiting for it.")
+            stack.enter_context(run.folder.lock())
+        yield
