@@ -11,12 +11,15 @@ from jobs.commands.answer import answer
 from jobs.commands.download import download
 from jobs.commands.predict import predict
 from jobs.commands.preprocess import preprocess
+from jobs.commands.report import report
 from jobs.commands.reproduce import reproduce
+from jobs.commands.runs import runs
 from jobs.commands.score import score
 from jobs.commands.stress import stress
 from jobs.commands.submit import logs, submit
 from jobs.commands.train import train
 from jobs.commands.tune import tune
+from jobs.commands.ui import ui
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -48,6 +51,9 @@ COMMANDS: list = [
     answer,
     stress,
     score,
+    report,
+    runs,
+    ui,
     submit,
     logs,
 ]

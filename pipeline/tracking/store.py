@@ -123,11 +123,16 @@ def snapshot_or_warn(run: Run) -> Snapshot | None:
         return None
 
 
-def describe_failure(workspace: Location, uri: str | None, error: Exception) -> str:
+def without_password(text: str) -> str:
+    return re.sub(r"://[^/\s]+@", "://", text)
+
+
+def describe_failure(workspace: Location, uri: str | None, error: BaseException) -> str:
     place = uri or database.database_path(workspace)
+    while inner := error.__cause__ or error.__context__:
+        error = inner  # the innermost is the plainest, such as "Connection refused"
     cause = (str(error).splitlines() or [type(error).__name__])[0]
-    # A URI can hold a password.
-    text = re.sub(r"://[^/@\s]+@", "://", f"MLflow's store at {place} cannot be used: {cause}")
+    text = without_password(f"MLflow's store at {place} cannot be used: {cause}")
     return text if len(text) < 400 else text[:400] + "…"
 
 

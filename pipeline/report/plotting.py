@@ -1,0 +1,96 @@
+"""The look that all figures share. Nothing here touches pyplot or a display."""
+
+import io
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure as Canvas
+from matplotlib.font_manager import findfont, get_font
+from matplotlib.ticker import NullLocator
+
+from pipeline.report.intervals import Mean
+from pipeline.report.results import Results
+from pipeline.studies import StudyRow
+
+_FONT = "DejaVu Sans"  # comes with matplotlib
+_STYLE: Any = {
+    "font.family": _FONT,
+    "font.size": 9,
+    "text.parse_math": False,
+    "text.usetex": False,
+    "pdf.fonttype": 42,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.titlesize": 10,
+    "grid.color": "#e8e8e8",
+    "axes.axisbelow": True,
+    "lines.markersize": 4.5,
+    "legend.frameon": False,
+}
+# Okabe and Ito's colours, which colour-blind readers can tell apart. Markers do so in grey.
+_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
+_MODELS = {"adversarial": 1, "noise": 0, "control": 2}
+GREY = "#555555"
+
+
+def look(series: int) -> dict[str, Any]:
+    return {"color": _COLOURS[series % len(_COLOURS)], "marker": "os^Dvp"[series % 6]}
+
+
+def model_look(row: StudyRow) -> dict[str, Any]:
+    style = look(_MODELS[row.name]) if row.name in _MODELS else {"color": GREY, "marker": "D"}
+    return style | {"label": drawable(row.label, row.name)}
+
+
+def drawable(text: str, otherwise: str) -> str:
+    """The font has no Chinese, and empty boxes would name nothing."""
+    known = get_font(findfont(_FONT)).get_charmap()
+    return text if len(text) <= 60 and all(ord(c) in known for c in text) else otherwise
+
+
+def plot_means(axes: Axes, places: Sequence[float], means: Sequence[Mean], **style: Any) -> None:
+    values = [mean.value or 0.0 for mean in means]
+    axes.errorbar(places, values, [mean.error or 0.0 for mean in means], capsize=2, **style)
+
+
+def epsilon_axis(axes: Axes, epsilons: Sequence[float]) -> None:
+    values = sorted(set(epsilons))
+    least = min(filter(None, values), default=1.0)
+    if values[0] == 0:
+        axes.set_xscale("symlog", linthresh=least, linscale=0.6)
+    else:
+        axes.set_xscale("log")
+    labels = [f"{value:.2e}".replace("e-0", "e-").replace("e+0", "e") for value in values]
+    labels = ["0" if not v else _trimmed(label) for v, label in zip(values, labels, strict=True)]
+    axes.set_xticks(values, labels, rotation=60 if len(values) > 5 else 0, fontsize=8)
+    axes.xaxis.set_minor_locator(NullLocator())
+    axes.set_xlabel("ε")
+
+
+def _trimmed(number: str) -> str:
+    digits, exponent = number.split("e")
+    return f"{float(digits):g}" + ("" if exponent == "0" else f"e{exponent}")
+
+
+def draw(
+    results: Results, panels: int, paint: Callable[[Sequence[Axes]], None]
+) -> dict[str, bytes]:
+    """Panels that share a y axis and the first one's legend, as PNG and PDF."""
+    dataset = results.dataset
+    with matplotlib.rc_context(_STYLE):
+        canvas = Canvas(figsize=(max(5.4, 1.2 + 2.9 * panels), 3.8), layout="constrained")
+        axes = list(canvas.subplots(1, panels, sharey=True, squeeze=False)[0])
+        paint(axes)
+        handles, labels = axes[0].get_legend_handles_labels()
+        canvas.legend(handles, labels, loc="outside lower center", ncols=2 if panels == 1 else 4)
+        stamp = f"Data: {drawable(dataset.name, dataset.id)}"
+        stamp += " (SYNTHETIC DATA)" if dataset.synthetic else ""
+        canvas.suptitle(stamp, x=0.99, ha="right", fontsize=8, color=GREY)
+        png, pdf = io.BytesIO(), io.BytesIO()
+        canvas.savefig(png, format="png", dpi=200)
+        canvas.set_layout_engine("none")
+        canvas.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    return {"png": png.getvalue(), "pdf": pdf.getvalue()}

@@ -1,0 +1,37 @@
+"""MLflow's web interface, for this machine only."""
+
+import os
+import socket
+import sys
+from typing import NoReturn
+
+from a3net.errors import InputError
+from pipeline.tracking import database
+from pipeline.tracking.store import Store
+
+HOST = "127.0.0.1"
+
+
+def check_port(port: int) -> None:
+    try:
+        socket.create_server((HOST, port)).close()
+    except OSError as error:
+        cause = os.strerror(error.errno or 0)
+        raise InputError(f"Cannot use port {port}: {cause}. Choose another with --port.") from None
+
+
+def serve(store: Store, port: int) -> NoReturn:
+    """Become MLflow's server, so that Ctrl-C and signals reach it directly."""
+    artifacts = database.artifact_root(database.database_path(store.workspace))
+    command = [
+        *(sys.executable, "-m", "mlflow", "server", "--host", HOST, "--port", str(port)),
+        *("--workers", "1", "--uvicorn-opts", "--log-level warning"),
+        *("--no-serve-artifacts", "--default-artifact-root", artifacts),
+    ]
+    environment = {
+        # Not on the command line, where every user of the machine could read a password.
+        "MLFLOW_BACKEND_STORE_URI": store.uri,
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # several processes that we have no use for
+    }
+    sys.stdout.flush()
+    os.execve(sys.executable, command, os.environ | environment)

@@ -1,0 +1,84 @@
+"""Run folders as training leaves them, with seeded made-up answers instead of a model's."""
+
+import random
+
+from a3net.scoring import score
+from jobs.recipes import load_grids, load_recipe
+from pipeline.answering import json_lines
+from pipeline.studies import plan_grid, record_study
+from pipeline.task import Task
+
+
+def start(workspace, dataset, config, seed, name="base"):
+    task = Task(workspace, dataset, config, seed, name)
+    task.describe()
+    return task.run
+
+
+def curve(epochs, level=50.0):
+    return [
+        {"epoch": epoch, "step": 10 * epoch, "loss": (200 - level) / 25 / epoch**0.5}
+        | {
+            f"{split}_{kind}": level * (1 - 0.5**epoch)
+            for split in ("validation", "test")
+            for kind in ("strict", "fuzzy")
+        }
+        for epoch in range(1, epochs + 1)
+    ]
+
+
+def finish(run, dataset, skill=0.5, validation_skill=None, tagger=False, best_epoch=3, code="aaa"):
+    """`skill` is about the share of right answers. Runs find the same pairs hard."""
+    scores = {"test": None}
+    for split in sorted({"validation", "test"} & set(dataset.splits)):
+        luck, difficulty = random.Random(run.id + split), random.Random(split)
+        level = validation_skill if split == "validation" and validation_skill else skill
+        pairs = dataset.split(split).table.select(["passage_id", "passage", "answers"]).to_pylist()
+        lines = [_line(p, difficulty.random() + luck.gauss(0, 0.1) < level) for p in pairs]
+        for line in lines if tagger else ():
+            times = luck.choice([0, 1, 1, 2, 2])
+            line["answers"] *= times
+            line["spans"] *= times
+        run.predictions(split).write_bytes(json_lines(lines))
+        answers = [line["answers"] for line in lines]
+        scores[split] = score([p["answers"] for p in pairs], answers, dataset.lexicon())
+    run.write("curves", {"points": curve(4, scores["validation"]["fuzzy"]["f1"])})
+    summary = {"run": run.id, "code": code, "epochs": 4, "best_epoch": best_epoch, "steps": 40}
+    summary |= {"seconds": 60.0, "finished": 2e9, "parameters": 9, "hardware": "CPU", "workers": 1}
+    run.write("result", summary | scores)
+
+
+def _line(pair, right):
+    passage, gold = pair["passage"], pair["answers"][0]
+    start, length = (passage.index(gold), len(gold)) if right and gold in passage else (0, 2)
+    span = {"start": start, "end": start + length, "score": 0.5}
+    return {"id": pair["passage_id"], "answers": [passage[start : span["end"]]], "spans": [span]}
+
+
+def stress(run, loss):
+    """Scores that fall by `loss` with each step of ε."""
+    clean = run.read("result")["test"]["fuzzy"]["f1"]
+    steps = [("clean", None, 0), ("homophone", None, 1), ("traditional", None, 2)]
+    steps += [("distractor", None, 3)]
+    steps += [(k, 10.0 ** (n - 5), n) for k in ("adversarial", "noise") for n in range(1, 5)]
+    conditions = [
+        {"kind": kind, "epsilon": e, "strict": clean - n * loss - 1, "fuzzy": clean - n * loss}
+        for kind, e, n in steps
+    ]
+    run.write("stress", {"split": "test", "pairs": 60, "conditions": conditions})
+
+
+def plan(workspace, dataset, grids, seeds=(1, 2, 3), preset="quick", overrides=()):
+    """Record a study, and give its rows by name. `grids` is a name, a path or a list of grids."""
+    recipe = load_recipe(preset, overrides)
+    grids = grids if isinstance(grids, list) else load_grids(str(grids))
+    planned = [plan_grid(grid, recipe, seeds, dataset.id) for grid in grids]
+    study = record_study(workspace, recipe, dataset.id, dataset.name, planned)
+    return study, {row.name: row for grid in planned for row in grid.rows}
+
+
+def train(workspace, dataset, row, seeds=None, **how):
+    runs = [start(workspace, dataset, row.settings, seed, row.name) for seed in seeds or row.runs]
+    for run in runs:
+        finish(run, dataset, tagger=row.settings.model.is_tagger, **how)
+    return runs
