@@ -20,7 +20,7 @@ class Section(BaseModel):
 class ModelConfig(Section):
     kind: Literal["a3net", "bidaf", "lstm_softmax", "lstm_crf"] = "a3net"
     embedding: PositiveInt = 64
-    embedding_deviation: float = Field(1.0, gt=0)
+    embedding_deviation: float = Field(default=1.0, gt=0)
     hidden: PositiveInt = 100
     encoder_layers: PositiveInt = 4
     fusion_layers: PositiveInt = 2
@@ -36,7 +36,7 @@ class ModelConfig(Section):
     longest_answer: PositiveInt | Literal["auto"] = 11  # tokens; auto fits the training data
     decoding: Literal["sum", "product", "pooled"] = "sum"
     occurrences: Literal["all", "first"] = "all"
-    window: int = Field(1000, ge=64, le=4000)  # characters
+    window: int = Field(default=1000, ge=64, le=4000)  # characters
 
     # The taggers.
     other_passages: bool | Literal["auto"] = "auto"  # the e-e feature; auto if every split has it

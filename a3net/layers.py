@@ -74,7 +74,8 @@ class LSTM(nn.Module):
     """One direction of an LSTM, for the baselines.
 
     It runs on padded batches, where torch has fused kernels for every device. Padding only ever
-    follows the real tokens, in either direction, so it cannot reach them.
+    follows the real tokens, in either direction, so it cannot reach them. A CPU pays for padding,
+    so there sequences of similar length are run together.
     """
 
     def __init__(self, width: int, hidden: int, backward: bool = False) -> None:
@@ -84,8 +85,18 @@ class LSTM(nn.Module):
 
     def forward(self, x: Tensor, rows: Packing) -> Tensor:
         x = rows.reverse(x) if self.backward else x
-        h = rows.unpad(self.cell(rows.pad(x))[0])
+        if x.device.type == "cpu":
+            order, groups = rows.by_length
+            parts = x.index_select(0, order).split([len(group.owner) for group in groups])
+            h = torch.cat([self._run(*pair) for pair in zip(parts, groups, strict=True)])
+            h = torch.empty_like(h).index_copy_(0, order, h)
+        else:
+            self.cell.flatten_parameters()  # cuDNN's layout is lost when a model is copied
+            h = self._run(x, rows)
         return rows.reverse(h) if self.backward else h
+
+    def _run(self, x: Tensor, rows: Packing) -> Tensor:
+        return rows.unpad(self.cell(rows.pad(x))[0])
 
 
 class BiLSTM(nn.Module):

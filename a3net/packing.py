@@ -5,6 +5,7 @@ T rows in the longest example; e the embedding size; d the hidden size.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -34,14 +35,23 @@ class Packing:
         position = np.arange(offsets[-1]) - offsets[owner]
         longest = int(lengths.max())
         keys = mix(mix(sequences if identities is None else identities)[owner] + position * STRIDE)
-        arrays = offsets, owner, owner * longest + position, keys
-        return cls(*map(torch.from_numpy, arrays), longest=longest)  # type: ignore[misc]
+        slots, tensor = owner * longest + position, torch.from_numpy
+        return cls(tensor(offsets), tensor(owner), tensor(slots), tensor(keys), longest)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
     def salted(self, salt: int) -> Self:
         return replace(self, salt=salt)
+
+    @cached_property
+    def by_length(self) -> tuple[Tensor, list["Packing"]]:
+        """Groups of sequences whose lengths differ by less than a factor of two, and the order of
+        rows that lays these groups end to end. For CPU tensors only."""
+        lengths = np.diff(self.offsets.numpy())
+        bands = np.log2(np.maximum(lengths, 16)).astype(np.int8)
+        order = np.argsort(bands[self.owner.numpy()], kind="stable")
+        return torch.from_numpy(order), [Packing.of(lengths[bands == b]) for b in np.unique(bands)]
 
     def pad(self, x: Tensor, fill: float = 0.0) -> Tensor:
         """[N, ...] to [B, T, ...]."""

@@ -18,6 +18,7 @@ lstm_crf: &tagger
   train.learning_rate: 1.0e-3
   train.schedule: constant
   train.batch_size: 120
+  train.epochs: 40  # at this rate and batch size, a short preset would end before anything is tagged
   train.average: 0.999
   train.negatives: 0.15
   train.hit_negatives: 0.05

@@ -16,6 +16,7 @@ from a3net.vocabulary import Vocabulary
 BEGIN, INSIDE, BEFORE, AFTER = range(4)  # BEFORE and AFTER the first answer: O1 and O2
 _CHUNK = re.compile(b"[%c%c]%c*" % (BEGIN, INSIDE, INSIDE))
 _FLAG_WIDTH = 2
+_UNLIKELY = -8.0
 
 
 class Tagger(Model):
@@ -31,7 +32,7 @@ class Tagger(Model):
         self.third = LSTM(2 * d, d)
         self.dropouts = nn.ModuleList(Dropout(config.dropout) for _ in range(4))
         self.scores = nn.Linear(d, 4)
-        self.crf = CRF(4) if config.kind == "lstm_crf" else None
+        self.crf = _grammatical_crf() if config.kind == "lstm_crf" else None
 
     def forward(self, batch: Batch) -> Tensor:
         """[B, T, 4] each label's score."""
@@ -66,6 +67,18 @@ class Tagger(Model):
             )
             for row, bounds, belief in zip(labels, batch.bounds, beliefs, strict=True)
         ]
+
+
+def _grammatical_crf() -> CRF:
+    """A CRF that starts out avoiding the sequences that no gold labelling has. From zeros, RMSProp
+    would need thousands of steps to move the transitions this far."""
+    crf = CRF(4)
+    with torch.no_grad():
+        crf.first[[INSIDE, AFTER]] = _UNLIKELY
+        crf.transition[[BEGIN, INSIDE, AFTER], BEFORE] = _UNLIKELY
+        crf.transition[[BEFORE, AFTER], INSIDE] = _UNLIKELY
+        crf.transition[BEFORE, AFTER] = _UNLIKELY
+    return crf
 
 
 def word_labels(batch: Batch) -> Tensor:

@@ -5,6 +5,7 @@ model:
   longest_answer: auto
 train:
   optimizer: adamax
-  learning_rate: 3.0e-3
+  learning_rate: 5.0e-3
+  schedule: linear
   batch_size: 32
-  epochs: 12
+  epochs: 10
