@@ -8,7 +8,7 @@ import typer
 from a3net.errors import InputError
 from jobs import options
 from jobs.commands.preprocess import show_dataset
-from jobs.commands.tune import exit_if_any_failed, show_runs
+from jobs.commands.tune import name_failures, show_runs
 from jobs.output import print_json
 
 
@@ -52,12 +52,12 @@ def reproduce(
     as_json: options.Json = False,
 ) -> None:
     """Preprocess, train the paper's grids, stress the main models, and write the report."""
-    from jobs.commands.report import show_report
+    from jobs.commands.report import print_report
     from jobs.recipes import load_request
     from pipeline.data.dataset import open_dataset
     from pipeline.data.preprocess import preprocess
     from pipeline.launch.driver import Launch
-    from pipeline.report import write_report
+    from pipeline.report import PAGE, write_report
     from pipeline.storage import Location
     from pipeline.tuning import stress_main_rows, tune
 
@@ -77,17 +77,19 @@ def reproduce(
         show_dataset(dataset)
 
     result = tune(place, dataset, request, launch, checkpoint_seconds, dry_run)
-    if not dry_run:
+    if dry_run:
+        print_json(result) if as_json else show_runs(result, dataset)
+        return
+    try:
         stress_main_rows(place, dataset, request)
-        result["report"] = write_report(
-            place,
-            Location(out) if out else place / "report",
-            data=dataset.id,
-            study=result["study"],
-            tracking_uri=tracking_uri,
+        folder, study = Location(out) if out else None, result["study"]
+        report = write_report(
+            place, folder, data=dataset.id, study=study, tracking_uri=tracking_uri
         )
-    if as_json:
-        print_json(result)
-    else:
-        show_runs(result, dataset) if dry_run else show_report(result["report"])
-    exit_if_any_failed(result)
+        if as_json:
+            print_json({**result, "report": str(report.folder / PAGE)})
+        else:
+            print_report(report)
+    finally:
+        name_failures(result)
+    raise typer.Exit(1 if any(run["error"] for run in result["runs"]) else 0)

@@ -1,7 +1,7 @@
 """`stress`: a model's scores under perturbed input."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -33,10 +33,13 @@ def stress(
         print_json(result)
         return
     rows = [
-        [c["kind"], "" if c["epsilon"] is None else f"{c['epsilon']:g}"]
-        + [f"{c['strict']:.2f}", f"{c['fuzzy']:.2f}"]
+        [c["kind"], f"{c['epsilon']:g}" if c["epsilon"] is not None else "", *_figures(c)]
         for c in result["conditions"]
     ]
     show_table(["Condition", "ε", "Strict F1", "Fuzzy F1"], rows)
     for note in [f"{result['pairs']:,} positive pairs.", *caveats(False, result["comparable"])]:
         show(note)
+
+
+def _figures(condition: dict[str, Any]) -> list[str]:
+    return [f"{condition[kind]:.2f}" for kind in ("strict", "fuzzy")]

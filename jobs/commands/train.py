@@ -73,10 +73,9 @@ def train(
 def _show(result: dict[str, Any]) -> None:
     show(f"Run {result['run']}: the best of {result['epochs']} epochs was {result['best_epoch']}.")
     rows = [
-        [split, *(f"{result[split][kind]['f1']:.2f}" for kind in ("strict", "fuzzy"))]
-        + [f"{result[split]['character_f1']:.2f}"]
+        [split, *(f"{x:.2f}" for x in (s["strict"]["f1"], s["fuzzy"]["f1"], s["character_f1"]))]
         for split in ("validation", "test")
-        if result[split]
+        if (s := result[split])
     ]
     show_table(["", "Strict F1", "Fuzzy F1", "Character F1"], rows)
     for note in caveats(result["synthetic"], result["validation"]["comparable"]):

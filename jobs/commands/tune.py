@@ -42,7 +42,8 @@ def tune(
     dataset = open_dataset(Location(workspace), data)
     result = stage(Location(workspace), dataset, request, launch, checkpoint_seconds, dry_run)
     print_json(result) if as_json else show_runs(result, dataset)
-    exit_if_any_failed(result)
+    name_failures(result)
+    raise typer.Exit(1 if any(run["error"] for run in result["runs"]) else 0)
 
 
 def show_runs(result: dict[str, Any], dataset: "Dataset") -> None:
@@ -51,9 +52,8 @@ def show_runs(result: dict[str, Any], dataset: "Dataset") -> None:
 
     runs = result["runs"]
     rows = [
-        [run["run"], run["name"], run["seed"], _state(run)]
-        + [figure(run, "validation"), figure(run, "test")]
-        for run in runs
+        [r["run"], r["name"], r["seed"], _state(r), figure(r, "validation"), figure(r, "test")]
+        for r in runs
     ]
     show_table(["Run", "Row", "Seed", "State", "Validation Fuzzy", "Test Fuzzy"], rows, labels=4)
     show(f"{sum(run['done'] for run in runs)} of {len(runs)} runs are done.")
@@ -61,14 +61,12 @@ def show_runs(result: dict[str, Any], dataset: "Dataset") -> None:
         show(note)
 
 
-def exit_if_any_failed(result: dict[str, Any]) -> None:
+def name_failures(result: dict[str, Any]) -> None:
     from pipeline.console import say
 
-    failed = [run for run in result["runs"] if run["error"]]
-    for run in failed:
-        say(f"Failed: {run['name']}, seed {run['seed']} (run {run['run']}): {run['error']}")
-    if failed:
-        raise typer.Exit(1)
+    for run in result["runs"]:
+        if run["error"]:
+            say(f"Failed: {run['name']}, seed {run['seed']} (run {run['run']}): {run['error']}")
 
 
 def _state(run: dict[str, Any]) -> str:
