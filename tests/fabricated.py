@@ -1,12 +1,17 @@
 """Run folders as training leaves them, with seeded made-up answers instead of a model's."""
 
+import functools
 import random
+import tempfile
+from pathlib import Path
 
 from a3net.scoring import score
 from jobs.recipes import load_grids, load_recipe
 from pipeline.answering import json_lines
+from pipeline.storage import Location
 from pipeline.studies import plan_grid, record_study
 from pipeline.task import Task
+from pipeline.tracking import database
 
 
 def start(workspace, dataset, config, seed, name="base"):
@@ -82,3 +87,18 @@ def train(workspace, dataset, row, seeds=None, **how):
     for run in runs:
         finish(run, dataset, tagger=row.settings.model.is_tagger, **how)
     return runs
+
+
+def with_empty_store(folder):
+    """The workspace at `folder`, given a copy of one store, as each takes seconds to create."""
+    workspace = Location(folder)
+    Location(database.database_path(workspace)).write_bytes(_empty_store())
+    return workspace
+
+
+@functools.cache
+def _empty_store():
+    database.configure_mlflow()
+    with tempfile.TemporaryDirectory() as folder:
+        database.create_database(Path(folder, "mlflow.db"))
+        return Path(folder, "mlflow.db").read_bytes()

@@ -64,12 +64,15 @@ def paired_interval(runs: Sequence[Counts], references: Sequence[Counts]) -> Int
     if seeds < 2 or questions < 2:
         return Interval(mean, seeds, None)
 
-    from_seeds = gains.mean(axis=1).var(ddof=1) / seeds
-    # The questions' means also hold luck of the seeds, which has been counted already.
-    luck = gains.var(axis=0, ddof=1).mean() / seeds - from_seeds
-    luck *= questions / (questions - 1)
-    from_questions = max(0.0, gains.mean(axis=0).var(ddof=1) - luck) / questions
+    # Three estimates of the mean's variance. The first two both include the third.
+    by_seed, by_question = gains.mean(axis=1), gains.mean(axis=0)
+    of_seeds, of_questions = by_seed.var(ddof=1) / seeds, by_question.var(ddof=1) / questions
+    residuals = gains - by_seed[:, None] - by_question + mean
+    of_both = (residuals**2).sum() / ((seeds - 1) * (questions - 1) * gains.size)
+
     # Each part takes its own t (Banerjee). One pooled t covers too little with few seeds.
     t_seeds, t_questions = stdtrit([seeds - 1, questions - 1], (1 + LEVEL) / 2)
-    margin = math.sqrt(t_seeds**2 * from_seeds + t_questions**2 * from_questions)
+    squared = t_seeds**2 * of_seeds + t_questions**2 * max(0.0, of_questions - of_both)
+    # Seeds that agree by chance must not claim more than the questions alone allow.
+    margin = math.sqrt(max(squared, t_questions**2 * of_questions))
     return Interval(mean, seeds, (mean - margin, mean + margin))

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from a3net import __version__
+from a3net.scoring import Lexicon
 from pipeline.report import paper
 from pipeline.report.document import Cell, Datum, Finding, Table, counted
 from pipeline.report.results import Results
@@ -19,7 +20,8 @@ METHOD = [
     "alone. The verdict is better or worse only if the interval excludes zero. Can't tell does "
     "not mean equal: more seeds narrow the interval.",
     "Each interval stands alone, with no correction for multiple comparisons. Where nothing "
-    "differs, expect up to one in twenty to say better or worse by chance.",
+    "differs, expect up to one in twenty to say better or worse by chance. Rows share their "
+    "base's runs, so a lucky or unlucky base moves them all together.",
 ]
 
 _COUNTS = {
@@ -53,12 +55,14 @@ def _finished(results: Results) -> list[Record]:
 def facts(results: Results, studies: Sequence[Study]) -> dict[str, str]:
     dataset, study = results.dataset, results.study
     counts = dataset.manifest["splits"][results.split_name]["counts"]
-    lexicon = "WebQA's own" if dataset.manifest["official_lexicon"] else "not WebQA's own"
+    lexicon = dataset.lexicon()
+    origin = "built-in" if lexicon == Lexicon.builtin() else "supplied with the data"
+    origin = "WebQA's own" if lexicon.official else f"{origin}, not WebQA's"
     found = {
         "Data": f"{results.source}, id {dataset.id}",
         "Scored on": f"the {results.split_name} split: {counted(counts['questions'], 'question')}, "
         + counted(counts["passages"], "pair"),
-        "Lexicon": f"{lexicon}, fingerprint {dataset.lexicon().fingerprint}",
+        "Lexicon": f"{origin}, fingerprint {lexicon.fingerprint}",
     }
     if study:
         records = _finished(results)

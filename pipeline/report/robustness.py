@@ -56,7 +56,7 @@ def _table(
     conditions: list[Condition],
 ) -> Table:
     header = ["Input", *(row.label for row in rows.values())]
-    note = f"Percent, on the {results.split_name} split: mean ± standard error over n seeds."
+    note = f"Percent, on {results.split_name}: mean ± standard error over n seeds."
     title = f"{kind.capitalize()} F1 under changed input"
     table = Table(f"robustness_{kind}", title, header, [], [], [note])
     for change, epsilon in conditions:

@@ -64,8 +64,8 @@ def _figure(results: Results, grid: StudyGrid, lines: list[_Line]) -> Figure:
             for split in splits:
                 datum |= mean_datum(f"{split}_fuzzy_f1", results.mean(row, f"{split}/fuzzy/f1"))
             data.append(datum | {"best_on_validation": epsilon == line.best})
-    caption = "Mean and standard error over seeds. Rings mark the best ε on validation"
-    caption += "".join(f"; {line.best:g} for {line.target}" for line in lines) + "."
+    caption = "Mean and standard error over seeds. Rings mark the best ε on validation: "
+    caption += ", ".join(f"{line.best:g} for {line.target}" for line in lines) + "."
     name, title = f"{file_name(grid)}_figure", f"{grid.title}: scores against ε"
     if grid.name == "eps":
         name, title = "figure3", f"Figure 3: {grid.title}"

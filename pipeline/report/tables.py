@@ -51,7 +51,8 @@ def _scores(results: Results, grid: StudyGrid, chosen: Collection[str]) -> Table
         columns.insert(0, ("validation", "fuzzy", "f1"))
     header, rows = _score_cells(results, grid, grid.rows, columns, chosen)
     data = [_score_datum(results, grid, row, chosen) for row in grid.rows]
-    notes = [f"Percent, on the {results.split_name} split: mean ± standard error over n seeds."]
+    splits = " and ".join(dict.fromkeys(split for split, _, _ in columns))
+    notes = [f"Percent, on {splits}: mean ± standard error over n seeds."]
     if "Paper" in header:
         notes.append("Paper: the figure that the A3Net paper reports for full WebQA.")
     elif grid.name in paper.TABLE_NUMBERS:
@@ -60,7 +61,7 @@ def _scores(results: Results, grid: StudyGrid, chosen: Collection[str]) -> Table
         notes.append("(best): the ε of that target with the highest mean Fuzzy F1 on validation.")
     if any(datum["seeds"] < datum["planned_seeds"] for datum in data):
         advice = "Start its tune command again." if grid.requested else "It has not been tuned."
-        notes.append(f"Runs of the grid '{grid.name}' are missing. {advice}")
+        notes.append(f"Runs of this grid are missing. {advice}")
     return explained(Table(file_name(grid), _title(grid), header, rows, data, notes))
 
 
@@ -87,9 +88,10 @@ def _score_cells(
         label = f"{row.label} (best)" if row.name in chosen else row.label
         style = "base" if row.name == grid.base else ""
         cells.append([flagged(label, list(results.finished(row.runs).values()), style)])
+    only_test = all(split == "test" for split, _, _ in columns)
     for split, kind, rate in columns:
         name = f"{kind.capitalize()} {_RATES[rate]}"
-        header.append(name if split == "test" else f"Validation {name}")
+        header.append(name if only_test else f"{split.capitalize()} {name}")
         for row, line in zip(rows, cells, strict=True):
             line.append(mean_cell(results.mean(row, f"{split}/{kind}/{rate}"), len(row.runs)))
         if any(printed):
@@ -125,14 +127,17 @@ def _differences(results: Results, grid: StudyGrid) -> Table:
     if grid.name == "main" and "adversarial" in rows:
         controls = [name for name in ("control", "noise") if name in rows and name != grid.base]
         pairs += [(rows["adversarial"], rows[name]) for name in controls]
-    header = ["Model", "Against", "Seeds"]
+    header = ["Model", "Seeds"]
     header += [name for kind in KINDS for name in (f"Δ {kind.capitalize()} F1", "Verdict")]
-    notes = ["Differences in points, with paired 95% intervals over both questions and seeds."]
-    table = Table(
-        f"{file_name(grid)}_differences", _title(grid, "differences"), header, [], [], notes, 2
-    )
+    title = _title(grid, "differences from the base")
+    notes = [
+        "Points gained, with paired 95% intervals over both questions and seeds. "
+        f"The base is: {rows[grid.base].label}."
+    ]
+    table = Table(f"{file_name(grid)}_differences", title, header, [], [], notes)
     for row, reference in pairs:
-        cells, datum = _difference(results, row, reference)
+        against = "" if reference.name == grid.base else f" against {reference.label}"
+        cells, datum = _difference(results, row.label + against, row, reference)
         table.rows.append(cells)
         table.data.append(datum)
     if any(datum["seeds"] == 1 for datum in table.data):
@@ -140,11 +145,12 @@ def _differences(results: Results, grid: StudyGrid) -> Table:
     return explained(table)
 
 
-def _difference(results: Results, row: StudyRow, reference: StudyRow) -> tuple[list[Cell], Datum]:
+def _difference(
+    results: Results, label: str, row: StudyRow, reference: StudyRow
+) -> tuple[list[Cell], Datum]:
     paired = results.paired(row, reference)
     versions = len(code_versions([record for pair in paired.values() for record in pair]))
-    cells = [Cell(row.label, MIXED_CODE * (versions > 1)), Cell(reference.label)]
-    cells.append(Cell(str(len(paired))))
+    cells = [Cell(label, MIXED_CODE * (versions > 1)), Cell(str(len(paired)))]
     datum: Datum = {"row": row.name, "against": reference.name, "split": results.split_name}
     datum |= {"seeds": len(paired), "code_versions": versions}
     for kind in KINDS:

@@ -46,9 +46,10 @@ class Store:
         history = self.client.get_metric_history(record.key, f"curve/{name}")
         return dict(sorted((point.step, point.value) for point in history))
 
-    def write(self, snapshot: Snapshot) -> None:
-        with Location(self._path).lock():
-            self._write(snapshot, list(self._search(f"tags.run = '{snapshot.id}'")))
+    def write(self, run: Run) -> None:
+        with Location(self._path).lock():  # before reading, or older news could replace newer
+            if snapshot := snapshot_or_warn(run):
+                self._write(snapshot, list(self._search(f"tags.run = '{run.id}'")))
 
     def catch_up(self) -> None:
         """Add what the run folders hold and the store lacks."""
@@ -80,7 +81,8 @@ class Store:
     def _only_record(self, snapshot: Snapshot, known: list[Record]) -> Record:
         """Deletes records of earlier trainings, and doubles made by two machines at once."""
         created = snapshot.config["created"]
-        kept = min((r for r in known if r.created == created), key=lambda r: r.key, default=None)
+        current = [r for r in known if r.created == created and (snapshot.result or not r.done)]
+        kept = min(current, key=lambda record: record.key, default=None)
         for record in known:
             if record is not kept:
                 self.client.delete_run(record.key)

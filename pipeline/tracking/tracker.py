@@ -74,5 +74,5 @@ class Tracker:
         snapshot = snapshot_or_warn(run)
         if snapshot and self._written.get(run) != snapshot.state:
             self._store = self._store or Store(self._workspace, self._uri)
-            self._store.write(snapshot)
+            self._store.write(run)
             self._written[run] = snapshot.state

@@ -1,0 +1,102 @@
+"""`pytest -s` prints the coverages that docs/report.md quotes."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from pipeline.report.intervals import Counts, Mean, paired_interval
+
+STUDIES = 2000
+
+
+def counts(correct, produced=None):
+    correct = np.asarray(correct, float)
+    ones = np.ones_like(correct)
+    return Counts(correct, ones if produced is None else np.asarray(produced), ones)
+
+
+def simulate(random, seeds, questions, seed_effect, taste, passages, tagger, skills):
+    """Two models' runs. An answer is right if skill, ease, taste and luck add up to more than 0."""
+    ease = random.normal(size=(questions, 1))
+    for skill in skills:
+        own = taste * random.normal(size=(questions, 1))
+        level = skill + ease + own + seed_effect * random.normal(size=(seeds, 1, 1))
+        right = level + 0.5 * random.normal(size=(seeds, questions, passages)) > 0
+        produced = random.choice([0, 1, 2], right.shape) if tagger else np.ones(right.shape)
+        pairs = np.full(questions, passages)
+        by_seed = zip((right & (produced > 0)).sum(axis=2), produced.sum(axis=2), strict=True)
+        yield [Counts(correct, given, pairs) for correct, given in by_seed]
+
+
+@pytest.mark.parametrize(
+    ("seeds", "questions", "seed_effect", "taste", "passages", "tagger"),
+    [
+        (3, 1512, 0.0, 0.0, 1, False),
+        (3, 1512, 0.03, 0.2, 1, False),
+        (3, 1512, 0.2, 0.2, 1, False),
+        (3, 500, 0.0, 1.0, 1, False),
+        (2, 500, 0.1, 0.2, 1, False),
+        (10, 500, 0.1, 0.5, 1, False),
+        (3, 60, 0.03, 0.2, 1, False),
+        (3, 100, 0.03, 1.0, 10, False),
+        (3, 500, 0.03, 0.5, 1, True),
+    ],
+)
+def test_the_interval_covers_the_true_difference(
+    seeds, questions, seed_effect, taste, passages, tagger
+):
+    skills = (-0.3, -0.4)
+    accuracy = stats.norm.cdf(np.array(skills) / np.sqrt(1.25 + taste**2 + seed_effect**2))
+    truth = 100 * (accuracy[0] - accuracy[1]) * (2 / 3 if tagger else 1)
+    random = np.random.default_rng(0)
+    world = (seeds, questions, seed_effect, taste, passages, tagger, skills)
+    low, high = np.array(
+        [paired_interval(*simulate(random, *world)).bounds for _ in range(STUDIES)]
+    ).T
+    coverage = ((low <= truth) & (truth <= high)).mean()
+    print(f"{world[:-1]}: covers {coverage:.1%}, median margin {np.median(high - low) / 2:.1f}")
+    # The lower limit is 95% less two standard errors. The upper one catches a needless width.
+    assert 0.94 <= coverage <= 0.995
+
+
+def test_when_only_seeds_vary_it_is_the_paired_t_interval():
+    def uniform(share):
+        return Counts(np.full(50, share), np.full(50, 10), np.full(50, 10))
+
+    interval = paired_interval([uniform(c) for c in (5, 7, 8)], [uniform(c) for c in (4, 4, 3)])
+    expected = stats.ttest_rel([50, 70, 80], [40, 40, 30]).confidence_interval()
+    assert interval.bounds == pytest.approx(tuple(expected))
+
+
+def test_when_only_questions_vary_it_is_the_paired_t_interval():
+    ours, theirs = np.random.default_rng(1).integers(0, 2, (2, 200))
+    interval = paired_interval([counts(ours)] * 3, [counts(theirs)] * 3)
+    expected = stats.ttest_rel(100 * ours, 100 * theirs).confidence_interval()
+    assert interval.bounds == pytest.approx(tuple(expected))
+
+
+def test_seeds_that_tie_by_chance_claim_no_more_than_the_questions_allow():
+    ours = [counts(np.arange(300) % 100 == seed) for seed in range(3)]
+    interval = paired_interval(ours, [counts(np.zeros(300))] * 3)
+    expected = stats.ttest_1samp(100 / 3 * (np.arange(300) % 100 < 3), 0).confidence_interval()
+    assert interval.bounds == pytest.approx(tuple(expected))
+
+
+def test_a_taggers_difference_is_one_of_f1():
+    tagger = counts([1, 1, 0, 0], [1, 3, 2, 0])  # precision 2/6, recall 2/4
+    assert paired_interval([tagger], [counts([1, 0, 0, 0])]).difference == pytest.approx(40 - 25)
+
+
+def test_verdicts():
+    good, bad = [counts(np.arange(100) < n) for n in (80, 82)], [counts(np.arange(100) < 30)] * 2
+    assert paired_interval(good, bad).verdict == "better"
+    assert paired_interval(bad, good).verdict == "worse"
+    assert paired_interval(good, good).verdict == "can't tell"
+    alone = paired_interval(good[:1], bad[:1])
+    assert (alone.difference, alone.bounds, alone.verdict) == (50, None, "can't tell")
+
+
+def test_standard_errors():
+    assert Mean.of([1, 2, 6]) == Mean(3, pytest.approx(stats.sem([1, 2, 6])), 3)
+    assert Mean.of([4]) == Mean(4, None, 1)
+    assert Mean.of([]) == Mean(None, None, 0)

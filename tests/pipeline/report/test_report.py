@@ -1,0 +1,258 @@
+import csv
+import json
+import shutil
+import subprocess
+from html import unescape
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from a3net.errors import InputError
+from a3net.scoring import judge, score
+from jobs.recipes import load_grids, load_recipe
+from pipeline.data.preprocess import preprocess
+from pipeline.data.sample import write_sample
+from pipeline.grids import Grid
+from pipeline.report import paper, summary, write_report
+from pipeline.report.examples import marked
+from pipeline.report.intervals import Counts, paired_interval
+from pipeline.runs import Run
+from tests import fabricated
+
+OWN_GRID = Grid(
+    name="sizes",
+    base="large",
+    rows=[{"name": "small", "set": {"model.hidden": 8}}, {"name": "large"}],
+)
+
+
+def read_csv(report, name, key="row"):
+    with (report.folder.local / f"{name}.csv").open(encoding="utf-8-sig", newline="") as file:
+        lines = list(csv.DictReader(file))
+    return {line[key]: line for line in lines} if key else lines
+
+
+def read_text(report, name):
+    return (report.folder.local / name).read_text("utf-8")
+
+
+def answers_of(workspace, id):
+    lines = Run.at(workspace, id).predictions("test").read_bytes().splitlines()
+    return [json.loads(line)["answers"] for line in lines]
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory, sample_dataset):
+    """Every grid of the paper, with a few rows trained and most of them missing."""
+    workspace = fabricated.with_empty_store(tmp_path_factory.mktemp("study"))
+    shutil.copytree(sample_dataset.location.local.parent, workspace.local / "data")
+    _, rows = fabricated.plan(workspace, sample_dataset, "all")
+    recipes = {
+        "base": {},
+        "adversarial": {"skill": 0.85},
+        "noise": {"seeds": [1, 2], "best_epoch": 4},
+        "lstm_crf": {"skill": 0.2},
+        "no_u_hat_p": {"seeds": [2], "code": "bbb"},
+        "w_p@0.0001": {"seeds": [1], "skill": 0.3, "validation_skill": 0.9},
+        "w_p@0.0004": {"seeds": [1], "skill": 0.9, "validation_skill": 0.3},
+    }
+    runs = {
+        n: fabricated.train(workspace, sample_dataset, rows[n], **r) for n, r in recipes.items()
+    }
+    for run in runs["base"] + runs["adversarial"]:
+        fabricated.stress(run, 2)
+    fabricated.start(workspace, sample_dataset, rows["bidaf"].settings, 1)
+    return SimpleNamespace(workspace=workspace, rows=rows, report=write_report(workspace))
+
+
+@pytest.fixture
+def workspace(sample_workspace):
+    return fabricated.with_empty_store(sample_workspace)
+
+
+@pytest.mark.parametrize("row", ["base", "adversarial", "lstm_crf"])
+def test_cells_are_what_the_predictions_files_give(study, sample_dataset, row):
+    golds = sample_dataset.split("test").table["answers"].to_pylist()
+    scores = [
+        score(golds, answers_of(study.workspace, id), sample_dataset.lexicon())
+        for id in study.rows[row].runs.values()
+    ]
+    line = read_csv(study.report, "table4")[row]
+    for kind in "strict", "fuzzy":
+        for rate in "precision", "recall", "f1":
+            values = [one[kind][rate] for one in scores]
+            assert float(line[f"{kind}_{rate}"]) == pytest.approx(np.mean(values))
+            assert float(line[f"{kind}_{rate}_se"]) == pytest.approx(stats.sem(values))
+    cell = f"{np.mean(values):.2f} ± {stats.sem(values):.2f} (n=3) | {line['paper_fuzzy_f1']}"
+    assert cell in read_text(study.report, "report.md")
+    assert f"{np.mean(values):.2f} {{" in read_text(study.report, "table4.tex")
+
+
+def test_differences_pair_the_seeds_that_both_rows_have(study, sample_dataset):
+    golds = sample_dataset.split("test").table["answers"].to_pylist()
+
+    def counts(row, seed):
+        answers = answers_of(study.workspace, study.rows[row].runs[seed])
+        pairs = zip(golds, answers, strict=True)
+        correct = [judge(*pair, sample_dataset.lexicon())[1] for pair in pairs]
+        return Counts(np.array(correct), np.array(list(map(len, answers))), np.ones(len(golds)))
+
+    lines = {
+        (d["row"], d["against"]): d for d in read_csv(study.report, "table4_differences", None)
+    }
+    for pair, seeds in {("lstm_crf", "base"): [1, 2, 3], ("adversarial", "noise"): [1, 2]}.items():
+        expected = paired_interval(*([counts(row, seed) for seed in seeds] for row in pair))
+        found = [float(lines[pair][f"fuzzy_{key}"]) for key in ("difference", "low", "high")]
+        assert found == pytest.approx([expected.difference, *expected.bounds])
+    assert lines["adversarial", "base"]["fuzzy_verdict"] == "better"
+    assert lines["lstm_crf", "base"]["fuzzy_verdict"] == "worse"
+    assert lines["adversarial", "control"]["fuzzy_verdict"] == ""
+    alone = read_csv(study.report, "table5_differences")["no_u_hat_p"]
+    assert (alone["seeds"], alone["fuzzy_low"], alone["fuzzy_verdict"]) == ("1", "", "can't tell")
+
+
+def test_what_is_missing_or_doubtful_is_shown(study):
+    text = read_text(study.report, "report.md")
+    assert "| BiDAF | missing | 70.04 | missing | 74.43 |" in text
+    assert "| A3Net, random noise † |" in text
+    assert "(n=2 of 3)" in text
+    assert "| without u_hat_p ‡ | 1 |" in text
+    assert "Runs missing: 61 of 75." in text
+    assert "aaa (13 runs), bbb (1 run)" in text
+    assert "not comparable with the paper's: the data is not full WebQA" in text
+
+
+def test_the_best_epsilon_is_chosen_on_validation(study):
+    lines = read_csv(study.report, "grid-eps")
+    assert [n for n, line in lines.items() if line["best_on_validation"] == "True"] == [
+        "w_p@0.0001"
+    ]
+
+
+def test_curves_and_robustness_are_those_of_the_run_folders(study):
+    runs = [Run.at(study.workspace, id) for id in study.rows["base"].runs.values()]
+    points = [p for p in read_csv(study.report, "figure4b", None) if p["row"] == "base"]
+    expected = [(p["step"], p["loss"]) for run in runs for p in run.read("curves")["points"]]
+    assert [(int(p["step"]), float(p["loss"])) for p in points] == expected
+
+    lines = read_csv(study.report, "robustness_fuzzy", None)
+    found = {(d["row"], d["condition"], d["epsilon"]): d["fuzzy_f1"] for d in lines}
+    last = [run.read("stress")["conditions"][-1]["fuzzy"] for run in runs]
+    assert float(found["base", "noise", "0.1"]) == pytest.approx(np.mean(last))
+    assert found["noise", "noise", "0.1"] == ""
+
+
+def test_every_format_is_written_and_tables_say_that_the_data_is_synthetic(study):
+    folder = study.report.folder.local
+    for name in "figure3", "figure4a", "figure4b", "robustness":
+        assert (folder / f"{name}.png").read_bytes().startswith(b"\x89PNG")
+        assert (folder / f"{name}.pdf").read_bytes().startswith(b"%PDF")
+    for name in "table3", "table4", "table5", "table6":
+        assert "(synthetic data)" in read_text(study.report, f"{name}.tex")
+        assert {line["synthetic"] for line in read_csv(study.report, name, None)} == {"True"}
+    page = read_text(study.report, "report.html")
+    assert page.count("src=") == page.count('src="data:image/png') == 4
+    assert "://" not in page
+
+
+@pytest.mark.skipif(not shutil.which("pdftotext"), reason="needs pdftotext")
+def test_figures_say_that_the_data_is_synthetic(study):
+    for figure in study.report.figures:
+        file = study.report.folder.local / f"{figure.name}.pdf"
+        assert b"SYNTHETIC DATA" in subprocess.check_output(["pdftotext", file, "-"])
+
+
+def test_only_the_page_quotes_the_data(study):
+    example = study.report.examples.fixed[0]
+    assert example.adversarial.texts[0] in example.golds
+    assert example.base.texts[0] not in example.golds
+    page = read_text(study.report, "report.html")
+    assert example.question in unescape(page)
+    assert f'<mark class="right">{example.golds[0]}</mark>' in page
+    for file in study.report.folder.local.iterdir():
+        if file.suffix in (".md", ".csv", ".tex", ".json"):
+            assert not any("一" <= character <= "鿿" for character in file.read_text("utf-8"))
+
+
+def test_overlapping_spans_and_long_passages():
+    passage = "甲" * 500 + "北京市区" + "乙" * 500
+    pieces = marked(passage, [{"start": 500, "end": 503}], [{"start": 502, "end": 504}])
+    assert pieces[1:-1] == [("北京", "right"), ("市", "both"), ("区", "wrong")]
+    assert (pieces[0][0], pieces[-1][0]) == ("…" + "甲" * 90, "乙" * 90 + "…")
+
+
+def test_the_papers_figures_stand_beside_its_own_models_only():
+    plain, other = load_recipe("quick"), load_recipe("quick", ["model.u_hat_p=false"])
+    for grid in load_grids("all")[:3]:
+        for row in grid.rows:
+            found = paper.scores(grid.name, row.name, plain.resolve(row.settings))
+            assert bool(found) == (row.name != "control"), row.name
+    assert paper.scores("main", "base", plain.resolve({}))["fuzzy", "precision"] == 75.46
+    assert not paper.scores("main", "base", other.resolve({}))
+    assert not paper.scores("targets", "w_p", plain.resolve({"adversarial.epsilon.w_p": 0.1}))
+
+
+def test_studies_are_never_mixed_and_leave_no_files_behind(workspace, sample_dataset):
+    first, rows = fabricated.plan(workspace, sample_dataset, [OWN_GRID], seeds=[1, 2])
+    fabricated.train(workspace, sample_dataset, rows["large"], skill=5)
+    renamed = OWN_GRID.model_copy(update={"name": "later"})
+    _, rows = fabricated.plan(
+        workspace, sample_dataset, [renamed], [1], "quick", ["train.epochs=1"]
+    )
+    fabricated.train(workspace, sample_dataset, rows["large"], skill=0.4)
+
+    latest = write_report(workspace)
+    assert read_csv(latest, "grid-later")["large"]["seeds"] == "1"
+    assert latest.facts["Overrides"] == "train.epochs=1"
+    assert first.id in latest.facts["Other studies"]
+    (latest.folder / "notes.txt").write_bytes(b"mine")
+    earlier = write_report(workspace, study=first.id[:6])
+    assert read_csv(earlier, "grid-sizes")["large"]["strict_f1"] == "100.0"
+    assert not (earlier.folder / "grid-later.csv").exists()
+    assert (earlier.folder / "notes.txt").exists()
+    with pytest.raises(InputError, match="names 0 of the studies"):
+        write_report(workspace, study="nonsense")
+
+
+def test_lost_or_damaged_predictions_cost_only_their_seeds(workspace, sample_dataset):
+    _, rows = fabricated.plan(workspace, sample_dataset, [OWN_GRID], seeds=[1, 2, 3, 4])
+    fabricated.train(workspace, sample_dataset, rows["large"])
+    lost, cut, *_ = fabricated.train(workspace, sample_dataset, rows["small"])
+    lost.predictions("test").remove()
+    cut.predictions("test").write_bytes(cut.predictions("test").read_bytes()[:500])
+    report = write_report(workspace)
+    assert read_csv(report, "grid-sizes")["small"]["seeds"] == "4"
+    assert read_csv(report, "grid-sizes_differences")["small"]["seeds"] == "2"
+    assert f"are missing ({lost.id})" in report.cautions[-1]
+    assert cut.id in report.cautions[-2]
+
+
+def test_single_runs_are_grouped_by_settings_on_data_without_a_test_split(
+    workspace, sample_dataset, tmp_path
+):
+    write_sample(tmp_path, questions=20)
+    files = {"train": tmp_path / "me_train.json", "validation": tmp_path / "me_validation.ann.json"}
+    dataset = preprocess(workspace, None, name="short", **files)
+    assert "no runs on this data" in write_report(workspace).cautions[-1]
+
+    for data, hidden, seed in (
+        (dataset, 8, 1),
+        (dataset, 8, 2),
+        (dataset, 9, 1),
+        (sample_dataset, 8, 3),
+    ):
+        config = load_recipe("quick", [f"model.hidden={hidden}"]).resolve()
+        fabricated.finish(fabricated.start(workspace, data, config, seed), data)
+    report = write_report(workspace)
+    assert [line["seeds"] for line in summary(report)["tables"]["runs"]] == [2, 1]
+    assert [row[1].text for row in report.tables[-1].rows] == ["model.hidden=8", "model.hidden=9"]
+    assert any("no test split" in caution for caution in report.cautions)
+
+    _, rows = fabricated.plan(workspace, dataset, "main", seeds=[1])
+    for name in "base", "adversarial":
+        fabricated.train(workspace, dataset, rows[name])
+    text = read_text(write_report(workspace), "report.md")
+    assert "| Model | Validation Strict F1 |" in text
+    assert "Figure 4a: Validation Fuzzy F1" in text
