@@ -74,10 +74,7 @@ def _render(report: Report) -> Iterator[tuple[str, bytes]]:
 
 def _templates(escape: Callable[[object], str] | None) -> Callable[..., bytes]:
     """Every value that a template prints goes through `escape`, by default HTML's."""
-    # LaTeX is full of Jinja's usual delimiters.
-    delimiters: Any = ("<%", "%>", "<<", ">>", "<#", "#>") if escape is escaping.latex else ()
     environment = jinja2.Environment(
-        *delimiters,
         loader=jinja2.PackageLoader("pipeline.report"),
         autoescape=escape is None,
         finalize=escape and (lambda value: value if isinstance(value, _Raw) else escape(value)),
@@ -86,6 +83,9 @@ def _templates(escape: Callable[[object], str] | None) -> Callable[..., bytes]:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
+    if escape is escaping.latex:  # which is full of Jinja's usual delimiters
+        environment.block_start_string, environment.block_end_string = "<%", "%>"
+        environment.variable_start_string, environment.variable_end_string = "<<", ">>"
     environment.filters |= {"raw": _Raw, "base64": _base64, "cell": interval_cell}
 
     def render(name: str, **values: object) -> bytes:
