@@ -22,7 +22,7 @@ def _match(own: Characters, other: Characters) -> np.ndarray:
     character = contains(other.keys, own.keys)
     word = contains(other.word_keys, own.word_keys)[own.word]
     share = own.word_means(character[:, None].astype(np.float32))[own.word, 0]
-    with_next = contains(_bigrams(other), _bigrams(own))
+    with_next = contains(_bigrams(other), _bigrams(own)) & _shift(own, character, -1)
     return np.stack([character, word, share, with_next, _shift(own, with_next, 1)], axis=1)
 
 

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from a3net.errors import InputError, suggest
 from pipeline.config import Config
+from pipeline.readers import open_text
 
 # Dotted keys, such as {"model.hidden": 100}.
 Settings = dict[str, Any]
@@ -71,11 +72,10 @@ def parse_overrides(assignments: Sequence[str]) -> Settings:
 
 def read_yaml(path: Path) -> dict[str, Any]:
     try:
-        content = yaml.safe_load(path.read_bytes())
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+        with open_text(path) as file:
+            content = yaml.safe_load(file.read())
     except yaml.YAMLError as error:
-        raise InputError(f"{path} is not valid YAML in UTF-8: {error}") from error
+        raise InputError(f"{path} is not valid YAML: {error}") from error
     if not isinstance(content, dict):
         raise InputError(f"{path} must hold a mapping of `key: value` lines.")
     return content

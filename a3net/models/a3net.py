@@ -61,7 +61,7 @@ class A3Net(PointerModel):
 
         # Pointer layer.
         reads_h = config.pointer_reads_h or not config.h_hat_p
-        return self.pointer(_join(h_hat_p, v_hat_p1, h_p if reads_h else None), p)  # (6)
+        return self.pointer(_join(h_hat_p, h_p if reads_h else None, v_hat_p1), p)  # (6)
 
     def unaffected_by(self, targets: Collection[str]) -> list[nn.Module]:
         parts: list[nn.Module] = [self.question_encoder]
@@ -80,7 +80,9 @@ class A3Net(PointerModel):
         return self.embedding(symbols)
 
     def _describe(self, side: Side) -> Tensor | None:
-        return self.features(side.features) if self.features else None
+        if self.features is None or side.features is None:
+            return None
+        return self.features(side.features.to(self.features.weight.dtype))
 
 
 class PointerLayer(nn.Module):
