@@ -9,6 +9,7 @@ from a3net import __version__
 from a3net.errors import InputError
 from jobs.commands.answer import answer
 from jobs.commands.download import download
+from jobs.commands.log_model import log_model
 from jobs.commands.predict import predict
 from jobs.commands.preprocess import preprocess
 from jobs.commands.report import report
@@ -50,6 +51,7 @@ COMMANDS: list = [
     predict,
     answer,
     stress,
+    log_model,
     score,
     report,
     runs,
