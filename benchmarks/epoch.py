@@ -1,0 +1,69 @@
+"""One real training epoch: its time, its share in steps, and its peak memory.
+
+python -m benchmarks.epoch WORKSPACE [--preset paper] [--set KEY=VALUE]...
+
+The epoch is `Trainer`'s own, with its batch building and timed checkpoints, and without evaluation.
+Nothing is written to WORKSPACE. Run each in a process of its own, or the peak memory is shared.
+"""
+
+import argparse
+import json
+import resource
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from jobs.options import DEFAULT_CHECKPOINT_SECONDS
+from jobs.recipes import load_recipe
+from pipeline.data.dataset import open_dataset
+from pipeline.storage import Location
+from pipeline.task import Task
+from pipeline.training.device import describe_device, prepare_device
+from pipeline.training.loop import Trainer
+from pipeline.training.step import Stepper
+from pipeline.training.team import Team
+
+
+def measure(workspace: str, preset: str = "paper", settings: Sequence[str] = ()) -> dict[str, Any]:
+    device = prepare_device("cpu", torch.get_num_threads())
+    dataset, config = open_dataset(Location(workspace)), load_recipe(preset, settings).resolve()
+    with tempfile.TemporaryDirectory() as scratch:
+        task = Task(Location(scratch), dataset, config, 0, preset, None, DEFAULT_CHECKPOINT_SECONDS)
+        trainer = Trainer(task, device)
+        stepper, in_steps = trainer.stepper, []
+        stepper.step(*next(trainer.examples.batches(0, stepper.model, Team())), 0)  # loads kernels
+
+        def timed_step(*arguments: Any) -> torch.Tensor:
+            began = time.perf_counter()
+            loss = Stepper.step(stepper, *arguments)
+            in_steps.append(time.perf_counter() - began)
+            return loss
+
+        stepper.step = timed_step  # type: ignore[method-assign, assignment]
+        began = time.perf_counter()
+        trainer.train_epoch()
+        seconds = time.perf_counter() - began
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return {
+        "hardware": describe_device(device),
+        "examples": trainer.examples.per_epoch,
+        "seconds": seconds,
+        "share_in_steps": sum(in_steps) / seconds,
+        "peak_memory_mb": peak / (1e6 if sys.platform == "darwin" else 1e3),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("workspace")
+    parser.add_argument("--preset", default="paper")
+    parser.add_argument("--set", dest="settings", action="append", default=[], metavar="KEY=VALUE")
+    print(json.dumps(measure(**vars(parser.parse_args())), indent=2))
+
+
+if __name__ == "__main__":
+    main()
