@@ -1,0 +1,46 @@
+# Needs only Python 3.11 or later. Everything is installed into .venv.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run install test lint test-cluster benchmark gpu
+
+# make run             a small study on the built-in synthetic sample
+# make run DATA=dir    the paper's study on real data; add FLAGS="--preset quick" and the like
+run: install
+	$(BIN)/a3net-pipeline reproduce $(if $(DATA),"$(DATA)",--sample) $(FLAGS)
+
+install: .venv/.installed
+
+test: .venv/.installed-dev
+	$(BIN)/python -m pytest $(FLAGS)
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Needs root on Linux, for network namespaces.
+test-cluster: .venv/.installed-dev
+	$(BIN)/python -m pytest -m slow tests/slow $(FLAGS)
+
+# make benchmark DATA=dir    dir holds webqa-mini
+benchmark: .venv/.installed-bench
+	$(BIN)/python -m benchmarks "$(DATA)" $(FLAGS)
+
+# Uses $(PYTHON) as it is, since GPU machines come with their own PyTorch. See docs/gpu.md.
+gpu:
+	$(PYTHON) -m pytest --confcutdir=tests/gpu tests/gpu
+	$(PYTHON) -m benchmarks.gpu
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet -c constraints.txt -e .
+	touch $@
+
+.venv/.installed-%: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet -c constraints.txt -e '.[$*]'
+	touch $@ .venv/.installed
