@@ -1,6 +1,7 @@
 """Figures 4a and 4b: the score and the clean training loss against optimiser steps."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from matplotlib.axes import Axes
 
@@ -10,6 +11,11 @@ from pipeline.report.intervals import Mean
 from pipeline.report.results import Results
 
 _LEGEND = "Thin lines are seeds. Thick ones are their mean, up to where the first seed stopped."
+# The controls often coincide with the adversarial model, which would hide them.
+_ON_TOP: dict[str, dict[str, Any]] = {
+    "noise": {"dashes": (3, 3), "zorder": 3},
+    "control": {"dashes": (1, 3), "zorder": 4},
+}
 
 
 def curves_section(results: Results) -> Section | None:
@@ -41,7 +47,7 @@ def _figure(results: Results, number: str, curve: str, quantity: str) -> Figure:
             steps = [step for step in seeds[0] if all(step in points for points in seeds)]
             means = [Mean.of([points[step] for points in seeds]).value or 0.0 for step in steps]
             style["label"] += f" (n={len(seeds)})"
-            axes.plot(steps, means, markersize=3, **style)
+            axes.plot(steps, means, markersize=3, **style, **_ON_TOP.get(name, {}))
         axes.set(xlabel="Optimiser steps", ylabel=quantity)
 
     data = [
