@@ -53,6 +53,7 @@ file_mounts:
   ~/a3net-pipeline/pyproject.toml: pyproject.toml
   ~/a3net-pipeline/constraints.txt: constraints.txt
   ~/a3net-pipeline/README.md: README.md
+  ~/a3net-pipeline/LICENSE: LICENSE
 rsync_exclude: ["**/__pycache__"]
 
 setup_commands:

@@ -32,8 +32,12 @@ def wheels(request):
     project = settings["project"]
     wanted = project["dependencies"] + project["optional-dependencies"]["aws"]
     wanted += settings["build-system"]["requires"]
-    fetch = [sys.executable, "-m", "pip", "wheel", "-q", "-c", PROJECT / "constraints.txt"]
-    subprocess.run([*fetch, "-w", folder, "-f", folder, *wanted], check=True)
+    constraints, fetched = PROJECT / "constraints.txt", folder / "fetched.txt"
+    order = f"{wanted}\n{constraints.read_text()}"
+    if not fetched.exists() or fetched.read_text() != order:
+        fetch = [sys.executable, "-m", "pip", "wheel", "-q", "-c", constraints]
+        subprocess.run([*fetch, "-w", folder, "-f", folder, *wanted], check=True)
+        fetched.write_text(order)
     return folder
 
 
@@ -61,6 +65,19 @@ def boot(host, public_key, wheels):
     host.wait_for_port(22)
 
 
+def record_head(head):
+    """The `local` provider never notes its own head, and the autoscaler would wait for it."""
+    tags = {
+        "ray-node-type": "head",
+        "ray-user-node-type": "local.cluster.node",
+        "ray-node-name": "ray-a3net-head",
+        "ray-node-status": "up-to-date",
+    }
+    (head.disk / "ray").mkdir()
+    state = {head.ip: {"state": "running", "tags": tags}}
+    (head.disk / "ray/cluster-a3net.state").write_text(json.dumps(state))
+
+
 def test_ray_up_builds_a_cluster_that_runs_a_job(tmp_path, wheels):
     with ExitStack() as stack:
         laptop, head, worker = (
@@ -72,12 +89,15 @@ def test_ray_up_builds_a_cluster_that_runs_a_job(tmp_path, wheels):
         laptop.run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", "key")
         for host in (head, worker):
             boot(host, (laptop.home / "key.pub").read_text(), wheels)
+        record_head(head)
 
         config = yaml.safe_load((PROJECT / "cluster.yaml").read_text())
         del config["available_node_types"], config["head_node_type"]
-        config["provider"] = {"type": "local", "head_ip": head.ip, "worker_ips": [worker.ip]}
+        # This provider counts the head as one of its workers, so the second address stays unused.
+        addresses = [worker.ip, "10.77.0.99"]
+        config["provider"] = {"type": "local", "head_ip": head.ip, "worker_ips": addresses}
         config["auth"]["ssh_private_key"] = f"{HOME}/key"
-        config["max_workers"] = 1
+        config["max_workers"] = 2
         (laptop.home / "cluster.yaml").write_text(yaml.safe_dump(config))
 
         def launcher(action, *more):
@@ -87,7 +107,7 @@ def test_ray_up_builds_a_cluster_that_runs_a_job(tmp_path, wheels):
             return host.run("ss", "-Hltnp").stdout
 
         laptop.run(*launcher("up", "--yes"), timeout=1800)
-        wait_until(lambda: "raylet" in listening(worker), "the head to set up its worker", 1800)
+        wait_until(lambda: "raylet" in listening(worker), "the head to set up its worker", 900)
         assert (worker.home / "venv/bin/a3net-pipeline").exists()
         dashboard = [line.split()[3] for line in listening(head).splitlines() if ":8265 " in line]
         assert dashboard == ["127.0.0.1:8265"]

@@ -68,6 +68,7 @@ def test_every_node_installs_the_project_pinned_and_nothing_else(config, role):
     (install,) = [line for line in config[f"{role}_setup_commands"] if "pip install" in line]
     assert install.endswith("-c constraints.txt '.[aws]'")
     pins = (PROJECT / "constraints.txt").read_text()
+    assert "://" not in pins, "a node cannot reach a path on the machine that froze the versions"
     for package in ("ray", "torch", "boto3"):
         assert re.search(rf"^{package}==[\d.]+$", pins, re.MULTILINE), package
 

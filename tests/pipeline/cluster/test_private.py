@@ -1,5 +1,6 @@
 """A local Ray is private, silent and short-lived. Each test runs a driver of its own."""
 
+import json
 import os
 import signal
 import subprocess
@@ -101,8 +102,15 @@ def test_sessions_run_side_by_side_and_leave_nothing_however_they_end(tmp_path):
 
 
 @needs_isolation
-def test_a_session_attempts_no_connection_off_the_machine(tmp_path):
-    assert attempts_to_leave([sys.executable, "-c", DRIVER], tmp_path) == set()
+def test_a_local_run_attempts_no_connection_off_the_machine(tmp_path):
+    """Ray Data, Ray Train with its process group, and MLflow."""
+    train = "train --preset sample --set train.epochs=1 --device cpu --json > result.json"
+    script = f'"$0" -m jobs preprocess --sample && "$0" -m jobs {train}'
+    assert attempts_to_leave(["sh", "-c", script, sys.executable], tmp_path) == set()
+    assert "fuzzy" in json.loads((tmp_path / "result.json").read_text())["test"]
+    assert (tmp_path / "a3net-work/mlflow.db").exists()
+    assert not (tmp_path / ".ray").exists()
+    assert not (tmp_path / "ray_results").exists()
 
 
 @needs_isolation
