@@ -26,13 +26,15 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]], labels: 
     from rich.table import Table
     from rich.text import Text
 
+    from pipeline.printable import printable
+
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     for column, name in enumerate(header):
         table.add_column(
             Text(name), justify="left" if column < labels else "right", overflow="fold"
         )
     for row in rows:
-        table.add_row(*(Text(str(cell)) for cell in row))
+        table.add_row(*(Text(printable(cell)) for cell in row))
     show(table)
 
 

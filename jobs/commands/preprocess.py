@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from jobs.options import DEFAULT_WORKSPACE, Address, Json, Workspace
-from jobs.output import print_json, show, show_table
+from jobs.options import DEFAULT_WORKSPACE, Address, Json, Lexicon, Workspace
+from jobs.output import caveats, print_json, show, show_table
 
 if TYPE_CHECKING:
     from pipeline.data.dataset import Dataset
@@ -38,13 +38,7 @@ def preprocess(
         typer.Option(metavar="FILE", help="The validation split. Default: a tenth of training."),
     ] = None,
     test: Annotated[Path | None, typer.Option(metavar="FILE", help="The test split.")] = None,
-    lexicon: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="FOLDER",
-            help="Word lists for the Fuzzy score. Default: evaluation/ beside the data.",
-        ),
-    ] = None,
+    lexicon: Lexicon = None,
     name: Annotated[
         str | None,
         typer.Option("--name", metavar="NAME", help="For --data later. Default: SOURCE's name."),
@@ -116,10 +110,4 @@ def _notes(summary: dict[str, Any]) -> list[str]:
     ]
     if summary["word_vectors"]:
         notes.append(f"The release's vectors of {summary['word_vectors']:,} words are included.")
-    if summary["synthetic"]:
-        notes.append("This data is synthetic: scores on it say nothing about real text.")
-    if not summary["official_lexicon"]:
-        notes.append(
-            "Without WebQA's lexicon (--lexicon), Fuzzy is not comparable with published scores."
-        )
-    return notes
+    return notes + caveats(summary["synthetic"], summary["official_lexicon"])

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
-from jobs.options import Json
-from jobs.output import print_json, show, show_table
+from jobs.options import Json, Lexicon, Split
+from jobs.output import caveats, print_json, show, show_table
 
 
 def score(
@@ -20,13 +20,7 @@ def score(
             metavar="PREDICTIONS", help='A JSON line for each pair: {"id": ..., "answers": [...]}.'
         ),
     ],
-    lexicon: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="FOLDER",
-            help="Word lists for the Fuzzy score. Default: evaluation/ beside the data.",
-        ),
-    ] = None,
+    lexicon: Lexicon = None,
     vote: Annotated[
         bool, typer.Option("--vote", help="Score each question, by the vote of its passages.")
     ] = False,
@@ -34,10 +28,7 @@ def score(
         bool,
         typer.Option("--combined", help="Score each question, by the answer `predict` combined."),
     ] = False,
-    split: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="Which split, if GOLD has several. Default: test."),
-    ] = None,
+    split: Split = None,
     json: Json = False,
 ) -> None:
     """Score predictions as WebQA's official scorer does, and by character F1."""
@@ -53,10 +44,8 @@ def score(
         print_json(result)
     else:
         _show(result)
-    if not result["comparable"]:
-        (warn if json else show)(
-            "Without WebQA's lexicon (--lexicon), Fuzzy is not comparable with published scores."
-        )
+    for note in caveats(synthetic=False, comparable=result["comparable"]):
+        (warn if json else show)(note)
 
 
 def _show(result: dict[str, Any]) -> None:
