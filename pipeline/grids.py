@@ -60,7 +60,8 @@ class Grid(Section):
             *within, key = map(str, problem["loc"])
             cause = f"{problem['msg']}."
             if problem["type"] == "extra_forbidden":
-                keys = {"rows": Row, "sweep": Sweep}.get("".join(within[:1]), cls).model_fields
+                parts: dict[str, type[Section]] = {"rows": Row, "sweep": Sweep}
+                keys = (parts[within[0]] if within else cls).model_fields
                 cause = f"There is no such key. {suggest(key, keys)}"
             raise InputError(f"{path}, at {'.'.join([*within, key])}: {cause}") from None
         names = [row.name for row in grid.all_rows()]

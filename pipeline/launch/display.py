@@ -13,6 +13,7 @@ from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextC
 
 from pipeline.console import messages, say
 from pipeline.launch.board import Status
+from pipeline.printable import printable
 from pipeline.task import Task
 from pipeline.tracking import Tracker
 
@@ -103,7 +104,7 @@ class _Display:
 
 
 def _title(task: Task) -> str:
-    return f"{task.name}, seed {task.seed}"
+    return f"{printable(task.name)}, seed {task.seed}"
 
 
 def _scores(point: dict[str, Any]) -> str:

@@ -63,6 +63,6 @@ def fit_on_ray_tune(
         ).fit()
     return {
         result.config["run"]: Failure(str(result.error), is_users=False)
-        for result in results
+        for result in (results[i] for i in range(len(results)))
         if result.error and result.config
     }

@@ -29,7 +29,8 @@ def work(task: Task, placement: Placement, board: Any) -> None:
         return
 
     def watch(progress: Progress, total: int) -> None:
-        board.post.remote(run, Status(progress.step, total, *progress.curve[-1:]))
+        point = progress.curve[-1] if progress.curve else None
+        board.post.remote(run, Status(progress.step, total, point))
 
     try:
         Trainer(task, prepare_device(placement.device, placement.cpus), team, watch).fit()

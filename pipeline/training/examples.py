@@ -89,7 +89,7 @@ class Examples:
         of_long = [
             (row, start, len(part.answers))
             for row in long
-            for start, part in windows(self._split.pairs(row[None])[0], self._window).items()
+            for start, part in windows(self._split.pairs(np.array([row]))[0], self._window).items()
         ]
         of_short = np.stack([short, np.zeros_like(short), self._split.has_answer[short]], axis=1)
         table = np.concatenate([of_short, np.array(of_long, np.int64).reshape(-1, 3)])

@@ -22,7 +22,8 @@ def initial_model(config: ModelConfig, dataset: Dataset, seed: int, init: Model 
         frozen = vectors is not None
         if config.is_tagger and config.frozen_words is True and not frozen:
             raise InputError(f"model.frozen_words: '{dataset.name}' came without word vectors.")
-    fitted = {"frozen_words": frozen, "other_passages": _uses_other_passages(config, dataset)}
+    fitted: dict[str, object] = {"frozen_words": frozen}
+    fitted["other_passages"] = _uses_other_passages(config, dataset)
     if config.longest_answer == "auto":
         fitted["longest_answer"] = _longest_answer(dataset.split("train"), config)
 
@@ -73,6 +74,6 @@ def _longest_answer(train: Split, config: ModelConfig) -> int:
     for pair in train.pairs(rows[:: 1 + len(rows) // 5000]):
         (start, end), words = pair.answers[0], pair.passage
         in_words = np.count_nonzero((words.ends > start) & (words.starts < end))
-        lengths.append(in_words if config.unit == "word" else end - start)
+        lengths.append(int(in_words if config.unit == "word" else end - start))
     covering = int(np.percentile(lengths, _ANSWERS_COVERED, method="higher"))
     return max(covering, int(ModelConfig().longest_answer))

@@ -41,7 +41,7 @@ class Trainer:
         config, dataset, run = task.config, task.dataset, task.run
         self.train_split, self.lexicon = dataset.split("train"), dataset.lexicon()
         self.examples = Examples(self.train_split, config, task.seed)
-        self.evaluations = {
+        self.evaluations: dict[str, Evaluation] = {
             name: Evaluation(dataset.split(name), self.lexicon, self.team)
             for name in ("validation", "test")
             if name in dataset.splits
