@@ -1,0 +1,149 @@
+"""`reproduce` on a miniature of WebQA's release, through real Ray Tune and MLflow."""
+
+import csv
+import gzip
+import json
+import statistics
+import zipfile
+
+import numpy as np
+import pytest
+
+from a3net.store import load_model
+from a3net.text import segment
+from pipeline.data.sample import write_sample
+from tests.commands import SMALL_FLAGS, call, call_json, sets
+
+pytestmark = pytest.mark.usefixtures("local_ray")
+
+FLAGS = [*SMALL_FLAGS, *sets("train.batch_size=16", "train.learning_rate=2e-2")]
+LISTS = "measure", "country_and_region", "chemical_element", "ethnic_group"
+
+
+def words(string):
+    text = segment(string)
+    return [string[start:end] for start, end in zip(text.starts, text.ends, strict=True)]
+
+
+def in_original_layout(questions, prefix):
+    for key, record in questions.items():
+        asked, evidences = words(record["question"]), []
+        for name, evidence in record["evidences"].items():
+            tokens, is_positive = words(evidence["evidence"]), evidence["answer"] != ["no_answer"]
+            in_others = [int(len(token) > 2) for token in tokens]
+            evidences.append(
+                {
+                    "e_key": prefix + name,
+                    "evidence_tokens": tokens,
+                    "golden_answers": [
+                        words(a) if is_positive else [a] for a in evidence["answer"]
+                    ],
+                    "type": "positive" if is_positive else "other_negative",
+                    "source": "ANN",
+                    "q-e.comm_features": [int(token in asked) for token in tokens],
+                    "eecom_features_list": [{"e-e.comm_features": in_others, "other_evi_key": "x"}],
+                }
+            )
+        yield json.dumps({"q_key": prefix + key, "question_tokens": asked, "evidences": evidences})
+
+
+@pytest.fixture(scope="module")
+def release(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("release")
+    write_sample(folder, questions=120)
+    train, validation, test = (
+        json.loads((folder / f"me_{name}.json").read_bytes())
+        for name in ("train", "validation.ann", "test.ann")
+    )
+    sets_ = {"training": train, "validation.ann": validation, "test.ann": test}
+    sets_ |= {"validation.ir": validation, "test.ir": test}
+    vocabulary = ["<unk>", *{w: 0 for record in train.values() for w in words(record["question"])}]
+    vectors = np.random.default_rng(0).normal(size=(len(vocabulary), 64)).round(3)
+    with zipfile.ZipFile(folder / "WebQA.v1.0.zip", "w") as archive:
+        for name, questions in sets_.items():
+            content = "\n".join(in_original_layout(questions, name)).encode()
+            archive.writestr(f"WebQA.v1.0/data/{name}.json.gz", gzip.compress(content))
+        for name, text in {
+            "embedding/wordvecs.vcb": "".join(f"{word} 1\n" for word in vocabulary),
+            "embedding/wordvecs.txt": "".join(",".join(map(str, row)) + "\n" for row in vectors),
+            "evaluation/synsets.py": "synsets=[\n    [ur'大桥', ur'桥梁'],\n]\n",
+            "evaluation/state_names.py": 'names = u"""\n110000\u3000北京市\n"""\n',
+            "evaluation/names.py": "".join(f"{name}_names = (\n    ur'座',\n)\n" for name in LISTS),
+        }.items():
+            archive.writestr(f"WebQA.v1.0/{name}", text)
+    return folder / "WebQA.v1.0.zip", vectors
+
+
+@pytest.fixture(scope="module")
+def study(release, local_ray, tmp_path_factory):
+    workspace = tmp_path_factory.mktemp("study")
+    command = ["reproduce", release[0], "--grid", "main", "--seeds", 2, *FLAGS]
+    command += ["--workspace", workspace]
+    return workspace, command, call_json(*command)
+
+
+def test_the_reports_cells_follow_from_the_predictions_files(study, release):
+    workspace, _, result = study
+    assert len(result["runs"]) == 14
+    scores = {}
+    for run in result["runs"]:
+        predictions = workspace / "runs" / run["run"] / "predictions/test.jsonl"
+        scores.setdefault(run["name"], []).append(call_json("score", release[0], predictions))
+    with (workspace / "report/table4.csv").open(encoding="utf-8-sig") as file:
+        cells = {row["row"]: row for row in csv.DictReader(file)}
+    assert cells.keys() == scores.keys()
+    for name, by_seed in scores.items():
+        for kind in "strict", "fuzzy":
+            f1 = [each[kind]["f1"] for each in by_seed]
+            assert float(cells[name][f"{kind}_f1"]) == pytest.approx(statistics.mean(f1), abs=0.01)
+            error = statistics.stdev(f1) / 2**0.5
+            assert float(cells[name][f"{kind}_f1_se"]) == pytest.approx(error, abs=0.01)
+    assert float(cells["base"]["strict_f1"]) > 0
+    assert "Robustness" in (workspace / "report/report.md").read_text("utf-8")
+
+
+def test_taggers_use_the_releases_vectors_and_predict_repeats_their_answers(
+    study, release, tmp_path
+):
+    workspace, _, result = study
+    for name in "lstm_crf", "adversarial":
+        id = next(run["run"] for run in result["runs"] if run["name"] == name)
+        call_json("predict", id, release[0], "--out", tmp_path / name, "--workspace", workspace)
+        stored = workspace / "runs" / id / "predictions/test.jsonl"
+        answers = (
+            [json.loads(x)["answers"] for x in p.open("rb")] for p in (tmp_path / name, stored)
+        )
+        assert next(answers) == next(answers)
+        if name == "lstm_crf":
+            model = load_model(workspace / "runs" / id / "model")
+            assert model.embedding.weight.numpy() == pytest.approx(release[1])
+            assert model.config.other_passages is True
+
+
+def test_a_dry_run_knows_which_runs_other_grids_share(study):
+    workspace, _, _ = study
+    listed = call_json("tune", "--grid", "targets", "--dry-run", *FLAGS, "--workspace", workspace)
+    done = {(run["name"], run["seed"]) for run in listed["runs"] if run["done"]}
+    assert done == {(name, seed) for name in ("base", "adversarial") for seed in (0, 1)}
+    assert len(listed["runs"]) == 24
+    assert len(list((workspace / "runs").glob("[0-9a-f]*"))) == 14
+
+
+def test_failed_runs_are_named_and_the_others_finish(sample_workspace, tmp_path, capsys):
+    (tmp_path / "mine.yaml").write_text(
+        """
+        base: good
+        rows:
+          - {name: diverges, set: {train.learning_rate: 1.0e+30}}
+          - {name: crashes, set: {model.hidden: 100000000000000000}}
+          - {name: good}
+        """
+    )
+    flags = ["--seeds", 1, *SMALL_FLAGS, "--workspace", sample_workspace, "--json"]
+    status, output = call("tune", "--grid", tmp_path / "mine.yaml", *flags)
+    runs = {run["name"]: run for run in json.loads(output)["runs"]}
+    assert status == 1
+    assert [name for name, run in runs.items() if run["done"]] == ["good"]
+    assert "stopped being finite" in runs["diverges"]["error"]
+    assert "RuntimeError" in runs["crashes"]["error"]
+    assert "Failed: crashes, seed 0" in capsys.readouterr().err
