@@ -7,13 +7,14 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from filelock import FileLock, Timeout
 
 from a3net.errors import InputError, check_format
+from pipeline.console import say
 
 if TYPE_CHECKING:
     from pyarrow.fs import FileInfo, S3FileSystem
@@ -161,6 +162,17 @@ class Location:
             yield
         finally:
             lock.release()
+
+    @contextmanager
+    def lock_or_wait(self, message: str) -> Iterator[None]:
+        """`lock`, which tells the user if it has to wait."""
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(self.lock(wait=False))
+            except Busy:
+                say(f"{message} Waiting for it.")
+                stack.enter_context(self.lock())
+            yield
 
     @property
     def _key(self) -> str:

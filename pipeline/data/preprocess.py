@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +24,7 @@ from pipeline.data.shards import Shard, build_shard
 from pipeline.data.statistics import concerns
 from pipeline.data.store import store
 from pipeline.readers import Source
-from pipeline.storage import Busy, Location
+from pipeline.storage import Location
 
 # With fewer characters than this, the work is over before a local Ray would have started.
 WORTH_STARTING_RAY = 500_000
@@ -93,7 +93,7 @@ def _make(
 ) -> dict[str, Any]:
     content, sources = read_content(source, lexicon, seed)
     folder = workspace / "data" / content.id
-    with _alone_in(folder):
+    with folder.lock_or_wait("Another command is preprocessing the same input."):
         if is_whole(folder):
             say(_ALREADY_THERE)
         else:
@@ -107,17 +107,6 @@ def _name_after(path: Path) -> str:
     path = path.expanduser().resolve()
     name = path.name if path.is_dir() else Path(path.name.removesuffix(".gz")).stem
     return "".join(filter(str.isprintable, name)).strip() or "data"
-
-
-@contextmanager
-def _alone_in(folder: Location) -> Iterator[None]:
-    with ExitStack() as stack:
-        try:
-            stack.enter_context(folder.lock(wait=False))
-        except Busy:
-            say("Another command is preprocessing the same input. Waiting for it.")
-            stack.enter_context(folder.lock())
-        yield
 
 
 def _build(workspace: Location, folder: Location, content: Content, address: str | None) -> None:

@@ -1,18 +1,15 @@
 """What runs in a worker process."""
 
 import traceback
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager
 from typing import Any
 
 import ray
 
 from a3net.errors import InputError
 from pipeline.cluster.resources import Placement
-from pipeline.console import say
 from pipeline.launch.board import Failure, Status
 from pipeline.runs import Run
-from pipeline.storage import Busy
 from pipeline.task import Task
 
 
@@ -43,12 +40,5 @@ def work(task: Task, placement: Placement, board: Any) -> None:
             raise
 
 
-@contextmanager
-def exclusively(run: Run) -> Iterator[None]:
-    with ExitStack() as stack:
-        try:
-            stack.enter_context(run.folder.lock(wait=False))
-        except Busy:
-            say(f"Another command is training run {run.id}. Waiting for it.")
-            stack.enter_context(run.folder.lock())
-        yield
+def exclusively(run: Run) -> AbstractContextManager[None]:
+    return run.folder.lock_or_wait(f"Another command is training run {run.id}.")
