@@ -86,9 +86,18 @@ class Location:
         with self._explained("read"):
             if self.local:
                 return self.local.read_bytes()
-            # One request, so that a file replaced meanwhile is never read as a mix of two.
-            with self._s3.open_input_stream(self._key, compression=None) as stream:
-                return stream.read()
+            # pyarrow asks for the size first, so a file replaced meanwhile is cut short or fails.
+            while True:
+                with self._s3.open_input_file(self._key) as file:
+                    version = str(file.metadata()["ETag"])
+                    try:
+                        content = file.read()
+                    except OSError:
+                        if version == self._version():
+                            raise
+                        continue
+                if version == self._version():
+                    return content
 
     def write_bytes(self, content: bytes | memoryview) -> None:
         """Create or replace the file in one step, with any folders above it."""
@@ -135,13 +144,10 @@ class Location:
         if self.local:
             return self.local
         with self._explained("fetch"):
-            with self._s3.open_input_file(self._key) as header:
-                copy = self._in_cache(str(header.metadata()["ETag"]))
-            with Location(copy).lock():
-                if not copy.exists():
-                    stream = self._s3.open_input_stream(self._key, compression=None)
-                    with stream, _replacing(copy) as file:
-                        shutil.copyfileobj(stream, file, 16 << 20)
+            copy = self._in_cache(self._version())
+        with Location(copy).lock():
+            if not copy.exists():
+                Location(copy).write_bytes(self.read_bytes())
         return copy
 
     @contextmanager
@@ -185,6 +191,10 @@ class Location:
 
     def _info(self) -> "FileInfo":
         return self._s3.get_file_info(self._key)
+
+    def _version(self) -> str:
+        with self._s3.open_input_file(self._key) as file:
+            return str(file.metadata()["ETag"])
 
     def _in_cache(self, version: str) -> Path:
         root = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "a3net-pipeline"

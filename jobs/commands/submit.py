@@ -90,7 +90,8 @@ def prepare(program: Any, command: list[str]) -> tuple[list[str], dict[str, Path
     target = program.commands[name]
     target.make_context(f"a3net-pipeline {name}", list(words))
 
-    arguments, inputs = [name], {}
+    arguments = [name]
+    inputs: dict[str, Path] = {}
     outputs = {}
     if any("--workspace" in parameter.opts for parameter in target.params):
         outputs["--workspace"] = os.environ.get("A3NET_WORKSPACE", "")

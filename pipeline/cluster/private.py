@@ -1,5 +1,6 @@
 """A Ray for one command: on loopback, with its own token and folder, and gone afterwards."""
 
+import logging
 import os
 import secrets
 import subprocess
@@ -49,7 +50,7 @@ def private_folder() -> str | None:
 def private_ray() -> Iterator[None]:
     import ray
     from ray._private.ray_constants import DASHBOARD_ADDRESS, KV_NAMESPACE_DASHBOARD
-    from ray._raylet import AuthenticationTokenLoader
+    from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
     from ray.experimental.internal_kv import _internal_kv_put
 
     with ExitStack() as stack:
@@ -72,7 +73,7 @@ def private_ray() -> Iterator[None]:
                     "local",
                     num_cpus=_cores(),
                     include_dashboard=False,
-                    logging_level="ERROR",
+                    logging_level=logging.ERROR,
                     _temp_dir=folder,
                     _system_config=dict(_SYSTEM_CONFIG),
                 )

@@ -26,7 +26,7 @@ def torch_config(device: str, timeout_s: int = 1800) -> TorchConfig:
 
 
 class _FileBackend(_TorchBackend):
-    def on_start(self, worker_group: Any, backend_config: TorchConfig) -> None:
+    def on_start(self, worker_group: Any, backend_config: Any) -> None:
         place = f"file://{private_folder()}/rendezvous-{uuid.uuid4().hex}"
         worker_group.execute(_set_torch_distributed_env_vars)
         joining = [

@@ -1,5 +1,6 @@
 """The one way into Ray: a private Ray on this machine, or a running cluster."""
 
+import logging
 import os
 import socket
 from collections.abc import Iterator
@@ -55,7 +56,9 @@ def _cluster(address: str) -> Iterator[None]:
         "env_vars": s3_settings(),
     }
     try:
-        ray.init(address, logging_level="ERROR", runtime_env=None if _is_ray_job() else runtime_env)
+        ray.init(
+            address, logging_level=logging.ERROR, runtime_env=None if _is_ray_job() else runtime_env
+        )
     except AuthenticationError as error:
         raise InputError(
             f"The cluster at '{address}' wants its token. Copy ~/.ray/auth_token from its head, "

@@ -3,6 +3,7 @@ import resource
 import subprocess
 import sys
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import requests
@@ -114,6 +115,18 @@ def test_s3_is_fetched_once_and_again_when_replaced(bucket):
     assert file.cached().stat().st_ino == first.st_ino
     file.write_bytes(b"other")  # The same size, and within the second that S3's clock counts in.
     assert file.cached().read_bytes() == b"other"
+
+
+def test_a_file_that_is_being_replaced_is_read_whole(root):
+    file, versions = root / "curves.json", [b"x" * size + b"." for size in range(1, 60)]
+    file.write_bytes(versions[0])
+    seen = set()
+    with ThreadPoolExecutor() as pool:
+        writing = pool.submit(lambda: [file.write_bytes(each) for each in versions])
+        while not writing.done():
+            seen.add(file.read_bytes())
+        writing.result()
+    assert seen <= set(versions)
 
 
 def test_a_missing_bucket_is_the_users_to_fix(bucket):
