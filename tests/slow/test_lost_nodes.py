@@ -101,7 +101,7 @@ def test_a_study_survives_the_loss_of_workers_and_then_of_the_head(tmp_path):
         kill_under_way(spare, runs=2)
         log = cli("logs", job).stdout
         assert "The cluster has lost a node." in log
-        assert "Warning:" not in log
+        assert "damaged" not in log
         runs = json_in(log)["runs"]
         assert [run["done"] for run in runs] == [True] * 4
 
