@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt
 
 Rate = Annotated[float, Field(ge=0, lt=1)]
-Feature = Literal["match", "context", "boundary", "tag", "repeat"]
+Feature = Literal["match", "context", "boundary", "tag", "repeat", "rarity"]
 
 # A3Net's variables that adversarial training can perturb, from the input upwards.
 TARGETS = ("w_p", "u_p", "u_hat_p", "v_hat_p1", "v_hat_p", "h_hat_p")
@@ -48,6 +48,7 @@ class ModelConfig(Section):
     character_dropout: Rate = 0.0
     pointer_reads_h: bool = False
     question_gate: bool = False
+    whole_spans: bool = False
     no_answer: bool = False
 
     @property

@@ -19,13 +19,20 @@ _UNSEEN = (_IMPOSSIBLE,) * 4
 _ONLY_A_PREFIX = -math.inf
 
 
+def dictionary_fields() -> list[str]:
+    """jieba's dictionary: a word, its count and its part of speech, for each word in turn."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return files("jieba").joinpath("dict.txt").read_text(encoding="utf-8").split()
+
+
 class Segmenter:
     def __init__(self) -> None:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             from jieba.finalseg import emit_P, start_P, trans_P
 
-        fields = files("jieba").joinpath("dict.txt").read_text(encoding="utf-8").split()
+        fields = dictionary_fields()
         words, counts = fields[::3], list(map(int, fields[1::3]))
         self.parts_of_speech = dict(zip(words, fields[2::3], strict=True))
 

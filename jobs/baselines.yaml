@@ -4,6 +4,7 @@ bidaf: &plain
   model.character_dropout: 0
   model.pointer_reads_h: false
   model.question_gate: false
+  model.whole_spans: false
   model.no_answer: false
   adversarial: off
 

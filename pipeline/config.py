@@ -12,7 +12,14 @@ DEVICES = ("auto", "cpu", "cuda")
 
 _OPTIONS_OF_A3NET = (
     *("u_hat_p", "v_hat_p1", "v_hat_p2", "h_hat_p"),
-    *("features", "character_dropout", "pointer_reads_h", "question_gate", "no_answer"),
+    *(
+        "features",
+        "character_dropout",
+        "pointer_reads_h",
+        "question_gate",
+        "whole_spans",
+        "no_answer",
+    ),
 )
 
 
@@ -61,6 +68,8 @@ class Config(Section):
             for name in _OPTIONS_OF_A3NET + (("unit",) if model.is_tagger else ()):
                 if getattr(model, name) != ModelConfig.model_fields[name].default:
                     raise ValueError(f"model.{name} is not an option of {model.kind}.")
+        if model.whole_spans and model.decoding == "sum":
+            raise ValueError("model.whole_spans needs model.decoding to be product or pooled.")
         if len(set(model.features)) < len(model.features):
             raise ValueError("model.features names a feature twice.")
         if self.train.negatives + self.train.hit_negatives >= 1:

@@ -13,10 +13,11 @@ from a3net.vocabulary import Vocabulary
 ALPHABET = "天地玄黄宇宙洪荒日月盈昃辰宿列张寒来暑往谁，。"
 PLUS = {
     "unit": "character",
-    "features": ("match", "context", "boundary", "tag", "repeat"),
+    "features": ("match", "context", "boundary", "tag", "repeat", "rarity"),
     "character_dropout": 0.1,
     "pointer_reads_h": True,
     "question_gate": True,
+    "whole_spans": True,
     "no_answer": True,
     "decoding": "pooled",
 }

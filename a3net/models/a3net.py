@@ -34,7 +34,7 @@ class A3Net(PointerModel):
         merged = 2 * d * (1 + merges + config.question_gate)
         self.fusion = BiSRU(merged, d, config.fusion_layers, rate)
         evidence = 2 * d * (1 + config.v_hat_p1 + (config.h_hat_p and config.pointer_reads_h))
-        self.pointer = PointerLayer(evidence, rate, config.no_answer)
+        self.pointer = PointerLayer(evidence, config)
 
     def forward(self, batch: Batch) -> Pointers:
         config, passage, question = self.config, batch.passage, batch.question
@@ -86,23 +86,25 @@ class A3Net(PointerModel):
 
 
 class PointerLayer(nn.Module):
-    """Equation 6, and optionally whether the passage holds an answer at all."""
+    """Equation 6, and the optional heads beside it."""
 
-    def __init__(self, width: int, dropout: float, no_answer: bool) -> None:
+    def __init__(self, width: int, config: ModelConfig) -> None:
         super().__init__()
-        self.dropout = Dropout(dropout)
+        self.dropout = Dropout(config.dropout)
         self.logits = nn.Linear(width, 2, bias=False)
         self.start_to_end = nn.Parameter(torch.zeros(()))  # the last entry of W_Pe
-        self.presence = nn.Linear(2 * width, 1) if no_answer else None
+        self.inside = nn.Linear(width, 1) if config.whole_spans else None
+        self.presence = nn.Linear(2 * width, 1) if config.no_answer else None
 
     def forward(self, x: Tensor, rows: Packing) -> Pointers:
         x = self.dropout(x, rows)
         start, end = self.logits(x).unbind(1)
         end = end + self.start_to_end * rows.log_softmax(start).exp()
+        inside = self.inside(x)[:, 0] if self.inside else None
         if self.presence is None:
-            return Pointers(start, end)
+            return Pointers(start, end, inside)
         summary = _join(rows.pool(x, start), backend(x).max_pool(x, rows))
-        return Pointers(start, end, self.presence(summary)[:, 0])
+        return Pointers(start, end, inside, self.presence(summary)[:, 0])
 
 
 class QuestionGate(nn.Module):

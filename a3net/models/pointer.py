@@ -11,11 +11,13 @@ from a3net.batch import Batch, Side
 from a3net.decoding import best_spans
 from a3net.kernels import backend
 from a3net.models.base import Decoded, Model, Span
+from a3net.packing import Packing
 
 
 class Pointers(NamedTuple):
     start: Tensor  # [N] logits
     end: Tensor  # [N] logits
+    inside: Tensor | None = None  # [N] what a token adds to the logit of any span that holds it
     presence: Tensor | None = None  # [B] the logit of "this passage holds the answer"
 
 
@@ -30,7 +32,7 @@ class PointerModel(Model):
     def loss(self, batch: Batch) -> Tensor:
         """Minus the log of the total probability of the answer's occurrences."""
         pointers: Pointers = self(batch)
-        log_start, log_end = (logits.log_softmax(1) for logits in _padded(pointers, batch))
+        log_start, log_end, _ = _normalised(pointers, batch.passage.rows)
         first, last = batch.answers.unbind(2)
         likelihoods = log_start.gather(1, first.clamp_min(0)) + log_end.gather(1, last.clamp_min(0))
         likelihoods = likelihoods.masked_fill(first < 0, torch.finfo(likelihoods.dtype).min)
@@ -43,13 +45,10 @@ class PointerModel(Model):
 
     def decode(self, batch: Batch, count: int) -> list[Decoded]:
         pointers: Pointers = self(batch)
-        start, end = _padded(pointers, batch)
-        presence = pointers.presence
-        if presence is None:
-            presence = (start.logsumexp(1) + end.logsumexp(1)) / 2
-
+        log_start, log_end, log_total = _normalised(pointers, batch.passage.rows)
+        presence = log_total if pointers.presence is None else pointers.presence
         longest, by_sum = int(self.config.longest_answer), self.config.decoding == "sum"
-        best = best_spans(start.log_softmax(1), end.log_softmax(1), longest, count, by_sum)
+        best = best_spans(log_start, log_end, longest, count, by_sum)
         first, last, scores = (tensor.cpu().numpy() for tensor in best)
         starts = np.take_along_axis(batch.bounds[..., 0], first, 1)
         ends = np.take_along_axis(batch.bounds[..., 1], np.where(scores < 0, 0, last), 1)
@@ -60,6 +59,16 @@ class PointerModel(Model):
         ]
 
 
-def _padded(pointers: Pointers, batch: Batch) -> tuple[Tensor, Tensor]:
-    rows = batch.passage.rows
-    return rows.pad(pointers.start, -torch.inf), rows.pad(pointers.end, -torch.inf)
+def _normalised(pointers: Pointers, rows: Packing) -> tuple[Tensor, Tensor, Tensor]:
+    """Two [B, T] terms whose sum is a span's log-probability, and the [B] log of the total that
+    normalised them. The terms are log-probabilities themselves unless spans are scored whole."""
+    end = rows.pad(pointers.end, -torch.inf)
+    if pointers.inside is None:
+        start = rows.pad(pointers.start, -torch.inf)
+        return start.log_softmax(1), end.log_softmax(1), start.logsumexp(1) + end.logsumexp(1)
+    # A sum over a span is a difference of running sums, so it splits between the two ends.
+    inside = rows.pad(pointers.inside)
+    running = inside.cumsum(1)
+    start, end = rows.pad(pointers.start) - (running - inside), end + running
+    log_total = (start.logcumsumexp(1) + end).logsumexp(1)
+    return start, end - log_total[:, None], log_total

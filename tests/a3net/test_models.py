@@ -82,6 +82,21 @@ def test_the_decoder_matches_brute_force(lengths, longest, by_sum):
         assert scores[b, real].tolist() == pytest.approx([every[span] for span in found], rel=1e-4)
 
 
+def test_whole_spans_are_normalised_together():
+    model, pair = tiny_model(whole_spans=True, decoding="product"), random_pair(0, words=6)
+    batch = batch_of(model, [pair, random_pair(1, words=20)])
+    start, end, inside, _ = model(batch)
+    spans = [(i, j) for i in range(6) for j in range(i, 6)]
+    logits = torch.stack([start[i] + inside[i : j + 1].sum() + end[j] for i, j in spans])
+    expected = dict(zip(spans, logits.softmax(0).tolist(), strict=True))
+    gold = tuple(batch.answers[0, 0].tolist())
+    assert model.loss(batch)[0].item() == pytest.approx(-np.log(expected[gold]), rel=1e-4)
+    with torch.no_grad():
+        found = {span[:2]: span.score for span in model.decode(batch, 99)[0].spans}
+    places = [(pair.passage.starts[i], pair.passage.ends[j]) for i, j in spans]
+    assert found == pytest.approx(dict(zip(places, expected.values(), strict=True)), rel=1e-3)
+
+
 def test_the_crf_matches_brute_force():
     torch.manual_seed(0)
     crf, lengths = CRF(4).double(), [1, 4, 2, 5]
