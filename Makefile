@@ -12,7 +12,7 @@ run: install
 install: .venv/.installed
 
 test: .venv/.installed-dev
-	$(BIN)/python -m pytest $(FLAGS)
+	$(BIN)/python -m pytest -n 2 --dist loadfile $(FLAGS)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
