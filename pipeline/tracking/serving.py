@@ -1,10 +1,11 @@
 """Logs a run's model to MLflow as a pyfunc model, for `mlflow models serve`."""
 
+import sys
 import tempfile
+import warnings
 from contextlib import redirect_stdout
 from importlib.metadata import version
 from pathlib import Path
-from sys import stderr
 from typing import Any
 
 import a3net
@@ -21,7 +22,12 @@ def log_model(store: Store, run: Run) -> dict[str, str]:
     import mlflow
 
     mlflow.set_tracking_uri(store.uri)
-    with tempfile.TemporaryDirectory() as scratch, redirect_stdout(stderr):
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        redirect_stdout(sys.stderr),
+        warnings.catch_warnings(),
+    ):
+        warnings.filterwarnings("ignore", ".*input example")  # the signature says it all
         export_model(run.model, Location(scratch) / "model")
         mlflow.set_experiment(experiment_id=store.experiment)
         key = store.records()[run.id].key

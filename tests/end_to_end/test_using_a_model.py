@@ -1,0 +1,147 @@
+"""Train, export, predict, answer, stress, fine-tune and serve."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+from pathlib import Path
+
+import pytest
+
+from a3net import Reader
+from a3net.store import load_model
+from pipeline.data.sample import write_sample
+from tests.commands import call, call_json, sets
+
+FLAGS = ["--preset", "plus", *sets("model.hidden=12", "model.embedding=12", "train.epochs=3")]
+QUESTION, PASSAGES = "谁写了这本书？", ["今天下雨。", "[red]这本书  是王小明写的\x1b[0m，𠮷。"]
+
+
+@pytest.fixture(scope="module")
+def trained(local_ray, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("using")
+    write_sample(folder / "data", questions=200)
+    call_json("preprocess", folder / "data", "--workspace", folder / "work")
+    result = call_json(
+        "train", *FLAGS, "--export", folder / "model", "--workspace", folder / "work"
+    )
+    return folder, result
+
+
+def test_predict_and_score_repeat_the_runs_result(trained):
+    folder, result = trained
+    test = folder / "data/me_test.ann.json"
+    call_json("predict", folder / "model", test, "--out", folder / "test.jsonl")
+    scores = call_json("score", test, folder / "test.jsonl")
+    assert (scores["strict"], scores["fuzzy"]) == (
+        result["test"]["strict"],
+        result["test"]["fuzzy"],
+    )
+    assert scores["strict"]["f1"] > 30
+
+
+def test_abstaining_raises_precision_and_passages_are_combined(trained):
+    folder, _ = trained
+    write_sample(folder / "other", seed=1, questions=60)
+    file, out, precisions = folder / "other/me_train.json", folder / "out.jsonl", []
+    for flags in [], ["--abstain"]:
+        counts = call_json("predict", folder / "model", file, "--out", out, *flags)
+        assert (counts["answered"] < counts["passages"]) == bool(flags)
+        precisions.append(call_json("score", file, out)["strict"]["precision"])
+    assert precisions[1] > precisions[0]
+    assert call_json("score", file, out, "--combined")["strict"]["total"] == 60
+
+
+def test_answer_is_the_readers_and_prints_text_as_text(trained):
+    folder, result = trained
+    words = ["--question", QUESTION, *(w for p in PASSAGES for w in ("--passage", p)), "--top-k", 9]
+    answers = call_json("answer", result["run"][:6], *words, "--workspace", folder / "work")
+    expected = Reader.load(folder / "model").answer(QUESTION, PASSAGES, top_k=9)
+    assert answers == {"answers": [vars(answer) for answer in expected]}
+    _, shown = call("answer", folder / "model", *words)
+    assert "[red]" in shown.replace("【", "").replace("】", "")
+    assert "\x1b" not in shown
+    assert f"【{expected[0].text}】" in shown
+
+
+def test_the_attack_hurts_more_than_noise(trained):
+    folder, result = trained
+    measured = call_json("stress", folder / "model", folder / "data", "--epsilon", "0,0.3")
+    strict = {(c["kind"], c["epsilon"]): c["strict"] for c in measured["conditions"]}
+    assert strict["clean", None] == strict["adversarial", 0] == result["test"]["strict"]["f1"]
+    assert strict["adversarial", 0.3] < strict["noise", 0.3]
+    assert {"homophone", "traditional", "distractor"} < {kind for kind, _ in strict}
+
+
+def test_fine_tuning_starts_from_the_model_and_grows_its_vocabulary(trained):
+    folder, result = trained
+    rows = [f"第{i}个鼎在哪里,鼎{i}在{'很' * 15}远处。,{'很' * 15}远处" for i in range(30)]
+    (folder / "own.csv").write_text("\n".join(["question,passage,answer", *rows]), "utf-8")
+    workspace = ["--workspace", folder / "tuned"]
+    call_json("preprocess", folder / "own.csv", *workspace)
+    still = sets("train.epochs=1", "train.learning_rate=1e-9")
+    tuned = call_json("train", "--init", folder / "model", *still, *workspace)
+    before, after = load_model(folder / "model"), load_model(Path(tuned["model"]))
+    assert tuned["run"] != result["run"]
+    assert after.config.longest_answer == 17
+    assert after.vocabulary.symbols[: len(before.vocabulary) - 1] == before.vocabulary.symbols
+    assert "鼎" in set(after.vocabulary.symbols) - set(before.vocabulary.symbols)
+    assert after.fusion.layers[0].weight.allclose(before.fusion.layers[0].weight, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("train --set model.hiden=3", "Did you mean 'model.hidden'"),
+        ("train --preset quik", "Did you mean 'quick'"),
+        ("train --device gpu", "There is no device 'gpu'"),
+        ("train --workers 999", "needs a core for each"),
+        ("train --export {0}/data", "holds something other than a model"),
+        ("train --init {0}/model --set model.hidden=3", "other shapes"),
+        ("tune --grid main --epsilon 1e-3", "has no sweep"),
+        ("tune --grid eps --target wp", "Did you mean 'adversarial.epsilon.w_p'"),
+        ("predict nowhere {0}/data --out {0}/x", "neither a model folder nor a run"),
+        ("predict {0}/model {0}/data --out {0}/data/me_test.ann.json", "the data file itself"),
+    ],
+)
+def test_mistakes_exit_2_with_the_cause(words, message, trained, capsys):
+    folder, _ = trained
+    assert call(*words.format(folder).split(), "--workspace", folder / "work") == (2, "")
+    assert message in capsys.readouterr().err
+
+
+def test_mlflow_serves_the_model_on_loopback(trained):
+    folder, result = trained
+    logged = call_json("log-model", result["run"], "--workspace", folder / "work")
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    serve = f"-m mlflow models serve -m {logged['uri']} --env-manager local -h 127.0.0.1 -p {port}"
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    environment = os.environ | {"MLFLOW_TRACKING_URI": logged["tracking_uri"], "PATH": path}
+    body = {"dataframe_records": [{"question": QUESTION, "passages": p} for p in (PASSAGES, [" "])]}
+    request = urllib.request.Request(
+        f"http://127.0.0.1:{port}/invocations",
+        json.dumps(body).encode(),
+        {"Content-Type": "application/json"},
+    )
+    server = subprocess.Popen(
+        [sys.executable, *serve.split()], env=environment, cwd=folder, start_new_session=True
+    )
+    try:
+        for _ in range(300):
+            assert server.poll() is None
+            with socket.socket() as client:
+                if client.connect_ex(("127.0.0.1", port)) == 0:
+                    break
+            time.sleep(1)
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        found, none = json.load(direct.open(request, timeout=200))["predictions"]
+    finally:
+        os.killpg(server.pid, signal.SIGKILL)
+        server.wait()
+    assert found == pytest.approx(vars(Reader.load(folder / "model").answer(QUESTION, PASSAGES)[0]))
+    assert none == {"text": "", "score": 0, "passage": -1, "start": -1, "end": -1}
