@@ -8,4 +8,4 @@ train:
   learning_rate: 5.0e-3
   schedule: linear
   batch_size: 32
-  epochs: 10
+  epochs: 8

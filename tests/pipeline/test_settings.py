@@ -100,6 +100,16 @@ def test_grids_share_their_common_runs(preset):
     assert len({id for grid in grids for row in grid.rows for id in row.runs.values()}) == 25 * 3
 
 
+def test_the_plus_grid_holds_the_preset_and_takes_back_each_of_its_options():
+    (grid,), recipe = load_grids("plus"), load_recipe("plus")
+    rows = {row.name: recipe.resolve(row.settings) for row in grid.rows}
+    assert rows["adversarial"] == recipe.resolve()
+    added = changes(recipe.resolve()).keys() - changes(load_recipe("quick").resolve()).keys()
+    sizes = {f"model.{key}" for key in ("embedding", "hidden", "encoder_layers", "fusion_layers")}
+    varied = {key for row in grid.rows for key in row.settings}
+    assert {key for key in added if key.startswith("model.")} - sizes <= varied
+
+
 def test_flags_choose_the_sweep():
     request = load_request("eps", 1, ["u_p,h_hat_p"], ["1e-3", "0.01"], "paper", None)
     names = [row.name for row in request.plan("data")[0].rows]
