@@ -35,22 +35,19 @@ def name_dropouts(model: nn.Module) -> None:
 
 
 class SRULayer(nn.Module):
-    """One bidirectional SRU layer, [N, width] to [N, 2d]. Dropout spares an identity highway."""
+    """One bidirectional SRU layer, [N, width] to [N, 2d]."""
 
     def __init__(self, width: int, hidden: int, dropout: float) -> None:
         super().__init__()
-        self.hidden = hidden
         self.dropout = Dropout(dropout)
         self.weight = _unit_variance(width, 6 * hidden)
         self.projection = _unit_variance(width, 2 * hidden) if width != 2 * hidden else None
         self.bias = nn.Parameter(torch.zeros(2, 2, hidden))
 
     def forward(self, x: Tensor, rows: Packing) -> Tensor:
-        dropped = self.dropout(x, rows)
-        u = (dropped @ self.weight).view(-1, 3, 2, self.hidden)
-        highway = x if self.projection is None else dropped @ self.projection
-        highway = highway.reshape(-1, 2, self.hidden)
-        return backend(x).sru(u, highway, self.bias, HIGHWAY_SCALE, rows).flatten(1)
+        weights = self.weight, self.projection, self.bias
+        rate = self.dropout.rate if self.dropout.training else 0
+        return backend(x).sru_layer(x, *weights, HIGHWAY_SCALE, rate, self.dropout.site, rows)
 
 
 def _unit_variance(inputs: int, outputs: int) -> nn.Parameter:

@@ -117,11 +117,16 @@ def useful_flops(model: A3Net, batch: Batch) -> int:
 
 
 def _product_rate(device: torch.device) -> float:
+    """The best rate of PyTorch's BLAS and, on a CPU, of the OpenBLAS that our kernels use."""
     rates = []
     for n, k, m in _PRODUCTS[device.type]:
         a, b, out = (torch.rand(shape, device=device) for shape in [(n, k), (k, m), (n, m)])
-        best = min(_seconds(partial(torch.mm, a, b, out=out), device) for _ in range(2))
-        rates.append(2 * n * k * m / best)
+        products = [partial(torch.mm, a, b, out=out)]
+        if device.type == "cpu":
+            products.append(partial(np.dot, a.numpy(), b.numpy(), out.numpy()))
+        for product in products:
+            rates.append(2 * n * k * m / min(_seconds(product, device) for _ in range(2)))
+            time.sleep(0.1)  # until that library's idle threads stop spinning
     return max(rates)
 
 

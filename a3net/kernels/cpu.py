@@ -1,4 +1,4 @@
-"""The kernels on a CPU: torch operators, with their own backward, over the loops in `cpu_loops`."""
+"""The kernels on a CPU: torch operators, with their own backward, over Numba loops."""
 
 import functools
 from collections.abc import Callable, Iterator
@@ -14,11 +14,20 @@ from torch.autograd.function import Function, once_differentiable
 
 from a3net.hashing import derive
 from a3net.kernels import cpu_loops as loops
+from a3net.kernels import cpu_sru
 from a3net.packing import Packing
 
+# Rows that a thread takes through an SRU layer at once. Fewer would slow the matrix products.
+_BLOCK_ROWS = 400
 
-def sru(u: Tensor, highway: Tensor, bias: Tensor, scale: float, rows: Packing) -> Tensor:
-    return _SRU.apply(u, highway, bias, float(scale), rows)
+
+def sru_layer(
+    x: Tensor, weight: Tensor, projection: Tensor | None, bias: Tensor, scale: float,
+    rate: float, site: int, rows: Packing,
+) -> Tensor:  # fmt: skip
+    weight = weight if projection is None else torch.cat([weight, projection], dim=1)
+    mask = rows.keys, derive(rows.salt, site), float(rate)
+    return _SRULayer.apply(x, weight, bias, (_blocks(rows), rows.offsets, *mask, float(scale)))
 
 
 def dropout(x: Tensor, rate: float, site: int, rows: Packing) -> Tensor:
@@ -33,26 +42,25 @@ def max_pool(x: Tensor, rows: Packing) -> Tensor:
     return _MaxPool.apply(x, rows)
 
 
-class _SRU(Function):
+class _SRULayer(Function):
     @staticmethod
-    def forward(
-        ctx: Any, u: Tensor, highway: Tensor, bias: Tensor, scale: float, rows: Packing
-    ) -> Tensor:
-        c, h = _like(highway), _like(highway)
-        ctx.layout = _deal(np.diff(rows.offsets.numpy())), rows.offsets
-        _run(loops.sru_forward, *ctx.layout, u, highway, bias, scale, c, h)
-        ctx.save_for_backward(u, highway, bias, c)
-        ctx.scale, ctx.sequences = scale, len(rows)
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, layout: tuple) -> Tensor:
+        u, c = x.new_empty(len(x), weight.shape[1]), x.new_empty(len(x), 2 * bias.shape[2])
+        h, ctx.layout = _like(c), layout
+        with _one_blas_thread():
+            _run(cpu_sru.forward, *layout, x, weight, bias, u, c, h)
+        ctx.save_for_backward(x, weight, bias, u, c)
         return h
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, dh: Tensor) -> tuple[Tensor | None, ...]:
-        u, highway, bias, c = ctx.saved_tensors
-        du, dhighway, dbias = _like(u), _like(highway), bias.new_zeros(ctx.sequences, *bias.shape)
-        inputs = u, highway, bias, ctx.scale, c, dh
-        _run(loops.sru_backward, *ctx.layout, *inputs, du, dhighway, dbias)
-        return du, dhighway, dbias.sum(0), None, None
+        x, weight, bias, u, c = ctx.saved_tensors
+        dx, threads = _like(x), len(ctx.layout[0])
+        dweight, dbias = (p.new_empty(threads, *p.shape) for p in (weight, bias))
+        with _one_blas_thread():
+            _run(cpu_sru.backward, *ctx.layout, x, weight, bias, u, c, dh, dx, dweight, dbias)
+        return dx, dweight.sum(0), dbias.sum(0), None
 
 
 class _Dropout(Function):
@@ -119,6 +127,16 @@ def _like(x: Tensor) -> Tensor:
 
 def _threads() -> int:
     return min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+
+
+def _blocks(rows: Packing) -> np.ndarray:
+    """[threads, blocks + 1] sequences at which to cut, for blocks of about the same size."""
+    offsets = rows.offsets.numpy()
+    total = int(offsets[-1])
+    threads = min(_threads(), len(rows))
+    each = -(-total // (threads * _BLOCK_ROWS))
+    ideal = (np.arange(threads)[:, None] + np.arange(each + 1) / each) * (total / threads)
+    return np.searchsorted((offsets[:-1] + offsets[1:]) / 2, ideal)
 
 
 def _deal(costs: np.ndarray) -> np.ndarray:

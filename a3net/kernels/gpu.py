@@ -3,6 +3,7 @@
 Every grid follows from shapes alone, so the host never waits for the card.
 """
 
+from functools import partial
 from typing import Any
 
 import torch
@@ -25,6 +26,9 @@ def sru(u: Tensor, highway: Tensor, bias: Tensor, scale: float, rows: Packing) -
 
 def dropout(x: Tensor, rate: float, site: int, rows: Packing) -> Tensor:
     return _Dropout.apply(x, rows.keys, int(derive(rows.salt, site)), float(rate))
+
+
+sru_layer = partial(reference.sru_layer, dropout=dropout, sru=sru)
 
 
 def max_pool(x: Tensor, rows: Packing) -> Tensor:

@@ -1,5 +1,7 @@
 """The kernels in plain PyTorch: their definition, and the fallback on any device."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
@@ -32,6 +34,18 @@ def dropout(x: Tensor, rate: float, site: int, rows: Packing) -> Tensor:
     """Inverted dropout of [N, width], with the mask that `rows` and `site` determine."""
     keep = rows.random_bits(x.shape[1], site) >= int(rate * 2**UNIFORM_BITS)
     return x * keep * (1 / (1 - rate))
+
+
+def sru_layer(
+    x: Tensor, weight: Tensor, projection: Tensor | None, bias: Tensor, scale: float,
+    rate: float, site: int, rows: Packing,
+    dropout: Callable[..., Tensor] = dropout, sru: Callable[..., Tensor] = sru,
+) -> Tensor:  # fmt: skip
+    """[N, width] to [N, 2d]. With no `projection` the highway is x itself, spared by dropout."""
+    dropped, d = dropout(x, rate, site, rows) if rate else x, bias.shape[2]
+    u = (dropped @ weight).view(-1, 3, 2, d)
+    highway = x if projection is None else dropped @ projection
+    return sru(u, highway.reshape(-1, 2, d), bias, scale, rows).flatten(1)
 
 
 def attend(a: Tensor, b: Tensor, a_rows: Packing, b_rows: Packing) -> tuple[Tensor, Tensor]:

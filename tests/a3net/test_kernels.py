@@ -28,25 +28,45 @@ def assert_same_values_and_gradients(call, *tensors):
         assert_close(fused, plain.float(), rtol=1e-4, atol=2e-6 * max(plain.abs().max().item(), 10))
 
 
-@given(lengths, widths, st.sampled_from([0.1, 1.0, 5.0]))
-def test_sru(lengths, d, spread):
+def assert_same_sru_layer(lengths, width, d, rate=0.2, spread=1.0):
     torch.manual_seed(0)
-    rows, n = Packing.of(lengths), sum(lengths)
+    rows = Packing.of(lengths).salted(5)
+    projection = [torch.randn(width, 2 * d) / width**0.5] if width != 2 * d else []
     assert_same_values_and_gradients(
-        lambda kernels, u, highway, bias: kernels.sru(u, highway, bias, 1.7, rows),
-        torch.randn(n, 3, 2, d) * spread,
-        torch.randn(n, 2, d),
+        lambda kernels, x, weight, bias, projection=None: kernels.sru_layer(
+            x, weight, projection, bias, 1.7, rate, 7, rows
+        ),
+        torch.randn(sum(lengths), width),
+        torch.randn(width, 6 * d) * spread / width**0.5,
         torch.randn(2, 2, d),
+        *projection,
     )
 
 
-def test_sru_saturates_without_overflow_and_keeps_nan():
-    rows = Packing.of([2])
-    u = torch.tensor([1e4, -1e4, 1e4, -1e4, 1e4, -1e4]).view(2, 3, 1, 1).repeat(1, 1, 2, 9)
-    highway, bias = torch.ones(2, 2, 9), torch.zeros(2, 2, 9)
-    assert_close(cpu.sru(u, highway, bias, 1, rows), reference.sru(u, highway, bias, 1, rows))
-    u[0, 1] = torch.nan
-    assert cpu.sru(u, highway, bias, 1, rows)[0].isnan().all()
+@given(lengths, st.none() | widths, widths, st.sampled_from([0, 0.2]), st.sampled_from([0.1, 1, 5]))
+def test_sru_layer(lengths, width, d, rate, spread):
+    assert_same_sru_layer(lengths, width or 2 * d, d, rate, spread)
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize("width", [5, 6])
+@pytest.mark.parametrize("lengths", [[30] * 70, [1, 1500, 1], [900]], ids=len)
+def test_sru_layer_over_several_blocks_and_empty_ones(lengths, width, threads):
+    before = torch.get_num_threads()
+    torch.set_num_threads(threads)
+    try:
+        assert_same_sru_layer(lengths, width, d=3)
+    finally:
+        torch.set_num_threads(before)
+
+
+def test_sru_layer_saturates_without_overflow_and_keeps_nan():
+    x = torch.tensor([[1.0], [-1.0]])
+    weight = torch.tensor([[1e4, -1e4, 1e4]]).repeat_interleave(18, dim=1)
+    layer = x, weight, torch.ones(1, 18), torch.zeros(2, 2, 9), 1, 0, 0, Packing.of([2])
+    assert_close(cpu.sru_layer(*layer), reference.sru_layer(*layer))
+    weight[0, 18:36] = torch.nan
+    assert cpu.sru_layer(*layer).isnan().all()
 
 
 @given(st.lists(st.tuples(st.integers(1, 20), st.integers(1, 20)), min_size=1, max_size=5), widths)

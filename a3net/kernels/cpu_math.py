@@ -1,0 +1,59 @@
+"""What the CPU loops share: how Numba compiles them, and functions of `simd`'s vectors."""
+
+from typing import Any
+
+import numpy as np
+from numba import njit
+from numba.extending import register_jitable
+from numpy import ndarray as Array
+
+from a3net.hashing import UNIFORM_BITS
+from a3net.kernels import simd
+from a3net.kernels.simd import WIDTH, load, store, where_less
+
+Vector = Any
+inline = register_jitable(forceinline=True)
+serial = njit(cache=True, nogil=True, error_model="numpy")
+parallel = njit(cache=True, nogil=True, error_model="numpy", parallel=True)
+
+_ROUNDER = 1.5 * 2**23  # adding it rounds a float32 to a whole number
+_EXP_LIMIT = 60.0  # keeps results far from the denormals, which are slow
+
+
+@inline
+def exp(x: Vector) -> Vector:
+    """2ⁿ · eʳ with |r| ≤ ln(2) / 2, to about one float32 rounding."""
+    x = where_less(x, -_EXP_LIMIT, -_EXP_LIMIT, x)
+    x = where_less(_EXP_LIMIT, x, _EXP_LIMIT, x)
+    exponent = x * 1.4426950408889634 + _ROUNDER
+    n = exponent - _ROUNDER
+    r = x + n * -0.693359375 + n * 2.1219444005469057e-4  # ln(2), in two parts
+    square = r * r
+    high = (1 / 24 + r * (1 / 120)) + square * (1 / 720)
+    series = (1.0 + r) + square * ((1 / 2 + r * (1 / 6)) + square * high)
+    return simd.times_power_of_two(series, exponent)
+
+
+@inline
+def sigmoid(x: Vector) -> Vector:
+    return 1.0 / (1.0 + exp(0.0 - x))
+
+
+@inline
+def tanh(x: Vector) -> Vector:
+    return 1.0 - 2.0 / (1.0 + exp(x + x))
+
+
+@inline
+def add(array: Array, index: int, x: Vector, count: int = WIDTH) -> None:
+    store(array, index, count, load(array, index, count) + x)
+
+
+@inline
+def drop_row(x: Array, out: Array, row: int, key: int, rate: float, adding: bool) -> None:
+    """Dropout of a row of `x`, written or added to that row of `out`."""
+    threshold, gain, width = np.floor(rate * 2**UNIFORM_BITS), 1 / (1 - rate), x.shape[1]
+    for j in range(0, width, WIDTH):
+        at, n = row * width + j, width - j
+        kept = load(x, at, n) * where_less(simd.random_bits(key, j), threshold, 0.0, gain)
+        store(out, at, n, load(out, at, n) + kept if adding else kept)
