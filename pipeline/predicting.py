@@ -12,9 +12,10 @@ from a3net.inference import read
 from a3net.models.base import Model
 from a3net.pairs import Pair
 from a3net.reader import CANDIDATES, abstention_threshold
-from a3net.text import Text, join_words, segment
+from a3net.text import Text
 from pipeline.answering import json_lines, prediction_lines
 from pipeline.console import messages, warn
+from pipeline.data.words import cut, in_other_passages, source_words, words_of
 from pipeline.readers import DataFile, Passage, Question, ReadLog, read_questions
 from pipeline.storage import Location
 
@@ -72,28 +73,22 @@ def _chunks(questions: Iterator[Question]) -> Iterator[list[Question]]:
 
 
 def _pairs(question: Question, with_flags: bool) -> list[Pair]:
-    asked, texts = _text(question), [_text(passage) for passage in question.passages]
+    asked = cut(question.words or question.text)
+    texts = [cut(passage.words or passage.text) for passage in question.passages]
     if not with_flags:
         return [Pair(asked, text) for text in texts]
-    words = [[t.string[a:b] for a, b in zip(t.starts, t.ends, strict=True)] for t in texts]
-    pairs = []
-    for i, (passage, text) in enumerate(zip(question.passages, texts, strict=True)):
-        in_others = [_own_flags(flags, passage, text) for flags in passage.in_others or ()]
-        if passage.in_others is None:
-            elsewhere = set().union(*words[:i], *words[i + 1 :])
-            in_others = [np.array([word in elsewhere for word in words[i]], np.uint8)]
-        in_question = (
-            _own_flags(passage.in_question, passage, text) if passage.in_question else None
-        )
-        pairs.append(Pair(asked, text, in_question=in_question, in_others=in_others))
-    return pairs
+    shared = in_other_passages([words_of(text) for text in texts])
+    return [
+        _with_flags(asked, *each) for each in zip(texts, question.passages, shared, strict=True)
+    ]
 
 
-def _text(record: Question | Passage) -> Text:
-    return segment(record.text) if record.words is None else join_words(record.words)
+def _with_flags(asked: Text, text: Text, passage: Passage, shared: np.ndarray) -> Pair:
+    """The file's own flags are used where it has them."""
 
+    def moved(flags: bytes) -> np.ndarray:
+        return np.frombuffer(flags, np.uint8)[source_words(passage.words or (), text)]
 
-def _own_flags(flags: bytes, passage: Passage, text: Text) -> np.ndarray:
-    """A file's features for its words, moved to ours."""
-    ends = np.cumsum([len(word) for word in passage.words or ()])
-    return np.frombuffer(flags, np.uint8)[np.searchsorted(ends, text.starts, side="right")]
+    in_question = moved(passage.in_question) if passage.in_question else None
+    in_others = [shared] if passage.in_others is None else list(map(moved, passage.in_others))
+    return Pair(asked, text, in_question=in_question, in_others=in_others)

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
-from a3net.text import Text, join_words, segment
+from a3net.text import Text
 from pipeline.data import lines
 from pipeline.data.answers import Span, find_occurrences, trim
 from pipeline.data.schema import SHARD, pack_bits, to_ipc
+from pipeline.data.words import cut, in_other_passages, source_words, words_of
 
 
 @dataclass(frozen=True)
@@ -37,15 +37,15 @@ def build_shard(batch: Batch) -> Shard:
     counts: Counter[str] = Counter()
     vocabulary: Counter[str] = Counter()
     for question in lines.decode(batch.lines):
-        asked = _text(question.content)
-        texts = [_text(passage.content) for passage in question.passages]
-        words = [_words(text) for text in texts]
+        asked = cut(question.content)
+        texts = [cut(passage.content) for passage in question.passages]
+        words = [words_of(text) for text in texts]
         if batch.split == "train":
-            for some in (_words(asked), *words):
+            for some in (words_of(asked), *words):
                 vocabulary.update(some)
         counts["questions"] += 1
         counts["question_words"] += len(asked)
-        shared = _shared_words(words)
+        shared = in_other_passages(words)
         for number, (passage, text) in enumerate(zip(question.passages, texts, strict=True)):
             counts["passages"] += 1
             counts["passage_words"] += len(text)
@@ -53,8 +53,7 @@ def build_shard(batch: Batch) -> Shard:
             if passage.in_others is not None:
                 in_others = _own_features(passage.in_others, passage.content, text)
             elif len(texts) > 1:
-                flags = bytes(map(shared.__contains__, words[number]))
-                in_others = pack_bits(np.frombuffer(flags, np.uint8)[None])
+                in_others = pack_bits(shared[number][None])
             else:
                 in_others = b""
             rows.append(
@@ -76,16 +75,6 @@ def build_shard(batch: Batch) -> Shard:
     return Shard(batch.file, batch.split, content, dict(counts), dict(vocabulary))
 
 
-def _text(content: str | Sequence[str]) -> Text:
-    return segment(content) if isinstance(content, str) else join_words(content)
-
-
-def _words(text: Text) -> list[str]:
-    string = text.string
-    bounds = zip(text.starts.tolist(), text.ends.tolist(), strict=True)
-    return [string[start:end] for start, end in bounds]
-
-
 def _text_columns(name: str, text: Text) -> dict[str, Any]:
     return {
         name: text.string,
@@ -95,22 +84,10 @@ def _text_columns(name: str, text: Text) -> dict[str, Any]:
     }
 
 
-def _shared_words(passages: list[list[str]]) -> set[str]:
-    """The words that stand in two or more of the passages."""
-    seen: set[str] = set()
-    shared: set[str] = set()
-    for words in passages:
-        shared |= seen.intersection(words)
-        seen.update(words)
-    return shared
-
-
 def _own_features(encoded: str | None, words: Sequence[str], text: Text) -> bytes:
-    """A file's features for its words, moved to ours: blank words go, and very long ones split."""
     if not encoded:
         return b""
-    sources = np.searchsorted(np.cumsum(list(map(len, words))), text.starts, side="right")
-    return pack_bits(lines.decode_features(encoded, len(words))[:, sources])
+    return pack_bits(lines.decode_features(encoded, len(words))[:, source_words(words, text)])
 
 
 def _answer_spans(passage: lines.LinePassage, text: Text, counts: Counter[str]) -> list[Span]:

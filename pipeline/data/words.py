@@ -1,0 +1,33 @@
+"""A record's words and the taggers' flags for them, the same in `preprocess` and `predict`."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from a3net.text import Text, join_words, segment
+
+
+def cut(content: str | Sequence[str]) -> Text:
+    """Raw text is segmented, and a file's own words are kept."""
+    return segment(content) if isinstance(content, str) else join_words(content)
+
+
+def words_of(text: Text) -> list[str]:
+    string = text.string
+    bounds = zip(text.starts.tolist(), text.ends.tolist(), strict=True)
+    return [string[start:end] for start, end in bounds]
+
+
+def in_other_passages(passages: Sequence[Sequence[str]]) -> list[np.ndarray]:
+    """For each passage's words, 1 where another of the passages has that word too."""
+    seen: set[str] = set()
+    shared: set[str] = set()
+    for words in passages:
+        shared |= seen.intersection(words)
+        seen.update(words)
+    return [np.frombuffer(bytes(map(shared.__contains__, words)), np.uint8) for words in passages]
+
+
+def source_words(given: Sequence[str], text: Text) -> np.ndarray:
+    """Which of a file's words each of ours came from: blank words go, and very long ones split."""
+    return np.searchsorted(np.cumsum(list(map(len, given))), text.starts, side="right")
