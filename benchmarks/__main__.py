@@ -34,6 +34,7 @@ def measure(data: Path, model: Path | None, scales: list[str], only: list[str]) 
             results["help_seconds"] = statistics.median(_help_seconds() for _ in range(9))
         if "step" in only:
             run("step", "step", mini, "--json")
+            run("step_ms_by_operator", "operators", mini)
         if "epoch" in only:
             run("epoch", "epoch", workspace)
         if "workers" in only:

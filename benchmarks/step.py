@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from a3net.batch import Batch
 from a3net.config import ModelConfig
 from a3net.errors import InputError
 from a3net.models.a3net import A3Net
@@ -39,13 +40,21 @@ def measure(
     """Time the contenders in `names`, "ours" among them, on the training positives of `data`."""
     if "sru" in names and not importlib.util.find_spec("sru"):
         raise InputError("The sru package is missing. Install it with: pip install '.[bench]'")
+    config, vocabulary, batches = prepare(data, rounds, batch_size)
+    cpu = torch.device("cpu")
+    steps = {name: contender(name, config, vocabulary, cpu) for name in names}
+    return compete(steps, batches, A3Net(config, vocabulary), cpu)
+
+
+def prepare(
+    data: Path, rounds: int, batch_size: int
+) -> tuple[ModelConfig, Vocabulary, dict[str, list[Batch]]]:
+    """Set the CPU up as training does, and make the paper's settings and batches of `data`."""
+    prepare_device("cpu", torch.get_num_threads())
     pairs = training_positives(data)
     text = "".join(pair.question.string + pair.passage.string for pair in pairs)
     config, vocabulary = ModelConfig(), Vocabulary.from_counts(Counter(text))
-    cpu = prepare_device("cpu", torch.get_num_threads())
-    batches = choose_batches(pairs, config, vocabulary, rounds, batch_size)
-    steps = {name: contender(name, config, vocabulary, cpu) for name in names}
-    return compete(steps, batches, A3Net(config, vocabulary), cpu)
+    return config, vocabulary, choose_batches(pairs, config, vocabulary, rounds, batch_size)
 
 
 def training_positives(data: Path) -> list[Pair]:
