@@ -1,5 +1,6 @@
 """The `a3net-pipeline` command."""
 
+import io
 import sys
 from typing import Annotated
 
@@ -64,6 +65,8 @@ for command in COMMANDS:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may have no Chinese
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="a3net-pipeline")
     except InputError as error:

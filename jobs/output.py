@@ -1,6 +1,7 @@
 """Results, on standard output."""
 
 import json
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +10,8 @@ if TYPE_CHECKING:
 
 
 def print_json(result: Mapping[str, Any]) -> None:
-    print(json.dumps(result, ensure_ascii=False, indent=2))
+    is_utf8 = (sys.stdout.encoding or "utf-8").lower() == "utf-8"
+    print(json.dumps(result, ensure_ascii=not is_utf8, indent=2))
 
 
 def show(content: "RenderableType") -> None:

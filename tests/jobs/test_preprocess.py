@@ -1,4 +1,7 @@
 import json
+import os
+import subprocess
+import sys
 
 from typer.testing import CliRunner
 
@@ -25,3 +28,13 @@ def test_the_table_labels_the_sample_and_keeps_its_name_as_text(tmp_path):
     assert ["Questions", "500", "100", "150"] in [line.split() for line in output.splitlines()]
     assert "synthetic" in output
     assert "not comparable" in output
+
+
+def test_output_survives_an_encoding_that_has_no_chinese(tmp_path):
+    def output(*flags):
+        words = ["preprocess", "--sample", "--name", "问𠮷", "--workspace", tmp_path, *flags]
+        environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+        return subprocess.check_output([sys.executable, "-m", "jobs", *words], env=environment)
+
+    assert json.loads(output("--json"))["name"] == "问𠮷"
+    assert rb"Data set '\u95ee\U00020bb7'" in output()
