@@ -28,7 +28,7 @@ from pipeline.data.answers import find_occurrences
 from pipeline.readers import find_source, read_questions
 from pipeline.training.device import prepare_device
 
-ROUNDS = 5
+ROUNDS = 11
 
 
 def measure(
