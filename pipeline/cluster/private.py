@@ -3,6 +3,7 @@
 import logging
 import os
 import secrets
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -74,6 +75,7 @@ def private_ray() -> Iterator[None]:
                     num_cpus=_cores(),
                     include_dashboard=False,
                     logging_level=logging.ERROR,
+                    runtime_env=_quoted_python(),
                     _temp_dir=folder,
                     _system_config=dict(_SYSTEM_CONFIG),
                 )
@@ -117,6 +119,12 @@ def _essential_services_only() -> Iterator[None]:
         patch("ray._private.utils.get_dashboard_dependency_error", return_value=ImportError()),
     ):
         yield
+
+
+def _quoted_python() -> dict[str, str] | None:
+    """Ray gives Python's path to a shell unquoted, and waits for ever if that starts no worker."""
+    quoted = shlex.quote(sys.executable)
+    return None if quoted == sys.executable else {"py_executable": quoted}
 
 
 def _cores() -> int:

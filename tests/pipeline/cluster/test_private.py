@@ -121,3 +121,17 @@ def test_ray_by_itself_does_attempt_one(tmp_path):
     )
     settings = ["RAY_USAGE_STATS_ENABLED=0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=0"]
     assert attempts_to_leave(["env", *settings, sys.executable, "-c", plain], tmp_path)
+
+
+def test_workers_start_from_a_python_whose_path_needs_quoting(tmp_path):
+    prefix = tmp_path / "新 user's (env)"
+    prefix.symlink_to(sys.prefix)
+    python = prefix / Path(sys.executable).relative_to(sys.prefix)
+    driver = """
+import ray, sys
+from pipeline.cluster.private import private_ray
+with private_ray():
+    task = ray.remote(runtime_env={"env_vars": {"AS": "in Tune"}})(lambda: sys.executable)
+    print(ray.get(task.remote(), timeout=120))
+"""
+    assert subprocess.check_output([python, "-c", driver], text=True).strip() == str(python)
