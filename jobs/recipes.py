@@ -14,14 +14,28 @@ PAPER_GRIDS = ("main", "ablation", "targets", "eps")
 
 
 def load_recipe(preset: str, assignments: Sequence[str] = ()) -> Recipe:
-    baselines = read_yaml(_HERE / "baselines.yaml")
     path = _find("preset", preset)
-    recipe = Recipe(path.stem, _preset(path), parse_overrides(assignments), baselines)
+    settings = _preset(path)
     try:
-        Recipe(recipe.name, recipe.preset).resolve()
+        own, baselines = _take_baselines(settings)
+        Recipe(path.stem, own).resolve()
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    return recipe
+    return Recipe(path.stem, own, parse_overrides(assignments), baselines)
+
+
+def _take_baselines(preset: Settings) -> tuple[Settings, dict[str, Settings]]:
+    """A preset's own settings, and the baselines' with its `baselines` section applied."""
+    own, baselines = {}, read_yaml(_HERE / "baselines.yaml")
+    for key, value in preset.items():
+        if not key.startswith("baselines."):
+            own[key] = value
+            continue
+        kind, _, setting = key.removeprefix("baselines.").partition(".")
+        if kind not in baselines:
+            raise InputError(f"'{kind}' is not a baseline. {suggest(kind, list(baselines))}")
+        baselines[kind] = baselines[kind] | {setting: value}
+    return own, baselines
 
 
 def load_request(

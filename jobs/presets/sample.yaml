@@ -7,4 +7,9 @@ model:
   fusion_layers: 1
 train:
   learning_rate: 2.0e-2
-  epochs: 4
+  epochs: 3
+baselines:
+  lstm_crf: &tagger
+    model: {embedding: 24, hidden: 16}
+    train: {learning_rate: 2.0e-2, batch_size: 32, epochs: 8}
+  lstm_softmax: *tagger

@@ -191,3 +191,20 @@ def test_run_ids_never_change():
     """Stored runs are found by these ids, so a change of any default would orphan them."""
     assert run_id(load_recipe("paper").resolve(), 0, "data") == "8309d727ab53"
     assert run_id(Config(), 0, "data") == run_id(Config(train={"epochs": 40}), 0, "data")
+
+
+def test_a_preset_changes_the_settings_of_one_baseline_only(tmp_path):
+    preset = tmp_path / "mine.yaml"
+    preset.write_text("extends: quick\nbaselines:\n  lstm_crf:\n    train: {epochs: 10}\n")
+
+    def epochs(*assignments):
+        return load_recipe(str(preset), assignments).resolve().train.epochs
+
+    assert epochs("model.kind=lstm_crf") == 10
+    assert epochs("model.kind=lstm_softmax") == 40
+    assert epochs() == 8
+    assert epochs("model.kind=lstm_crf", "train.epochs=3") == 3
+
+    preset.write_text("baselines:\n  lstm_cfr:\n    train: {epochs: 10}\n")
+    with pytest.raises(InputError, match=r"mine\.yaml: 'lstm_cfr' is not a baseline.*lstm_crf"):
+        epochs()
