@@ -6,6 +6,9 @@ from hypothesis import HealthCheck, settings
 
 # Test files run side by side, and a thread that spins while it waits would starve the others.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+# The user's own server, cluster and workspace are none of the tests' business.
+for name in "MLFLOW_TRACKING_URI", "A3NET_ADDRESS", "A3NET_WORKSPACE":
+    os.environ.pop(name, None)
 
 settings.register_profile(
     "seeded",

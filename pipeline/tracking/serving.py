@@ -1,5 +1,6 @@
 """Logs a run's model to MLflow as a pyfunc model, for `mlflow models serve`."""
 
+import os
 import sys
 import tempfile
 import warnings
@@ -7,6 +8,7 @@ from contextlib import redirect_stdout
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import a3net
 from pipeline.models import export_model
@@ -21,14 +23,15 @@ _REQUIREMENTS = "torch numpy numba scipy threadpoolctl pydantic safetensors jieb
 def log_model(store: Store, run: Run) -> dict[str, str]:
     import mlflow
 
-    mlflow.set_tracking_uri(store.uri)
     with (
+        patch.dict(os.environ),  # MLflow exports the store and experiment that are set
         tempfile.TemporaryDirectory() as scratch,
         redirect_stdout(sys.stderr),
         warnings.catch_warnings(),
     ):
         warnings.filterwarnings("ignore", ".*input example")  # the signature says it all
         export_model(run.model, Location(scratch) / "model")
+        mlflow.set_tracking_uri(store.uri)
         mlflow.set_experiment(experiment_id=store.experiment)
         key = store.records()[run.id].key
         logged = mlflow.models.Model.log(

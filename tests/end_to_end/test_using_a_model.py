@@ -117,6 +117,7 @@ def test_mistakes_exit_2_with_the_cause(words, message, trained, capsys):
 def test_mlflow_serves_the_model_on_loopback(trained):
     folder, result = trained
     logged = call_json("log-model", result["run"], "--workspace", folder / "work")
+    assert "MLFLOW_TRACKING_URI" not in os.environ
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     serve = f"-m mlflow models serve -m {logged['uri']} --env-manager local -h 127.0.0.1 -p {port}"
