@@ -52,7 +52,8 @@ def create_database(path: Path) -> None:
     with Location(path).lock():
         if path.exists():
             return
-        with tempfile.TemporaryDirectory() as folder:
+        # After Ctrl-C, Python removes the folder while the tracker's thread still writes in it.
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             draft = Path(folder) / path.name
             SqlAlchemyStore(database_uri(draft), artifact_root(path)).engine.dispose()
             Location(path).write_bytes(draft.read_bytes())

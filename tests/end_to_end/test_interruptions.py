@@ -65,7 +65,7 @@ def test_a_run_survives_sigkill_ctrl_c_and_a_lost_worker(
         status, output, errors = command.stop(signal.SIGINT)
     assert (status, output) == (130, "")
     assert "Start the same command" in errors
-    assert "Traceback" not in errors
+    assert "Traceback" not in errors, errors
     stopped_at = saved_step(run)
 
     with Started(*words) as command:
