@@ -1,6 +1,6 @@
 """Two one-core workers against one, on Ray Train.
 
-python -m benchmarks.workers WORKSPACE [--rounds 5]
+python -m benchmarks.workers WORKSPACE [--rounds 11]
 
 One Ray Train job with two workers alternates: rank 0 takes some steps alone while rank 1 sleeps,
 then both take the same steps together. Batch building and the exchange of gradients are included.
@@ -20,10 +20,11 @@ from pipeline.data.dataset import open_dataset
 from pipeline.storage import Location
 from pipeline.task import Task
 
+ROUNDS = 11
 STEPS = 4  # in each round
 
 
-def measure(workspace: str, rounds: int = 5) -> dict[str, Any]:
+def measure(workspace: str, rounds: int = ROUNDS) -> dict[str, Any]:
     dataset, config = open_dataset(Location(workspace)), load_recipe("paper").resolve()
     with tempfile.TemporaryDirectory() as scratch, ray_session(Location(scratch)):
         from ray.train import RunConfig, ScalingConfig
@@ -72,7 +73,7 @@ def _alternate(task: Task, rounds: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("workspace")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=ROUNDS)
     print(json.dumps(measure(**vars(parser.parse_args())), indent=2))
 
 

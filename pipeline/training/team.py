@@ -27,9 +27,11 @@ class Team:
 
     def share(self, costs: np.ndarray) -> np.ndarray:
         """This worker's places in a list. All get nearly the same cost, and a place goes to one."""
-        turn = np.arange(len(costs)) % (2 * self.size)
-        mine = np.minimum(turn, 2 * self.size - 1 - turn) == self.rank
-        return np.sort(np.argsort(-costs, kind="stable")[mine])
+        loads, owners = [0] * self.size, np.zeros(len(costs), np.int64)
+        for place in np.argsort(-costs, kind="stable").tolist():
+            owners[place] = idlest = loads.index(min(loads))
+            loads[idlest] += int(costs[place])
+        return np.flatnonzero(owners == self.rank)
 
     def add_up(self, tensors: list[Tensor]) -> None:
         """Replace each tensor by its sum over the workers, in one exchange."""

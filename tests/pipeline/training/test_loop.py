@@ -144,6 +144,11 @@ def test_workers_divide_a_batch_without_loss_or_overlap(workers, count):
     assert np.ptp([costs[share].sum() for share in shares]) <= costs.max()
 
 
+def test_a_long_passage_is_weighed_against_many_short_ones():
+    shares = [Team(rank, 2).share(np.array([10, 40, 10, 10, 10])).tolist() for rank in (0, 1)]
+    assert shares == [[1], [0, 2, 3, 4]]
+
+
 def test_an_epoch_has_every_positive_once_and_its_share_of_negatives(sample_dataset, tmp_path):
     split = sample_dataset.split("train")
     settings = "model.no_answer=true", "train.negatives=0.2", "train.held_out=10"
