@@ -124,4 +124,4 @@ class BidirectionalAttention(nn.Module):
         # S = W·[p; q; p∘q] = w_p·p + <w_q + w_pq∘p, q>, and the first term is the same for all q.
         w_p, w_q, w_pq = self.weight
         question_merged, top = backend(p).attend(torch.addcmul(w_q, w_pq, p), q, p_rows, q_rows)
-        return question_merged, p_rows.tile(p_rows.pool(p, top + p @ w_p))
+        return question_merged, p_rows.tile(backend(p).pool(p, w_p, top, p_rows))

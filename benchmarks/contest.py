@@ -117,7 +117,7 @@ def useful_flops(model: A3Net, batch: Batch) -> int:
 
 
 def _product_rate(device: torch.device) -> float:
-    """The best rate of PyTorch's BLAS and, on a CPU, of the OpenBLAS that our kernels use."""
+    """The best rate of PyTorch's BLAS and, on a CPU, of NumPy's, which is faster on some."""
     rates = []
     for n, k, m in _PRODUCTS[device.type]:
         a, b, out = (torch.rand(shape, device=device) for shape in [(n, k), (k, m), (n, m)])

@@ -1,14 +1,12 @@
 """The kernels on a CPU: torch operators, with their own backward, over Numba loops."""
 
-import functools
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import numba
 import numpy as np
 import torch
-from threadpoolctl import LibController, ThreadpoolController
 from torch import Tensor
 from torch.autograd.function import Function, once_differentiable
 
@@ -17,8 +15,8 @@ from a3net.kernels import cpu_loops as loops
 from a3net.kernels import cpu_sru
 from a3net.packing import Packing
 
-# Rows that a thread takes through an SRU layer at once. Fewer would slow the matrix products.
-_BLOCK_ROWS = 400
+# Rows that a thread takes through an SRU layer at once. More would not stay in its cache.
+_BLOCK_ROWS = 300
 
 
 def sru_layer(
@@ -38,8 +36,21 @@ def attend(a: Tensor, b: Tensor, a_rows: Packing, b_rows: Packing) -> tuple[Tens
     return _Attend.apply(a, b, a_rows, b_rows)
 
 
+def pool(x: Tensor, salience: Tensor, bonus: Tensor, rows: Packing) -> Tensor:
+    return _Pool.apply(x, salience, bonus, rows.offsets)
+
+
 def max_pool(x: Tensor, rows: Packing) -> Tensor:
     return _MaxPool.apply(x, rows)
+
+
+def adadelta(
+    weight: Tensor, gradient: Tensor, squares: Tensor, steps: Tensor,
+    rate: float, rho: float, floor: float,
+) -> None:  # fmt: skip
+    """Update a weight, and its running means of squared gradients and squared steps, in place."""
+    flat = weight.view(-1), gradient.reshape(-1), squares.view(-1), steps.view(-1)
+    _run(loops.adadelta, *flat, float(rate), rho, floor)
 
 
 class _SRULayer(Function):
@@ -47,8 +58,7 @@ class _SRULayer(Function):
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, layout: tuple) -> Tensor:
         u, c = x.new_empty(len(x), weight.shape[1]), x.new_empty(len(x), 2 * bias.shape[2])
         h, ctx.layout = _like(c), layout
-        with _one_blas_thread():
-            _run(cpu_sru.forward, *layout, x, weight, bias, u, c, h)
+        _run(cpu_sru.forward, *layout, x, weight, bias, u, c, h, _counter())
         ctx.save_for_backward(x, weight, bias, u, c)
         return h
 
@@ -58,9 +68,8 @@ class _SRULayer(Function):
         x, weight, bias, u, c = ctx.saved_tensors
         dx, threads = _like(x), len(ctx.layout[0])
         dweight, dbias = (p.new_empty(threads, *p.shape) for p in (weight, bias))
-        with _one_blas_thread():
-            _run(cpu_sru.backward, *ctx.layout, x, weight, bias, u, c, dh, dx, dweight, dbias)
-        return dx, dweight.sum(0), dbias.sum(0), None
+        _run(cpu_sru.backward, *ctx.layout, x, weight, u, c, dh, dx, dweight, dbias)
+        return dx, reduce(torch.add, dweight), reduce(torch.add, dbias), None
 
 
 class _Dropout(Function):
@@ -86,9 +95,8 @@ class _Attend(Function):
         areas = np.diff(a_rows.offsets.numpy()) * np.diff(b_rows.offsets.numpy())
         cells = np.concatenate([[0], np.cumsum(areas)])
         weights, mean, top = a.new_empty(int(cells[-1])), _like(a), a.new_empty(len(a))
-        ctx.layout = _deal(areas), a_rows.offsets, b_rows.offsets, cells
-        with _one_blas_thread():
-            _run(loops.attend_forward, *ctx.layout, a, b, weights, mean, top)
+        ctx.layout = np.argsort(-areas), a_rows.offsets, b_rows.offsets, cells
+        _run(loops.attend_forward, *ctx.layout, a, b, weights, mean, top, _counter())
         ctx.save_for_backward(a, b, weights)
         return mean, top
 
@@ -97,9 +105,25 @@ class _Attend(Function):
     def backward(ctx: Any, dmean: Tensor, dtop: Tensor) -> tuple[Tensor | None, ...]:
         a, b, weights = ctx.saved_tensors
         da, db = _like(a), _like(b)
-        with _one_blas_thread():
-            _run(loops.attend_backward, *ctx.layout, a, b, weights, dmean, dtop, da, db)
+        _run(loops.attend_backward, *ctx.layout, a, b, weights, dmean, dtop, da, db, _counter())
         return da, db, None, None
+
+
+class _Pool(Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, salience: Tensor, bonus: Tensor, offsets: Tensor) -> Tensor:
+        weights, mean = _like(bonus), x.new_empty(len(offsets) - 1, x.shape[1])
+        _run(loops.pool_forward, offsets, x, salience, bonus, weights, mean)
+        ctx.save_for_backward(offsets, x, salience, weights, mean)
+        return mean
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, dmean: Tensor) -> tuple[Tensor | None, ...]:
+        _, x, _, weights, mean = saved = ctx.saved_tensors
+        dx, dsalience, dbonus = _like(x), _like(mean), _like(weights)
+        _run(loops.pool_backward, *saved, dmean, dx, dsalience, dbonus)
+        return dx, dsalience.sum(0), dbonus, None
 
 
 class _MaxPool(Function):
@@ -139,13 +163,8 @@ def _blocks(rows: Packing) -> np.ndarray:
     return np.searchsorted((offsets[:-1] + offsets[1:]) / 2, ideal)
 
 
-def _deal(costs: np.ndarray) -> np.ndarray:
-    """Deal sequences to the threads, dearest first and back and forth, to even out the work."""
-    threads = _threads()
-    hands = np.full((-(-len(costs) // threads), threads), -1)
-    hands.flat[: len(costs)] = np.argsort(-costs)
-    hands[1::2] = hands[1::2, ::-1]
-    return hands.T.copy()
+def _counter() -> np.ndarray:
+    return np.zeros(1, np.int64)
 
 
 def _run(loop: Callable[..., None], *arguments: object) -> None:
@@ -154,24 +173,4 @@ def _run(loop: Callable[..., None], *arguments: object) -> None:
     numba.set_num_threads(_threads())
     if torch.get_num_threads() != torch_threads:  # Numba's first start resets OpenMP's count
         torch.set_num_threads(torch_threads)
-    loop(*(x.detach().contiguous().numpy() if isinstance(x, Tensor) else x for x in arguments))
-
-
-@contextmanager
-def _one_blas_thread() -> Iterator[None]:
-    """The BLAS under Numba's `np.dot` has threads of its own, which would fight the loop's."""
-    counts = {library: library.get_num_threads() for library in _blas_libraries()}
-    for library in counts:
-        library.set_num_threads(1)
-    try:
-        yield
-    finally:
-        for library, count in counts.items():
-            library.set_num_threads(count)
-
-
-@functools.cache
-def _blas_libraries() -> list[LibController]:
-    import scipy.linalg.cython_blas  # noqa: F401
-
-    return ThreadpoolController().select(internal_api="openblas").lib_controllers
+    loop(*(x.contiguous().numpy(force=True) if isinstance(x, Tensor) else x for x in arguments))

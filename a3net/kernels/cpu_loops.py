@@ -1,7 +1,7 @@
-"""The CPU's loops for dropout, attention and pooling. Numba compiles and caches them at first use.
+"""The CPU's loops for dropout, attention, pooling and AdaDelta.
 
 Arrays are contiguous, and `load` and `store` index them flat. One thread handles a whole sequence,
-so results do not depend on the thread count. `lanes[k]` lists thread k's, padded with -1.
+so results do not depend on the thread count. Threads take the next in `order` as they come free.
 """
 
 import numpy as np
@@ -9,7 +9,8 @@ from numba import prange
 from numpy import ndarray as Array
 
 from a3net.kernels import simd
-from a3net.kernels.cpu_math import add, drop_row, exp, parallel, serial
+from a3net.kernels.cpu_math import EXP_LIMIT, add, clear, dot, drop_row, exp, parallel, serial, take
+from a3net.kernels.cpu_product import add_transposed, multiply, pack, pack_transposed
 from a3net.kernels.simd import WIDTH, load, store, where_less
 
 
@@ -22,7 +23,8 @@ def dropout(x: Array, keys: Array, salt: int, rate: float, out: Array) -> None:
 @serial
 def _attend(a: Array, b: Array, cells: Array, mean: Array, top: Array) -> None:
     m = len(b)
-    weights = np.dot(a, b.T, cells.reshape(len(a), m))
+    weights = cells.reshape(len(a), m)
+    multiply(a, pack_transposed(b), weights)
     for i in range(len(a)):
         peaks, sums = simd.spread(-np.inf), simd.spread(0.0)
         for j in range(0, m, WIDTH):
@@ -36,19 +38,22 @@ def _attend(a: Array, b: Array, cells: Array, mean: Array, top: Array) -> None:
         share = 1 / simd.total(sums)
         for j in range(0, m, WIDTH):
             store(weights, i * m + j, m - j, load(weights, i * m + j, m - j) * share)
-    np.dot(weights, b, mean)
+    multiply(weights, pack(b), mean)
 
 
 @parallel
 def attend_forward(
-    lanes: Array, a_offsets: Array, b_offsets: Array, cells: Array, a: Array, b: Array,
-    weights: Array, mean: Array, top: Array,
+    order: Array, a_offsets: Array, b_offsets: Array, cells: Array, a: Array, b: Array,
+    weights: Array, mean: Array, top: Array, taken: Array,
 ) -> None:  # fmt: skip
-    for lane in prange(len(lanes)):
-        for k in lanes[lane]:
-            if k >= 0:
-                i, j = slice(a_offsets[k], a_offsets[k + 1]), slice(b_offsets[k], b_offsets[k + 1])
-                _attend(a[i], b[j], weights[cells[k] : cells[k + 1]], mean[i], top[i])
+    for _ in prange(len(order)):
+        while True:
+            place = take(taken)
+            if place >= len(order):
+                break
+            k = order[place]
+            i, j = slice(a_offsets[k], a_offsets[k + 1]), slice(b_offsets[k], b_offsets[k + 1])
+            _attend(a[i], b[j], weights[cells[k] : cells[k + 1]], mean[i], top[i])
 
 
 @serial
@@ -56,7 +61,8 @@ def _attend_back(
     a: Array, b: Array, cells: Array, dmean: Array, dtop: Array, da: Array, db: Array
 ) -> None:
     m = len(b)
-    weights, dscores = cells.reshape(len(a), m), np.dot(dmean, b.T)
+    weights, dscores = cells.reshape(len(a), m), np.empty((len(a), m), np.float32)
+    multiply(dmean, pack_transposed(b), dscores)
     for i in range(len(a)):
         sums = simd.spread(0.0)
         for j in range(0, m, WIDTH):
@@ -67,24 +73,64 @@ def _attend_back(
             store(dscores, at, n, (load(dscores, at, n) - expected) * load(weights, at, n))
         if dtop[i] != 0:
             dscores[i, np.argmax(weights[i])] += dtop[i]
-    np.dot(dscores, b, da)
-    np.dot(dscores.T, a, db)
-    as_values = np.dot(weights.T, dmean)
-    for at in range(0, db.size, WIDTH):
-        add(db, at, load(as_values, at, db.size - at), db.size - at)
+    multiply(dscores, pack(b), da)
+    clear(db)
+    add_transposed(dscores, pack(a), db)
+    add_transposed(weights, pack(dmean), db)
 
 
 @parallel
 def attend_backward(
-    lanes: Array, a_offsets: Array, b_offsets: Array, cells: Array, a: Array, b: Array,
-    weights: Array, dmean: Array, dtop: Array, da: Array, db: Array,
+    order: Array, a_offsets: Array, b_offsets: Array, cells: Array, a: Array, b: Array,
+    weights: Array, dmean: Array, dtop: Array, da: Array, db: Array, taken: Array,
 ) -> None:  # fmt: skip
-    for lane in prange(len(lanes)):
-        for k in lanes[lane]:
-            if k >= 0:
-                i, j = slice(a_offsets[k], a_offsets[k + 1]), slice(b_offsets[k], b_offsets[k + 1])
-                own = weights[cells[k] : cells[k + 1]]
-                _attend_back(a[i], b[j], own, dmean[i], dtop[i], da[i], db[j])
+    for _ in prange(len(order)):
+        while True:
+            place = take(taken)
+            if place >= len(order):
+                break
+            k = order[place]
+            i, j = slice(a_offsets[k], a_offsets[k + 1]), slice(b_offsets[k], b_offsets[k + 1])
+            own = weights[cells[k] : cells[k + 1]]
+            _attend_back(a[i], b[j], own, dmean[i], dtop[i], da[i], db[j])
+
+
+@serial
+def pool_forward(
+    offsets: Array, x: Array, salience: Array, bonus: Array, weights: Array, mean: Array
+) -> None:
+    width = x.shape[1]
+    clear(mean)
+    for k in range(len(mean)):
+        first, stop, top, total = offsets[k], offsets[k + 1], -np.inf, 0.0
+        for t in range(first, stop):
+            weights[t] = dot(x, t, salience, 0, width) + bonus[t]
+            top = max(top, weights[t])
+        for t in range(first, stop):
+            weights[t] = np.exp(max(weights[t] - top, -EXP_LIMIT))
+            total += weights[t]
+        for t in range(first, stop):
+            weights[t] /= total
+            for j in range(0, width, WIDTH):
+                add(mean, k * width + j, load(x, t * width + j, width - j) * weights[t], width - j)
+
+
+@serial
+def pool_backward(
+    offsets: Array, x: Array, salience: Array, weights: Array, mean: Array, dmean: Array,
+    dx: Array, dsalience: Array, dbonus: Array,
+) -> None:  # fmt: skip
+    """`dsalience[k]` gets what sequence k contributes."""
+    width = x.shape[1]
+    clear(dsalience)
+    for k in range(len(mean)):
+        expected = dot(mean, k, dmean, k, width)
+        for t in range(offsets[k], offsets[k + 1]):
+            dbonus[t] = dscore = weights[t] * (dot(x, t, dmean, k, width) - expected)
+            for j in range(0, width, WIDTH):
+                at, own, n = t * width + j, k * width + j, width - j
+                store(dx, at, n, load(dmean, own, n) * weights[t] + load(salience, j, n) * dscore)
+                add(dsalience, own, load(x, at, n) * dscore, n)
 
 
 @serial
@@ -113,3 +159,18 @@ def max_pool_backward(offsets: Array, best: Array, dtop: Array, dx: Array) -> No
                 away = load(best, k * width + j, n) - float(place)
                 gradient = where_less(away * away, 0.5, load(dtop, k * width + j, n), 0.0)
                 store(dx, (offsets[k] + place) * width + j, n, gradient)
+
+
+@parallel
+def adadelta(
+    weight: Array, gradient: Array, squares: Array, steps: Array,
+    rate: float, rho: float, floor: float,
+) -> None:  # fmt: skip
+    for i in prange(-(-len(weight) // WIDTH)):
+        at, n = i * WIDTH, len(weight) - i * WIDTH
+        slope, past = load(gradient, at, n), load(steps, at, n)
+        square = load(squares, at, n) * rho + slope * slope * (1 - rho)
+        step = slope * simd.root((past + floor) / (square + floor))
+        store(squares, at, n, square)
+        store(steps, at, n, past * rho + step * step * (1 - rho))
+        store(weight, at, n, load(weight, at, n) - step * rate)

@@ -17,6 +17,7 @@ from a3net.packing import Packing
 
 # Padding costs a card little, and cuBLAS's batched products are hard to beat in float32.
 attend = reference.attend
+pool = reference.pool
 
 
 def sru(u: Tensor, highway: Tensor, bias: Tensor, scale: float, rows: Packing) -> Tensor:

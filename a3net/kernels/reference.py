@@ -57,6 +57,11 @@ def attend(a: Tensor, b: Tensor, a_rows: Packing, b_rows: Packing) -> tuple[Tens
     return a_rows.unpad(scores.softmax(2) @ padded), a_rows.unpad(scores.max(2).values)
 
 
+def pool(x: Tensor, salience: Tensor, bonus: Tensor, rows: Packing) -> Tensor:
+    """Each sequence's mean of `x`, weighted by the softmax of `x @ salience + bonus`."""
+    return rows.pool(x, x @ salience + bonus)
+
+
 def max_pool(x: Tensor, rows: Packing) -> Tensor:
     """Each sequence's largest value of each feature. In a tie the first row gets the gradient."""
     return rows.pad(x, -torch.inf).max(1).values

@@ -21,7 +21,7 @@ _INT = ir.IntType(32)
 _FLOATS, _INTS = ir.VectorType(ir.FloatType(), WIDTH), ir.VectorType(_INT, WIDTH)
 _LANES = ir.Constant(_INTS, list(range(WIDTH)))
 # Fused multiply-adds, but not all of fast-math: NaN must survive, so that divergence is noticed.
-_FLAGS = ("contract",)
+FLAGS = ("contract",)
 
 
 class _Vector(types.Type):
@@ -32,7 +32,7 @@ _vector = _Vector("float32x8")
 register_model(_Vector)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
 
 
-def _operation(result: types.Type) -> Callable[[Callable[..., Any]], Any]:
+def operation(result: types.Type) -> Callable[[Callable[..., Any]], Any]:
     """Make `emit(builder, *values)` callable from Numba. Arrays arrive as pointers to their data,
     integers as 64 bits, and floats spread over a vector."""
 
@@ -56,14 +56,14 @@ def _operand(context: Any, builder: Any, value: Any, kind: types.Type) -> Any:
     if isinstance(kind, types.Integer):
         return context.cast(builder, value, kind, types.int64)
     if isinstance(kind, types.Float):
-        return _spread(builder, context.cast(builder, value, kind, types.float32))
+        return emit_spread(builder, context.cast(builder, value, kind, types.float32))
     return value
 
 
-def _spread(builder: Any, scalar: Any) -> Any:
-    empty = ir.Constant(ir.VectorType(scalar.type, WIDTH), None)
+def emit_spread(builder: Any, scalar: Any, width: int = WIDTH) -> Any:
+    empty = ir.Constant(ir.VectorType(scalar.type, width), None)
     first = builder.insert_element(empty, scalar, _INT(0))
-    return builder.shuffle_vector(first, empty, ir.Constant(_INTS, None))
+    return builder.shuffle_vector(first, empty, ir.VectorType(_INT, width)(None))
 
 
 def _call(builder: Any, name: str, result: ir.Type, *arguments: Any, **options: Any) -> Any:
@@ -77,7 +77,7 @@ def _define_arithmetic(symbol: Callable[..., Any], instruction: str) -> None:
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         pairs = zip(arguments, signature.args, strict=True)
         operands = (_operand(context, builder, *pair) for pair in pairs)
-        return getattr(builder, instruction)(*operands, flags=_FLAGS)
+        return getattr(builder, instruction)(*operands, flags=FLAGS)
 
     pairs = [(_Vector, _Vector), (_Vector, types.Float), (types.Float, _Vector)]
     for pair in pairs:
@@ -94,12 +94,11 @@ _define_arithmetic(operator.truediv, "fdiv")
 def _place(builder: Any, data: Any, index: Any, count: Any) -> tuple[Any, Any, Any]:
     """A vector's address, whether all its lanes count, and which do."""
     address = builder.bitcast(builder.gep(data, [index]), _FLOATS.as_pointer())
-    mask = builder.icmp_signed("<", _LANES, _spread(builder, builder.trunc(count, _INT)))
+    mask = builder.icmp_signed("<", _LANES, emit_spread(builder, builder.trunc(count, _INT)))
     return address, builder.icmp_signed(">=", count, count.type(WIDTH)), mask
 
 
-@_operation(_vector)
-def load(builder: Any, data: Any, index: Any, count: Any, fill: Any = None) -> Any:
+def emit_load(builder: Any, data: Any, index: Any, count: Any, fill: Any = None) -> Any:
     """`load(array, index, count[, fill])`: up to `count` floats from a flat index, then `fill`."""
     address, is_whole, mask = _place(builder, data, index, count)
     fill = fill or ir.Constant(_FLOATS, None)
@@ -117,8 +116,7 @@ def load(builder: Any, data: Any, index: Any, count: Any, fill: Any = None) -> A
     return result
 
 
-@_operation(types.none)
-def store(builder: Any, data: Any, index: Any, count: Any, value: Any) -> None:
+def emit_store(builder: Any, data: Any, index: Any, count: Any, value: Any) -> None:
     """`store(array, index, count, value)`: write up to `count` floats at a flat index."""
     address, is_whole, mask = _place(builder, data, index, count)
     with builder.if_else(is_whole, likely=True) as (whole, partial):
@@ -130,30 +128,45 @@ def store(builder: Any, data: Any, index: Any, count: Any, value: Any) -> None:
             )
 
 
-@_operation(types.none)
-def prefetch(builder: Any, data: Any, index: Any) -> None:
+def emit_prefetch(builder: Any, data: Any, index: Any) -> None:
     """Start fetching a flat index into the cache. One outside the array is harmless."""
     address = builder.gep(data, [index])
     _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _INT(0), _INT(3), _INT(1))
 
 
-@_operation(_vector)
+load = operation(_vector)(emit_load)
+store = operation(types.none)(emit_store)
+prefetch = operation(types.none)(emit_prefetch)
+
+
+@operation(types.int64)
+def count_up(builder: Any, counter: Any) -> Any:
+    """Add 1 to `counter[0]` atomically, and return what it was."""
+    return builder.atomic_rmw("add", counter, counter.type.pointee(1), "monotonic")
+
+
+@operation(_vector)
 def spread(builder: Any, x: Any) -> Any:
     """A float in every lane."""
     return x
 
 
-@_operation(_vector)
+@operation(_vector)
 def where_less(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     return builder.select(builder.fcmp_ordered("<", a, b), then, otherwise)
 
 
-@_operation(types.float32)
+@operation(_vector)
+def root(builder: Any, x: Any) -> Any:
+    return _call(builder, "llvm.sqrt.v8f32", _FLOATS, x)
+
+
+@operation(types.float32)
 def largest(builder: Any, x: Any) -> Any:
     return _call(builder, "llvm.vector.reduce.fmax.v8f32", ir.FloatType(), x, fastmath=("nnan",))
 
 
-@_operation(types.float32)
+@operation(types.float32)
 def total(builder: Any, x: Any) -> Any:
     zero = ir.FloatType()(0)
     return _call(
@@ -161,15 +174,15 @@ def total(builder: Any, x: Any) -> Any:
     )
 
 
-@_operation(_vector)
+@operation(_vector)
 def times_power_of_two(builder: Any, x: Any, exponent: Any) -> Any:
     """x · 2ⁿ, where `exponent` is 1.5 · 2²³ + n: a float whose lowest bits are n."""
     shifted = builder.shl(builder.bitcast(exponent, _INTS), _INTS([23] * WIDTH))
     one = _INTS([127 << 23] * WIDTH)
-    return builder.fmul(x, builder.bitcast(builder.add(shifted, one), _FLOATS), flags=_FLAGS)
+    return builder.fmul(x, builder.bitcast(builder.add(shifted, one), _FLOATS), flags=FLAGS)
 
 
-@_operation(_vector)
+@operation(_vector)
 def random_bits(builder: Any, key: Any, column: Any) -> Any:
     """`Packing.random_bits` of a row's salted key, from `column` on, as floats."""
 
@@ -181,6 +194,6 @@ def random_bits(builder: Any, key: Any, column: Any) -> Any:
             x = builder.mul(builder.xor(x, builder.lshr(x, constant(shift))), constant(factor))
         return builder.xor(x, builder.lshr(x, constant(15)))
 
-    row, first = (_spread(builder, builder.trunc(x, _INT)) for x in (key, column))
+    row, first = (emit_spread(builder, builder.trunc(x, _INT)) for x in (key, column))
     bits = mix(builder.add(mix(row), builder.mul(builder.add(first, _LANES), constant(STRIDE))))
     return builder.sitofp(builder.lshr(bits, constant(32 - UNIFORM_BITS)), _FLOATS)

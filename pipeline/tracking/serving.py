@@ -17,7 +17,7 @@ from pipeline.storage import Location
 from pipeline.tracking.store import Store, without_password
 
 # All that `a3net` needs. Its own code travels with the model.
-_REQUIREMENTS = "torch numpy numba scipy threadpoolctl pydantic safetensors jieba pandas"
+_REQUIREMENTS = "torch numpy numba pydantic safetensors jieba pandas"
 
 
 def log_model(store: Store, run: Run) -> dict[str, str]:

@@ -12,10 +12,11 @@ from a3net.batch import Batch
 from a3net.hashing import derive
 from a3net.models.base import Model
 from pipeline.config import Config
+from pipeline.training.adadelta import Adadelta
 from pipeline.training.team import Team
 
 OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
-    "adadelta": partial(torch.optim.Adadelta, rho=0.95, foreach=True),
+    "adadelta": Adadelta,
     "adamax": partial(torch.optim.Adamax, foreach=True),
     "adam": partial(torch.optim.Adam, fused=True),
     "rmsprop": partial(torch.optim.RMSprop, alpha=0.95, eps=1e-4, foreach=True),

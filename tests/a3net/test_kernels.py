@@ -1,5 +1,6 @@
 """The fused CPU kernels against the plain PyTorch reference, and the reference against loops."""
 
+import numba
 import numpy as np
 import pytest
 import torch
@@ -8,6 +9,7 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 
 from a3net.kernels import backend, cpu, reference
+from a3net.kernels.cpu_product import add_transposed, multiply, pack, pack_transposed
 from a3net.packing import Packing
 
 lengths = st.lists(st.integers(1, 20), min_size=1, max_size=5)
@@ -78,6 +80,34 @@ def test_attend(sizes, width):
         torch.randn(len(a_rows.owner), width) / 2,
         torch.randn(len(b_rows.owner), width) / 2,
     )
+
+
+@given(lengths, widths, st.sampled_from([0.1, 1, 100]))
+def test_pool(lengths, width, spread):
+    torch.manual_seed(0)
+    rows, count = Packing.of(lengths), sum(lengths)
+    assert_same_values_and_gradients(
+        lambda kernels, x, salience, bonus: kernels.pool(x, salience, bonus, rows),
+        torch.randn(count, width),
+        torch.randn(width) / width**0.5,
+        torch.randn(count) * spread,
+    )
+
+
+@given(*[st.integers(0, 40) | st.just(333)] * 3)
+def test_products_are_exact_on_whole_numbers_and_stay_inside_their_result(height, depth, width):
+    random = np.random.default_rng(0)
+    a, b = (random.integers(-9, 9, s).astype(np.float32) for s in [(height, depth), (depth, width)])
+    memory = np.full((height + 2, width), np.nan, np.float32)
+    write_then_add(a, a.T.copy(), b, b.T.copy(), memory[1:-1])
+    assert np.array_equal(memory[1:-1], 2 * a @ b)
+    assert np.isnan(memory[[0, -1]]).all()
+
+
+@numba.njit
+def write_then_add(a, a_transposed, b, b_transposed, out):
+    multiply(a, pack_transposed(b_transposed), out)
+    add_transposed(a_transposed, pack(b), out)
 
 
 @given(lengths, widths)

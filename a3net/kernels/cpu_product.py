@@ -1,0 +1,137 @@
+"""Matrix products on one thread, for Numba code.
+
+A BLAS rearranges both matrices at every call, which costs about a sixth of the time at our sizes.
+Here the right one is packed once, for many products, and the left one is read where it lies.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import config, types
+from numba.core.cgutils import alloca_once_value, for_range
+from numba.core.codegen import get_host_cpu_features
+from numpy import ndarray as Array
+
+from a3net.kernels import simd
+from a3net.kernels.cpu_math import inline, serial
+from a3net.kernels.simd import WIDTH, load, store
+
+_FEATURES = config.CPU_FEATURES or get_host_cpu_features()  # type: ignore[attr-defined]
+# A tile of the result stays in twelve vector registers while it is summed.
+_ROWS, _COLUMNS = 6, 32 if "+avx512f" in _FEATURES else 16
+_CACHED = 25_000  # floats of the right matrix that serve all rows before the next are read
+
+
+@serial
+def pack(b: Array) -> Array:
+    """[K, M] to panels of a tile's width, [panels, K, columns]."""
+    depth, width = b.shape
+    panels = _empty_panels(depth, width)
+    for k in range(depth):
+        for j in range(0, len(panels) * _COLUMNS, WIDTH):
+            at = (j // _COLUMNS * depth + k) * _COLUMNS + j % _COLUMNS
+            store(panels, at, WIDTH, load(b, k * width + j, width - j))
+    return panels
+
+
+@serial
+def pack_transposed(b: Array) -> Array:
+    """`pack(b.T)`."""
+    width, depth = b.shape
+    panels = _empty_panels(depth, width)
+    for panel in range(len(panels)):
+        rows = b[panel * _COLUMNS : (panel + 1) * _COLUMNS]
+        for k in range(depth):
+            for j in range(_COLUMNS):
+                panels[panel, k, j] = rows[j, k] if j < len(rows) else 0
+    return panels
+
+
+@serial
+def _empty_panels(depth: int, width: int) -> Array:
+    count = -(-width // _COLUMNS)
+    memory = np.empty(count * depth * _COLUMNS + 16, np.float32)
+    start = -np.int64(memory.ctypes.data // 4) % 16  # of a cache line
+    return memory[start : start + count * depth * _COLUMNS].reshape(count, depth, _COLUMNS)
+
+
+@inline
+def multiply(a: Array, panels: Array, out: Array) -> None:
+    """Write `a @ b` to `out`, given `pack(b)`."""
+    _product(a, a.shape[1], np.int64(1), panels, out, np.int64(0))
+
+
+@inline
+def add_transposed(a: Array, panels: Array, out: Array) -> None:
+    """Add `a.T @ b` to `out`, given `pack(b)`."""
+    _product(a, np.int64(1), a.shape[1], panels, out, np.int64(1))
+
+
+@serial
+def _product(a: Array, down: int, along: int, panels: Array, out: Array, adding: int) -> None:
+    """The left matrix has `a[i * down + k * along]` in row i and column k."""
+    (height, width), depth = out.shape, panels.shape[1]
+    band = _COLUMNS * (1 + _CACHED // (1 + depth * _COLUMNS))
+    for first in range(0, width, band):
+        for i in range(0, height, _ROWS):
+            for j in range(first, min(first + band, width), _COLUMNS):
+                _tile(
+                    a, i * down, down, along, panels, j * depth, depth,
+                    out, i * width + j, width, height - i, width - j, adding,
+                )  # fmt: skip
+
+
+@simd.operation(types.none)
+def _tile(
+    builder: Any, a: Any, a_at: Any, down: Any, along: Any, panels: Any, panel_at: Any, depth: Any,
+    out: Any, out_at: Any, width: Any, rows: Any, columns: Any, adding: Any,
+) -> None:  # fmt: skip
+    """Emit one tile's code. `rows` and `columns` say how much of `out` is left from its corner."""
+    number = depth.type
+
+    def step(start: Any, count: Any, size: Any) -> Any:
+        return builder.gep(start, [builder.mul(count, size)])
+
+    a, out = builder.gep(a, [a_at]), builder.gep(out, [out_at])
+    panel = builder.gep(panels, [panel_at])
+    exists = [builder.icmp_signed("<", number(i), rows) for i in range(_ROWS)]
+    # Rows past the end repeat the first, and are not stored.
+    sources = [builder.select(exists[i], step(a, number(i), down), a) for i in range(_ROWS)]
+    targets = [step(out, number(i), width) for i in range(_ROWS)]
+    for target in targets:
+        simd.emit_prefetch(builder, target, number(_COLUMNS - 1))
+
+    def emit(lanes: int) -> None:
+        line = ir.VectorType(ir.FloatType(), lanes)
+        sums = [alloca_once_value(builder, line(None)) for _ in range(_ROWS)]
+        with for_range(builder, depth) as loop:
+            address = step(panel, loop.index, number(_COLUMNS))
+            right = builder.load(builder.bitcast(address, line.as_pointer()), align=4)
+            for source, total in zip(sources, sums, strict=True):
+                left = builder.load(step(source, loop.index, along))
+                term = builder.fmul(simd.emit_spread(builder, left, lanes), right, flags=simd.FLAGS)
+                builder.store(builder.fadd(builder.load(total), term, flags=simd.FLAGS), total)
+        for target, total, is_row in zip(targets, sums, exists, strict=True):
+            with builder.if_then(is_row, likely=True):
+                _emit_row(builder, builder.load(total), target, columns, adding)
+
+    with builder.if_else(builder.icmp_signed(">", columns, number(_COLUMNS // 2))) as (whole, half):
+        with whole:
+            emit(_COLUMNS)
+        with half:
+            emit(_COLUMNS // 2)
+
+
+def _emit_row(builder: Any, sums: Any, target: Any, columns: Any, adding: Any) -> None:
+    number = columns.type
+    for j in range(0, sums.type.count, WIDTH):
+        lanes = ir.VectorType(ir.IntType(32), WIDTH)(list(range(j, j + WIDTH)))
+        value = builder.shuffle_vector(sums, sums, lanes)
+        place = target, number(j), builder.sub(columns, number(j))
+        with builder.if_else(builder.icmp_signed("!=", adding, number(0))) as (add, write):
+            with add:
+                before = simd.emit_load(builder, *place)
+                simd.emit_store(builder, *place, builder.fadd(before, value))
+            with write:
+                simd.emit_store(builder, *place, value)
