@@ -6,9 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from a3net.batch import Batch, make_batch
+from a3net.config import ModelConfig
 from a3net.errors import InputError
 from a3net.hashing import derive
 from a3net.models.base import Model
+from a3net.pairs import Pair
 from a3net.windows import cut_window, windows
 from pipeline.config import Config
 from pipeline.data.dataset import KINDS, Split
@@ -60,14 +62,15 @@ class Examples:
 
         def build(place: int) -> tuple[Batch | None, int]:
             whole = order[place * self._batch_size : (place + 1) * self._batch_size]
-            lengths = np.minimum(self._split.passage_lengths[whole[:, 0]], self._window)
-            rows, starts = whole[team.share(lengths)].T
-            if not len(rows):
-                return None, len(whole)
+            rows, starts = whole.T
             pairs = self._split.pairs(rows)
             pairs = [cut_window(p, s, self._window) for p, s in zip(pairs, starts, strict=True)]
-            salt = derive(self._seed, epoch, place)
-            batch = make_batch(pairs, model.config, model.vocabulary, rows + (starts << 20), salt)
+            own = team.share(np.array([_cost(pair, model.config) for pair in pairs]))
+            if not len(own):
+                return None, len(whole)
+            identities, salt = (rows + (starts << 20))[own], derive(self._seed, epoch, place)
+            pairs = [pairs[number] for number in own]
+            batch = make_batch(pairs, model.config, model.vocabulary, identities, salt)
             return batch.pin_memory() if model.device.type == "cuda" else batch, len(whole)
 
         places = range(done, self.steps_per_epoch)
@@ -94,6 +97,15 @@ class Examples:
         of_short = np.stack([short, np.zeros_like(short), self._split.has_answer[short]], axis=1)
         table = np.concatenate([of_short, np.array(of_long, np.int64).reshape(-1, 3)])
         return table[table[:, 2] > 0, :2], table[table[:, 2] == 0, :2]
+
+
+def _cost(pair: Pair, config: ModelConfig) -> int:
+    """An example's work, in tokens. A question's meet about half as many weights."""
+    passage, question = (
+        len(text) if config.unit == "word" else int(text.ends[-1] - text.starts[0])
+        for text in (pair.passage, pair.question)
+    )
+    return 2 * passage + question
 
 
 def _held_out(split: Split, wanted: int) -> np.ndarray:
