@@ -1,7 +1,8 @@
 """The kernels on a CPU: torch operators, with their own backward, over Numba loops."""
 
+import threading
 from collections.abc import Callable
-from functools import reduce
+from functools import lru_cache
 from typing import Any
 
 import numba
@@ -16,7 +17,8 @@ from a3net.kernels import cpu_sru
 from a3net.packing import Packing
 
 # Rows that a thread takes through an SRU layer at once. More would not stay in its cache.
-_BLOCK_ROWS = 300
+_BLOCK_ROWS = 200
+_asked = threading.local()  # Numba keeps a count for each calling thread, and is slow to set it
 
 
 def sru_layer(
@@ -24,8 +26,9 @@ def sru_layer(
     rate: float, site: int, rows: Packing,
 ) -> Tensor:  # fmt: skip
     weight = weight if projection is None else torch.cat([weight, projection], dim=1)
+    cuts = _blocks(rows.offsets.numpy().tobytes(), _threads())
     mask = rows.keys, derive(rows.salt, site), float(rate)
-    return _SRULayer.apply(x, weight, bias, (_blocks(rows), rows.offsets, *mask, float(scale)))
+    return _SRULayer.apply(x, weight, bias, (cuts, rows.offsets, *mask, float(scale)))
 
 
 def dropout(x: Tensor, rate: float, site: int, rows: Packing) -> Tensor:
@@ -69,7 +72,7 @@ class _SRULayer(Function):
         dx, threads = _like(x), len(ctx.layout[0])
         dweight, dbias = (p.new_empty(threads, *p.shape) for p in (weight, bias))
         _run(cpu_sru.backward, *ctx.layout, x, weight, u, c, dh, dx, dweight, dbias)
-        return dx, reduce(torch.add, dweight), reduce(torch.add, dbias), None
+        return dx, _added_up(dweight), _added_up(dbias), None
 
 
 class _Dropout(Function):
@@ -149,15 +152,20 @@ def _like(x: Tensor) -> Tensor:
     return x.new_empty(x.shape)  # contiguous, whatever x is
 
 
+def _added_up(parts: Tensor) -> Tensor:
+    return parts[0] if len(parts) == 1 else parts.sum(0)
+
+
 def _threads() -> int:
     return min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
 
 
-def _blocks(rows: Packing) -> np.ndarray:
+@lru_cache(maxsize=4)  # every layer of a step asks
+def _blocks(offset_bytes: bytes, threads: int) -> np.ndarray:
     """[threads, blocks + 1] sequences at which to cut, for blocks of about the same size."""
-    offsets = rows.offsets.numpy()
+    offsets = np.frombuffer(offset_bytes, np.int64)
     total = int(offsets[-1])
-    threads = min(_threads(), len(rows))
+    threads = min(threads, len(offsets) - 1)
     each = -(-total // (threads * _BLOCK_ROWS))
     ideal = (np.arange(threads)[:, None] + np.arange(each + 1) / each) * (total / threads)
     return np.searchsorted((offsets[:-1] + offsets[1:]) / 2, ideal)
@@ -169,8 +177,8 @@ def _counter() -> np.ndarray:
 
 def _run(loop: Callable[..., None], *arguments: object) -> None:
     """Call a loop on the tensors' own memory, with as many threads as torch has."""
-    torch_threads = torch.get_num_threads()
-    numba.set_num_threads(_threads())
-    if torch.get_num_threads() != torch_threads:  # Numba's first start resets OpenMP's count
-        torch.set_num_threads(torch_threads)
+    if getattr(_asked, "threads", None) != (threads := torch.get_num_threads()):
+        numba.set_num_threads(_threads())
+        torch.set_num_threads(threads)  # Numba's first start resets OpenMP's count
+        _asked.threads = threads
     loop(*(x.contiguous().numpy(force=True) if isinstance(x, Tensor) else x for x in arguments))
