@@ -1,5 +1,9 @@
 """What the CPU loops share: how Numba compiles them, and functions of `simd`'s vectors."""
 
+import functools
+import zlib
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,11 +17,26 @@ from a3net.kernels.simd import WIDTH, load, store, where_less
 
 Vector = Any
 inline = register_jitable(forceinline=True)
-serial = njit(cache=True, nogil=True, error_model="numpy")
-parallel = njit(cache=True, nogil=True, error_model="numpy", parallel=True)
 
 _ROUNDER = 1.5 * 2**23  # adding it rounds a float32 to a whole number
 EXP_LIMIT = 60.0  # keeps results far from the denormals, which are slow
+
+
+@functools.cache
+def _version() -> str:
+    here = Path(__file__).parent
+    sources = sorted([*here.glob("cpu_*.py"), here / "simd.py", here.parent / "hashing.py"])
+    return f"{zlib.crc32(b''.join(path.read_bytes() for path in sources)):x}"
+
+
+def _compiled(function: Callable[..., Any], parallel: bool) -> Callable[..., Any]:
+    # Numba names a cached function after this. By itself it sees edits to that one file only.
+    function.__qualname__ += f"_{_version()}"
+    return njit(cache=True, nogil=True, error_model="numpy", parallel=parallel)(function)
+
+
+serial = functools.partial(_compiled, parallel=False)
+parallel = functools.partial(_compiled, parallel=True)
 
 
 @inline

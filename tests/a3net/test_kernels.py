@@ -1,5 +1,10 @@
 """The fused CPU kernels against the plain PyTorch reference, and the reference against loops."""
 
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
 import numba
 import numpy as np
 import pytest
@@ -8,6 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
+import a3net
 from a3net.kernels import backend, cpu, reference
 from a3net.kernels.cpu_product import add_transposed, multiply, pack, pack_transposed
 from a3net.packing import Packing
@@ -149,6 +155,22 @@ def test_noise_is_standard_gaussian():
     noise = Packing.of([1000]).noise(200, site=0)
     moments = [(noise**power).mean().item() for power in (1, 2, 4)]
     assert moments == pytest.approx([0, 1, 3], abs=0.05)
+
+
+def test_an_edit_to_a_shared_file_reaches_the_cached_kernels(tmp_path):
+    shutil.copytree(Path(a3net.__file__).parent, tmp_path / "a3net")
+    script = (
+        "import numpy as np; from a3net.kernels.cpu_loops import dropout;"
+        "x = np.ones((1, 64), 'f'); dropout(x, np.zeros(1, int), 0, 0.5, x); print(x.max())"
+    )
+
+    def largest():
+        return float(subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path))
+
+    assert largest() == 2
+    shared = tmp_path / "a3net/kernels/cpu_math.py"
+    shared.write_text(shared.read_text().replace("1 / (1 - rate)", "3 / (1 - rate)"))
+    assert largest() == 6
 
 
 def test_float32_on_a_cpu_takes_the_fused_path():
