@@ -8,6 +8,7 @@ touches `jieba.cache`, which jieba would load, unchecked, from the shared tempor
 import math
 import operator
 import re
+import sys
 import warnings
 from importlib.resources import files
 
@@ -34,7 +35,8 @@ class Segmenter:
 
         fields = dictionary_fields()
         words, counts = fields[::3], list(map(int, fields[1::3]))
-        self.parts_of_speech = dict(zip(words, fields[2::3], strict=True))
+        # Interned, or looking at each word's tag would be a trip to memory.
+        self.parts_of_speech = dict(zip(words, map(sys.intern, fields[2::3]), strict=True))
 
         log_total = math.log(sum(counts))
         logarithms = {count: math.log(count) - log_total for count in set(counts)}

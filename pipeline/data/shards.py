@@ -39,20 +39,21 @@ def build_shard(batch: Batch) -> Shard:
     for question in lines.decode(batch.lines):
         asked = cut(question.content)
         texts = [cut(passage.content) for passage in question.passages]
-        words = [words_of(text) for text in texts]
+        words = list(map(words_of, texts))
         if batch.split == "train":
             for some in (words_of(asked), *words):
                 vocabulary.update(some)
         counts["questions"] += 1
         counts["question_words"] += len(asked)
-        shared = in_other_passages(words)
+        lacks_flags = any(passage.in_others is None for passage in question.passages)
+        shared = in_other_passages(words) if lacks_flags and len(texts) > 1 else []
         for number, (passage, text) in enumerate(zip(question.passages, texts, strict=True)):
             counts["passages"] += 1
             counts["passage_words"] += len(text)
             spans = _answer_spans(passage, text, counts) if passage.kind == "positive" else []
             if passage.in_others is not None:
                 in_others = _own_features(passage.in_others, passage.content, text)
-            elif len(texts) > 1:
+            elif shared:
                 in_others = pack_bits(shared[number][None])
             else:
                 in_others = b""
