@@ -197,9 +197,8 @@ class Location:
             return str(file.metadata()["ETag"])
 
     def _in_cache(self, version: str) -> Path:
-        root = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "a3net-pipeline"
         digest = hashlib.sha256(f"{_endpoint()} {self} {version}".encode()).hexdigest()
-        return root / digest[:24] / self.name
+        return cache_folder() / digest[:24] / self.name
 
     @contextmanager
     def _explained(self, verb: str, absent_too: bool = False) -> Iterator[None]:
@@ -215,6 +214,11 @@ class Location:
             )
             cause = str(error.strerror or error).rstrip(".")
             raise InputError(f"Cannot {verb} {self}: {cause}. {way_out}") from error
+
+
+def cache_folder() -> Path:
+    """This machine's place for what a workspace on S3 needs on a disk."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "a3net-pipeline")
 
 
 @contextmanager

@@ -18,7 +18,7 @@ def download(
         typer.Option("--md5", metavar="HEX", help="The zip's checksum. Default: the release's."),
     ] = None,
     workspace: Workspace = DEFAULT_WORKSPACE,
-    json: Json = False,
+    as_json: Json = False,
 ) -> None:
     """Fetch WebQA (267 MB), which Baidu releases for research only."""
     from pipeline.data import download as stage
@@ -26,7 +26,7 @@ def download(
 
     url, md5 = url or stage.URL, md5 or stage.MD5
     place = stage.download(Location(workspace), url, md5)
-    if json:
+    if as_json:
         print_json({"location": str(place), "url": url, "md5": md5})
     else:
         show(f"The data is in {place}. Next, run `a3net-pipeline preprocess` with no SOURCE.")

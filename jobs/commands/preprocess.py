@@ -51,7 +51,7 @@ def preprocess(
     ] = 0,
     workspace: Workspace = DEFAULT_WORKSPACE,
     address: Address = None,
-    json: Json = False,
+    as_json: Json = False,
 ) -> None:
     """Turn data files into a data set that `train` can use."""
     from pipeline.data import preprocess as stage
@@ -70,7 +70,7 @@ def preprocess(
         seed=seed,
         address=address,
     )
-    if json:
+    if as_json:
         print_json(summarise(dataset))
     else:
         show_dataset(dataset)

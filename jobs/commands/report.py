@@ -23,7 +23,7 @@ def report(
     ] = None,
     workspace: Workspace = DEFAULT_WORKSPACE,
     tracking_uri: TrackingUri = None,
-    json: Json = False,
+    as_json: Json = False,
 ) -> None:
     """Write a study's tables and figures: HTML, Markdown, LaTeX, CSV, PNG and PDF."""
     from pipeline.report import write_report
@@ -33,10 +33,10 @@ def report(
     written = write_report(
         Location(workspace), folder, data=data, study=study, tracking_uri=tracking_uri
     )
-    print_report(written, json)
+    print_report(written, as_json)
 
 
-def print_report(written: "Report", json: bool = False) -> None:
+def print_report(written: "Report", as_json: bool = False) -> None:
     """The first table of scores, the findings and where the rest is."""
     from pipeline.console import warn
     from pipeline.printable import printable
@@ -44,7 +44,7 @@ def print_report(written: "Report", json: bool = False) -> None:
     from pipeline.report.document import interval_cell
 
     page = written.folder / PAGE
-    if json:
+    if as_json:
         for caution in written.cautions:
             warn(printable(caution))
         print_json({"report": str(page), **summary(written)})

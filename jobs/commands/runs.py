@@ -18,7 +18,7 @@ def runs(
     ] = None,
     workspace: Workspace = DEFAULT_WORKSPACE,
     tracking_uri: TrackingUri = None,
-    json: Json = False,
+    as_json: Json = False,
 ) -> None:
     """List the runs, oldest first, with their scores."""
     from pipeline.data.dataset import open_dataset
@@ -29,7 +29,7 @@ def runs(
     wanted = open_dataset(location, data).id if data else None
     records = synced_store(location, tracking_uri).records().values()
     listed = [_describe(r) for r in records if wanted in (None, r.tags["data.id"])]
-    if json:
+    if as_json:
         print_json({"runs": listed})
     elif listed:
         _show(listed)

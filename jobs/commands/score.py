@@ -29,7 +29,7 @@ def score(
         typer.Option("--combined", help="Score each question, by the answer `predict` combined."),
     ] = False,
     split: Split = None,
-    json: Json = False,
+    as_json: Json = False,
 ) -> None:
     """Score predictions as WebQA's official scorer does, and by character F1."""
     from a3net.errors import InputError
@@ -40,12 +40,12 @@ def score(
         raise InputError("--vote and --combined are two ways to answer a question. Choose one.")
     mode: Mode = "vote" if vote else "combined" if combined else "pair"
     result = score_file(gold, predictions, lexicon=lexicon, mode=mode, split=split)
-    if json:
+    if as_json:
         print_json(result)
     else:
         _show(result)
     for note in caveats(synthetic=False, comparable=result["comparable"]):
-        (warn if json else show)(note)
+        (warn if as_json else show)(note)
 
 
 def _show(result: dict[str, Any]) -> None:

@@ -1,7 +1,6 @@
 """The `download` stage: fetch WebQA's release, check it, and unpack it in the workspace."""
 
 import hashlib
-import os
 import re
 import stat
 import zipfile
@@ -16,7 +15,7 @@ from rich.progress import DownloadColumn, Progress
 
 from a3net.errors import InputError
 from pipeline.console import messages, say
-from pipeline.storage import Location
+from pipeline.storage import Location, cache_folder
 
 URL = "http://paddlepaddle.bj.bcebos.com/dataset/webqa/WebQA.v1.0.zip"
 MD5 = "b129df2a4eb547d8b398721dd7ed6cc6"
@@ -43,8 +42,7 @@ def download(workspace: Location, url: str = URL, md5: str = MD5) -> Location:
         )
     downloads = workspace / "downloads"
     name = f"webqa-{md5[:8]}"
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "a3net-pipeline")
-    archive = (downloads.local or cache) / f"{name}.zip"
+    archive = (downloads.local or cache_folder()) / f"{name}.zip"
     with Location(archive).lock():
         try:
             if not archive.exists() or _md5(archive) != md5:

@@ -5,9 +5,9 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
+from a3net.scoring.matching import NO_ANSWER
 from pipeline.data.content import SYNTHETIC_PREFIX
 from pipeline.data.sample_world import ASIDES, INVENT, OPENINGS, RELATIONS, Relation
-from pipeline.readers import NO_ANSWER
 from pipeline.storage import Location
 
 _MOST_QUESTIONS = 10_000  # well below the number of distinct facts in the made-up world

@@ -62,15 +62,6 @@ class Split:
         """Whether any pair has `in_others` features."""
         return any(shard.in_others.offsets[-1] > 0 for shard in self._shards)
 
-    def answer_lengths(self) -> np.ndarray:
-        """The characters in the first occurrence, for each row that `has_answer`."""
-        lengths = []
-        for shard in self._shards:
-            offsets, values = shard.answer_spans.offsets, shard.answer_spans.values
-            firsts = offsets[:-1][np.diff(offsets) > 0]
-            lengths.append(values[firsts + 1] - values[firsts])
-        return np.concatenate(lengths)
-
 
 class _Ragged:
     """A column of lists, strings or bytes, whose rows are sliced without going through Arrow."""

@@ -3,12 +3,11 @@
 from pipeline.readers.files import DataFile
 from pipeline.readers.log import ReadLog
 from pipeline.readers.questions import read_questions
-from pipeline.readers.records import NO_ANSWER, Kind, Passage, Question
+from pipeline.readers.records import Kind, Passage, Question
 from pipeline.readers.source import Source, find_source
 from pipeline.readers.text import open_text
 
 __all__ = [
-    "NO_ANSWER",
     "DataFile",
     "Kind",
     "Passage",

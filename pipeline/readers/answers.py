@@ -4,8 +4,9 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
+from a3net.scoring.matching import NO_ANSWER
 from pipeline.readers.log import BadRecord, Place
-from pipeline.readers.records import NO_ANSWER, Passage
+from pipeline.readers.records import Passage
 from pipeline.readers.values import Fields, Fraction, fields_of, list_of, text_of, without_point
 
 

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Literal
 
-NO_ANSWER = "no_answer"
-
 # A hit negative holds the answer string without answering the question.
 Kind = Literal["positive", "hit_negative", "negative", "unlabelled"]
 

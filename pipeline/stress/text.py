@@ -10,8 +10,8 @@ import opencc
 from pypinyin import lazy_pinyin
 
 from a3net.errors import InputError, suggest
+from a3net.scoring.matching import NO_ANSWER
 from a3net.text import TAGS, segment
-from pipeline.readers.records import NO_ANSWER
 
 KINDS = ("homophone", "traditional", "distractor")
 TYPO_RATE = 0.1

@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from pipeline.runs import digest
-from pipeline.storage import Location
+from pipeline.storage import Location, cache_folder
 
 _DEFAULTS = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -31,9 +31,8 @@ def database_path(workspace: Location) -> Path:
     """SQLite needs a disk, so a workspace on S3 has its store in each machine's cache."""
     if workspace.local:
         return workspace.local / "mlflow.db"
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     key = digest([str(workspace), os.environ.get("AWS_ENDPOINT_URL")])
-    return cache / "a3net-pipeline" / key / "mlflow.db"
+    return cache_folder() / key / "mlflow.db"
 
 
 def artifact_root(database: Path) -> str:

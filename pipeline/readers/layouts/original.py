@@ -5,10 +5,11 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
+from a3net.scoring.matching import NO_ANSWER
 from pipeline.readers.layouts.nested import read_passages
 from pipeline.readers.log import BadRecord, Place, quoted
 from pipeline.readers.names import fold
-from pipeline.readers.records import NO_ANSWER, Kind, Passage, Question
+from pipeline.readers.records import Kind, Passage, Question
 from pipeline.readers.text import SURROGATE
 from pipeline.readers.values import Fields, Record, fields_of, id_of, list_of, text_of
 

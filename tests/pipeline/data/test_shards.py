@@ -46,7 +46,6 @@ def test_pairs_hold_the_text_the_words_and_every_occurrence(dataset):
     assert split.has_answer.tolist() == [True, False, False, True]
     assert split.passage_lengths.tolist() == [12, 10, 4, 7]
     assert split.question_numbers.tolist() == [0, 0, 0, 1]
-    assert split.answer_lengths().tolist() == [2, 2]
     assert split.table["answers"].to_pylist() == [["北京"], ["no_answer"], ["北京"], ["河南"]]
 
 
@@ -139,4 +138,6 @@ def test_rows_are_found_across_shards(workspace, write_repack, monkeypatch):
     rows = np.random.default_rng(0).permutation(50)
     assert [pair.passage.string for pair in split.pairs(rows)] == [f"桥长{n}0米。" for n in rows]
     assert split.question_numbers.tolist() == list(range(50))
-    assert split.answer_lengths().tolist() == [3] * 10 + [4] * 40
+    assert [
+        np.diff(pair.answers[0]).item() for pair in split.pairs(np.flatnonzero(split.has_answer))
+    ] == [3] * 10 + [4] * 40

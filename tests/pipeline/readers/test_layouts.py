@@ -3,7 +3,8 @@ import json
 import pytest
 
 from a3net.errors import InputError
-from pipeline.readers import NO_ANSWER, Passage, ReadLog, read_questions
+from a3net.scoring.matching import NO_ANSWER
+from pipeline.readers import Passage, ReadLog, read_questions
 
 
 def passages(questions):
