@@ -1,6 +1,6 @@
 """Two one-core workers against one, on Ray Train.
 
-python -m benchmarks.workers WORKSPACE [--rounds 11]
+python -m benchmarks.workers WORKSPACE [--rounds 21]
 
 One Ray Train job with two workers alternates: rank 0 takes some steps alone while rank 1 sleeps,
 then both take the same steps together. Batch building and the exchange of gradients are included.
@@ -20,7 +20,7 @@ from pipeline.data.dataset import open_dataset
 from pipeline.storage import Location
 from pipeline.task import Task
 
-ROUNDS = 11
+ROUNDS = 21
 STEPS = 4  # in each round
 
 

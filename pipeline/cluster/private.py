@@ -14,6 +14,7 @@ from unittest.mock import patch
 import psutil
 
 from pipeline.cluster import janitor
+from pipeline.cluster.scheduling import batch_scheduling
 
 _FOLDER_VARIABLE = "A3NET_PRIVATE_RAY"
 _LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
@@ -69,7 +70,7 @@ def private_ray() -> Iterator[None]:
         stack.callback(_report_descendants, services, watch)
         others = psutil.Process().children()
         try:
-            with _essential_services_only():
+            with _essential_services_only(), batch_scheduling():
                 ray.init(
                     "local",
                     num_cpus=_cores(),

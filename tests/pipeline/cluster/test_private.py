@@ -124,6 +124,20 @@ def test_ray_by_itself_does_attempt_one(tmp_path):
     assert attempts_to_leave(["env", *settings, sys.executable, "-c", plain], tmp_path)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="Linux's scheduler")
+@pytest.mark.parametrize(("chosen", "of_workers"), [("OTHER", "BATCH"), ("IDLE", "IDLE")])
+def test_ray_runs_as_a_batch_job_unless_the_user_chose_otherwise(chosen, of_workers):
+    driver = f"""
+import os, ray
+from pipeline.cluster.private import private_ray
+os.sched_setscheduler(0, os.SCHED_{chosen}, os.sched_param(0))
+with private_ray():
+    assert ray.get(ray.remote(lambda: os.sched_getscheduler(0)).remote()) == os.SCHED_{of_workers}
+    assert os.sched_getscheduler(0) == os.SCHED_{chosen}
+"""
+    assert subprocess.run([sys.executable, "-c", driver]).returncode == 0
+
+
 def test_workers_start_from_a_python_whose_path_needs_quoting(tmp_path):
     prefix = tmp_path / "新 user's (env)"
     prefix.symlink_to(sys.prefix)
