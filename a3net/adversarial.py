@@ -14,6 +14,7 @@ from a3net.errors import InputError, suggest
 from a3net.packing import Packing
 
 _TF32_RESOLUTION = 2**-10
+_Perturbation = tuple[Tensor, Tensor]  # r is their product, and is never stored
 
 
 class Target(nn.Module):
@@ -100,7 +101,7 @@ class Adversary:
                     raise InputError(f"The loss never ran '{name}', so it cannot be perturbed.")
                 r[name] = [self._perturbation(name, sighting, mask) for sighting in calls]
             sightings.clear()
-            with self._hooks(lambda name: lambda module, args, x: x + r[name].pop(0)):
+            with self._hooks(lambda name: lambda module, args, x: _add(r[name].pop(0), x)):
                 yield clean.detach()
 
     @contextmanager
@@ -111,7 +112,7 @@ class Adversary:
             yield
 
     @torch.no_grad()
-    def _perturbation(self, name: str, seen: _Sighting, mask: Tensor | None) -> Tensor:
+    def _perturbation(self, name: str, seen: _Sighting, mask: Tensor | None) -> _Perturbation:
         x, epsilon = seen.x, self._epsilon[name]
         _check_precision(name, x, epsilon)
         if self._kind == "gradient":
@@ -125,28 +126,31 @@ class Adversary:
             x, direction = x * real, direction * real
 
         if self._norm == "word":
-            groups, shape = seen.words, (-1, x.shape[-1])
+            groups, units = seen.words, x.shape[:-1]
         else:
-            groups, shape = seen.rows, (len(x), -1)
-        r = _scaled_like(x.reshape(shape), direction.reshape(shape), epsilon, groups)
-        return r.view(x.shape)
+            groups, units = seen.rows, x.shape[:1]
+        flat = units.numel(), -1
+        scales = _scales(x.reshape(flat), direction.reshape(flat), epsilon, groups)
+        return direction, scales.view(*units, *[1] * (x.dim() - len(units)))
 
 
-def _scaled_like(x: Tensor, direction: Tensor, epsilon: float, groups: Packing | None) -> Tensor:
-    """`direction`, scaled so that each row, or each group of rows, has ε times the norm of x."""
+def _scales(x: Tensor, direction: Tensor, epsilon: float, groups: Packing | None) -> Tensor:
+    """For each row of `direction`, what gives it, or its group of rows, ε times the norm of x."""
 
-    def total(of_rows: Tensor) -> Tensor:
-        return of_rows if groups is None else groups.tile(groups.sum(of_rows))
+    def norm(y: Tensor, dtype: torch.dtype) -> Tensor:
+        of_rows = torch.linalg.vector_norm(y, dim=1, dtype=dtype)
+        return of_rows if groups is None else groups.tile(groups.sum(of_rows.square()).sqrt())
 
-    def norm(y: Tensor) -> Tensor:
-        return total(torch.linalg.vector_norm(y, dim=1, dtype=wide).square()).sqrt()
-
-    # A well-learned example has a gradient whose squares underflow, so bring it near 1 first.
     wide = torch.promote_types(x.dtype, torch.float32)
-    size = total(torch.maximum(direction.amax(1), -direction.amin(1)).to(wide))
-    unit = direction / size.clamp_min(torch.finfo(wide).tiny)[:, None]
-    scale = torch.where(size > 0, epsilon * norm(x) / norm(unit), 0)
-    return unit.mul_(scale[:, None]).to(x.dtype)
+    # A well-learned example has a gradient whose squares underflow. Apple's GPUs lack float64.
+    size = norm(direction, wide if x.is_mps else torch.float64)
+    scales = torch.where(size > 0, epsilon * norm(x, wide) / size, 0)
+    return scales.clamp_max(torch.finfo(wide).max).to(wide)
+
+
+def _add(r: _Perturbation, x: Tensor) -> Tensor:
+    direction, scales = r
+    return torch.addcmul(x, direction, scales).to(x.dtype)
 
 
 def _record(sightings: list[_Sighting], module: nn.Module, args: tuple, x: Tensor) -> Tensor:

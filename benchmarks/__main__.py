@@ -34,6 +34,8 @@ def measure(data: Path, model: Path | None, scales: list[str], only: list[str]) 
             results["help_seconds"] = statistics.median(_help_seconds() for _ in range(9))
         if "step" in only:
             run("step", "step", mini, "--json")
+            # The cost of adversarial training lies within a percent of 2, so it needs more rounds.
+            run("own_steps", "step", mini, "--json", "--no-peers", "--rounds", 101)
             run("step_ms_by_operator", "operators", mini)
         if "epoch" in only:
             run("epoch", "epoch", workspace)

@@ -22,7 +22,7 @@ from a3net.models.a3net import A3Net
 from a3net.pairs import Pair
 from a3net.text import segment
 from a3net.vocabulary import Vocabulary
-from benchmarks.contenders import contender
+from benchmarks.contenders import PEERS, contender
 from benchmarks.contest import BATCH_SIZE, LABELS, choose_batches, compete, table
 from pipeline.data.answers import find_occurrences
 from pipeline.readers import find_source, read_questions
@@ -75,10 +75,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.step", description=__doc__)
     parser.add_argument("data", type=Path, metavar="DATA_DIR", help="webqa-mini, or any data set")
     parser.add_argument("--rounds", type=int, default=ROUNDS, help="batches of each order")
+    parser.add_argument("--no-peers", action="store_true", help="time our own steps alone")
     parser.add_argument("--json", action="store_true")
     options = parser.parse_args()
+    names = [name for name in LABELS if not (options.no_peers and name in PEERS)]
     try:
-        result = measure(options.data, options.rounds)
+        result = measure(options.data, options.rounds, names=names)
     except InputError as error:
         parser.error(str(error))
     print(json.dumps(result, indent=2) if options.json else table(result))

@@ -1,8 +1,10 @@
 """The kernels on a CPU: torch operators, with their own backward, over Numba loops."""
 
 import threading
-from collections.abc import Callable
-from functools import lru_cache
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numba
@@ -13,22 +15,35 @@ from torch.autograd.function import Function, once_differentiable
 
 from a3net.hashing import derive
 from a3net.kernels import cpu_loops as loops
-from a3net.kernels import cpu_sru
+from a3net.kernels import cpu_product, cpu_sru
 from a3net.packing import Packing
 
 # Rows that a thread takes through an SRU layer at once. More would not stay in its cache.
 _BLOCK_ROWS = 200
 _asked = threading.local()  # Numba keeps a count for each calling thread, and is slow to set it
+_kept: ContextVar[dict[Tensor, "_Matrix"]] = ContextVar("kept")
+
+
+@contextmanager
+def fixed_weights() -> Iterator[None]:
+    """A promise that no weight changes in the block, so that its passes can share their packing."""
+    token = _kept.set({})
+    try:
+        yield
+    finally:
+        _kept.reset(token)
 
 
 def sru_layer(
     x: Tensor, weight: Tensor, projection: Tensor | None, bias: Tensor, scale: float,
     rate: float, site: int, rows: Packing,
 ) -> Tensor:  # fmt: skip
-    weight = weight if projection is None else torch.cat([weight, projection], dim=1)
+    kept = _kept.get({})
+    matrix = kept[weight] = kept.get(weight) or _Matrix(weight, projection)
     cuts = _blocks(rows.offsets.numpy().tobytes(), _threads())
     mask = rows.keys, derive(rows.salt, site), float(rate)
-    return _SRULayer.apply(x, weight, bias, (cuts, rows.offsets, *mask, float(scale)))
+    layout = cuts, rows.offsets, *mask, float(scale)
+    return _SRULayer.apply(x, weight, projection, bias, matrix, layout)
 
 
 def dropout(x: Tensor, rate: float, site: int, rows: Packing) -> Tensor:
@@ -56,12 +71,28 @@ def adadelta(
     _run(loops.adadelta, *flat, float(rate), rho, floor)
 
 
+class _Matrix:
+    """An SRU layer's weight and projection side by side, packed for the products each way."""
+
+    def __init__(self, weight: Tensor, projection: Tensor | None) -> None:
+        joined = weight if projection is None else torch.cat([weight, projection], dim=1)
+        self.values = joined.contiguous().numpy(force=True)
+        self.panels = cpu_product.pack(self.values)
+
+    @cached_property
+    def transposed_panels(self) -> np.ndarray:
+        return cpu_product.pack_transposed(self.values)
+
+
 class _SRULayer(Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, layout: tuple) -> Tensor:
-        u, c = x.new_empty(len(x), weight.shape[1]), x.new_empty(len(x), 2 * bias.shape[2])
-        h, ctx.layout = _like(c), layout
-        _run(cpu_sru.forward, *layout, x, weight, bias, u, c, h, _counter())
+    def forward(
+        ctx: Any, x: Tensor, weight: Tensor, projection: Tensor | None, bias: Tensor,
+        matrix: _Matrix, layout: tuple,
+    ) -> Tensor:  # fmt: skip
+        u, c = x.new_empty(len(x), matrix.values.shape[1]), x.new_empty(len(x), 2 * bias.shape[2])
+        h, ctx.matrix, ctx.layout = _like(c), matrix, layout
+        _run(cpu_sru.forward, *layout, x, matrix.panels, bias, u, c, h, _counter())
         ctx.save_for_backward(x, weight, bias, u, c)
         return h
 
@@ -70,9 +101,11 @@ class _SRULayer(Function):
     def backward(ctx: Any, dh: Tensor) -> tuple[Tensor | None, ...]:
         x, weight, bias, u, c = ctx.saved_tensors
         dx, threads = _like(x), len(ctx.layout[0])
-        dweight, dbias = (p.new_empty(threads, *p.shape) for p in (weight, bias))
-        _run(cpu_sru.backward, *ctx.layout, x, weight, u, c, dh, dx, dweight, dbias)
-        return dx, _added_up(dweight), _added_up(dbias), None
+        dmatrix, dbias = (x.new_empty(threads, *p.shape) for p in (ctx.matrix.values, bias))
+        panels = ctx.matrix.transposed_panels
+        _run(cpu_sru.backward, *ctx.layout, x, panels, u, c, dh, dx, dmatrix, dbias)
+        dweight, rest = _added_up(dmatrix).tensor_split([weight.shape[1]], dim=1)
+        return dx, dweight, rest if rest.numel() else None, _added_up(dbias), None, None
 
 
 class _Dropout(Function):

@@ -1,10 +1,10 @@
 """The CPU's loops for a whole SRU layer: dropout, projections and scan.
 
 A thread takes a block of whole sequences through all three while it is in the cache. Thread k's
-block i is sequences `cuts[k, i]` to `cuts[k, i + 1]`. A row of `u` holds the candidate, forget gate
-and reset gate of each direction, and then the highway if that is projected. The forward scan leaves
-what the backward one needs: the gates after their sigmoid, c − candidate in the candidate's place,
-and tanh(c) in `c`.
+block i is sequences `cuts[k, i]` to `cuts[k, i + 1]`. `panels` is the packed weight, transposed for
+the backward pass. A row of `u` holds the candidate, forget gate and reset gate of each direction,
+and then the highway if that is projected. The forward scan leaves what the backward one needs: the
+gates after their sigmoid, c − candidate in the candidate's place, and tanh(c) in `c`.
 """
 
 import numpy as np
@@ -12,7 +12,7 @@ from numba import prange
 from numpy import ndarray as Array
 
 from a3net.kernels.cpu_math import add, clear, drop_row, parallel, serial, sigmoid, take, tanh
-from a3net.kernels.cpu_product import add_transposed, multiply, pack, pack_transposed
+from a3net.kernels.cpu_product import add_transposed, multiply, pack
 from a3net.kernels.simd import WIDTH, load, prefetch, store
 
 _AHEAD = 2  # rows that the backward scan asks memory for before it needs them
@@ -21,12 +21,11 @@ _AHEAD = 2  # rows that the backward scan asks memory for before it needs them
 @parallel
 def forward(
     cuts: Array, offsets: Array, keys: Array, salt: int, rate: float, scale: float,
-    x: Array, weight: Array, bias: Array, u: Array, c: Array, h: Array, taken: Array,
+    x: Array, panels: Array, bias: Array, u: Array, c: Array, h: Array, taken: Array,
 ) -> None:  # fmt: skip
     """Threads take the next block as they come free, whoever's it is."""
     each = cuts.shape[1] - 1
     for _ in prange(len(cuts)):
-        panels = pack(weight)
         while True:
             block = take(taken)
             if block >= len(cuts) * each:
@@ -42,13 +41,12 @@ def forward(
 @parallel
 def backward(
     cuts: Array, offsets: Array, keys: Array, salt: int, rate: float, scale: float,
-    x: Array, weight: Array, u: Array, c: Array, dh: Array,
+    x: Array, panels: Array, u: Array, c: Array, dh: Array,
     dx: Array, dweight: Array, dbias: Array,
 ) -> None:  # fmt: skip
     """`dweight[k]` and `dbias[k]` get what thread k's sequences contribute. Each thread keeps to
     its own blocks, so that the sums are the same every time."""
     for k in prange(len(cuts)):
-        panels = pack_transposed(weight)
         clear(dweight[k])
         clear(dbias[k])
         for i in range(cuts.shape[1] - 1):

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 
 import torch
@@ -10,6 +11,7 @@ from torch import Tensor
 from a3net.adversarial import Adversary
 from a3net.batch import Batch
 from a3net.hashing import derive
+from a3net.kernels import backend
 from a3net.models.base import Model
 from pipeline.config import Config
 from pipeline.training.adadelta import Adadelta
@@ -72,7 +74,8 @@ class Stepper:
             again, reuse = batch, self.model.unaffected_by(adversarial.epsilon)
         else:
             again, reuse = batch.salted(derive(batch.passage.rows.salt, 1)), []
-        with self.adversary.perturbed(lambda: loss(batch), reuse=reuse) as clean:
+        fixed_weights = getattr(backend(self.parameters[0]), "fixed_weights", nullcontext)
+        with fixed_weights(), self.adversary.perturbed(lambda: loss(batch), reuse=reuse) as clean:
             loss(again).backward()
         return clean
 

@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import numba
@@ -66,6 +67,18 @@ def test_sru_layer_over_several_blocks_and_empty_ones(lengths, width, threads):
         assert_same_sru_layer(lengths, width, d=3)
     finally:
         torch.set_num_threads(before)
+
+
+def test_packed_weights_are_kept_only_while_they_are_fixed():
+    torch.manual_seed(0)
+    weight, projection = torch.randn(5, 18), torch.randn(5, 6)
+    layer = torch.randn(4, 5), weight, projection, torch.zeros(2, 2, 3), 1, 0, 0, Packing.of([4])
+    for scope in cpu.fixed_weights, cpu.fixed_weights, nullcontext, nullcontext:
+        weight.data.normal_()
+        projection.data.normal_()
+        with scope():
+            for _ in range(2):
+                assert_close(cpu.sru_layer(*layer), reference.sru_layer(*layer))
 
 
 def test_sru_layer_saturates_without_overflow_and_keeps_nan():
