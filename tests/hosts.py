@@ -50,8 +50,9 @@ class Host:
         (self.home / "ray_bootstrap_config.yaml").write_text("{}")
         (disk / "hosts").write_text(f"127.0.0.1 localhost {disk.name}\n")
         (disk / "resolv.conf").write_text("")
+        _install_ray_at_a_plain_path(disk)
         self.env = {
-            "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+            "PATH": f"/tmp/bin:{Path(sys.executable).parent}:{os.environ['PATH']}",
             "HOME": HOME,
             "LANG": "C.UTF-8",
             "RAY_USAGE_STATS_ENABLED": "0",
@@ -126,6 +127,15 @@ class Host:
     def _inside(self, command):
         enter = ["nsenter", f"--target={self.pid}", *NAMESPACES, "env", "-C", HOME]
         return [*enter, *map(str, command)]
+
+
+def _install_ray_at_a_plain_path(disk):
+    """`ray start` starts no worker if Python's path has a space, as a checkout's may."""
+    (disk / "env").symlink_to(sys.prefix)
+    python = Path("/tmp/env", Path(sys.executable).relative_to(sys.prefix))
+    (disk / "bin").mkdir()
+    (disk / "bin/ray").write_text(f"#!{python}\nfrom ray.scripts.scripts import main\nmain()\n")
+    (disk / "bin/ray").chmod(0o755)
 
 
 def connect(hub, *others):
