@@ -49,6 +49,12 @@ def concerns(dataset: Dataset) -> Iterator[str]:
         counts = Counter(split["counts"])
         if counts["positives"] == counts["answer_not_found"]:
             yield f"No passage of the {name} split holds a labelled answer. Check its answers."
+        elif name in ("validation", "test") and counts["positives"] < counts["passages"]:
+            yield (
+                f"Only {counts['positives']:,} of the {name} split's {counts['passages']:,} "
+                "passages hold an answer. As in WebQA's scorer, the others count too, so `train` "
+                f"will show low scores. To avoid that, give --{name} a file without them."
+            )
 
 
 def _summarise_split(dataset: Dataset, name: str) -> dict[str, Any]:

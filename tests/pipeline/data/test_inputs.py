@@ -78,6 +78,19 @@ def test_data_without_answers_gets_a_warning(workspace, write_repack, capsys):
     assert "No passage of the train split holds a labelled answer" in capsys.readouterr().err
 
 
+def test_negatives_that_will_lower_the_scores_get_a_warning(workspace, write_repack, capsys):
+    positive, negative = ("答案在此。", "此"), ("没有。", "no_answer")
+    preprocess(
+        workspace,
+        train=write_repack("a.json", {"甲": [positive, negative]}),
+        validation=write_repack("b.json", {"乙": [positive]}),
+        test=write_repack("c.json", {"丙": [positive, negative, ("也没有。", "no_answer")]}),
+    )
+    messages = capsys.readouterr().err
+    assert "Only 1 of the test split's 3 passages hold an answer" in messages
+    assert messages.count("Only ") == 1
+
+
 @pytest.fixture
 def release(write_repack, tmp_path):
     root = write_repack("WebQA/data/training.json", 10).parents[1]
