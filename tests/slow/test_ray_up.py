@@ -51,7 +51,7 @@ def boot(host, public_key, wheels):
         "PATH": f"{Path(sys.base_prefix, 'bin')}:/usr/sbin:/usr/bin:/sbin:/bin",
         "PIP_CONFIG_FILE": "/dev/null",
         "PIP_NO_INDEX": "1",
-        "PIP_FIND_LINKS": wheels,
+        "PIP_FIND_LINKS": wheels.as_uri(),  # pip splits this at spaces
         "PIP_COMPILE": "0",
     }
     lines = [f"export {name}='{value}'\n" for name, value in profile.items()]
