@@ -21,6 +21,13 @@ def dropout(x: Array, keys: Array, salt: int, rate: float, out: Array) -> None:
 
 
 @serial
+def _spans(k: int, a_offsets: Array, b_offsets: Array, cells: Array) -> tuple[slice, slice, slice]:
+    """Sequence k's rows of `a`, its rows of `b`, and its cells of `weights`."""
+    i, j = slice(a_offsets[k], a_offsets[k + 1]), slice(b_offsets[k], b_offsets[k + 1])
+    return i, j, slice(cells[k], cells[k + 1])
+
+
+@serial
 def _attend(a: Array, b: Array, cells: Array, mean: Array, top: Array) -> None:
     m = len(b)
     weights = cells.reshape(len(a), m)
@@ -51,9 +58,8 @@ def attend_forward(
             place = take(taken)
             if place >= len(order):
                 break
-            k = order[place]
-            i, j = slice(a_offsets[k], a_offsets[k + 1]), slice(b_offsets[k], b_offsets[k + 1])
-            _attend(a[i], b[j], weights[cells[k] : cells[k + 1]], mean[i], top[i])
+            i, j, own = _spans(order[place], a_offsets, b_offsets, cells)
+            _attend(a[i], b[j], weights[own], mean[i], top[i])
 
 
 @serial
@@ -89,10 +95,8 @@ def attend_backward(
             place = take(taken)
             if place >= len(order):
                 break
-            k = order[place]
-            i, j = slice(a_offsets[k], a_offsets[k + 1]), slice(b_offsets[k], b_offsets[k + 1])
-            own = weights[cells[k] : cells[k + 1]]
-            _attend_back(a[i], b[j], own, dmean[i], dtop[i], da[i], db[j])
+            i, j, own = _spans(order[place], a_offsets, b_offsets, cells)
+            _attend_back(a[i], b[j], weights[own], dmean[i], dtop[i], da[i], db[j])
 
 
 @serial
