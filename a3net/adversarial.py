@@ -9,11 +9,13 @@ from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
+from torch.linalg import vector_norm
 
 from a3net.errors import InputError, suggest
 from a3net.packing import Packing
 
 _TF32_RESOLUTION = 2**-10
+_SAFE_NORM = 1e-12  # above it, squares that underflow in float32 are too small to matter
 _Perturbation = tuple[Tensor, Tensor]  # r is their product, and is never stored
 
 
@@ -137,15 +139,24 @@ class Adversary:
 def _scales(x: Tensor, direction: Tensor, epsilon: float, groups: Packing | None) -> Tensor:
     """For each row of `direction`, what gives it, or its group of rows, ε times the norm of x."""
 
-    def norm(y: Tensor, dtype: torch.dtype) -> Tensor:
-        of_rows = torch.linalg.vector_norm(y, dim=1, dtype=dtype)
+    def norm(of_rows: Tensor) -> Tensor:
         return of_rows if groups is None else groups.tile(groups.sum(of_rows.square()).sqrt())
 
     wide = torch.promote_types(x.dtype, torch.float32)
-    # A well-learned example has a gradient whose squares underflow. Apple's GPUs lack float64.
-    size = norm(direction, wide if x.is_mps else torch.float64)
-    scales = torch.where(size > 0, epsilon * norm(x, wide) / size, 0)
+    size = norm(_lengths(direction, wide))
+    scales = torch.where(size > 0, epsilon * norm(vector_norm(x, dim=1, dtype=wide)) / size, 0)
     return scales.clamp_max(torch.finfo(wide).max).to(wide)
+
+
+def _lengths(rows: Tensor, wide: torch.dtype) -> Tensor:
+    """Norms in float64, because a well-learned example has a gradient whose squares underflow."""
+    if not rows.is_cpu:  # Apple's GPUs lack float64
+        return vector_norm(rows, dim=1, dtype=wide if rows.is_mps else torch.float64)
+    # A CPU is slow to convert, so only the rows that need it are converted.
+    lengths = vector_norm(rows, dim=1, dtype=wide).double()
+    extreme = (lengths < _SAFE_NORM) | lengths.isinf()
+    lengths[extreme] = vector_norm(rows[extreme], dim=1, dtype=torch.float64)
+    return lengths
 
 
 def _add(r: _Perturbation, x: Tensor) -> Tensor:

@@ -60,7 +60,7 @@ def test_the_perturbation_raises_the_loss_more_than_noise_does(target):
         assert (adversarial > noise.abs()).all()
 
 
-@pytest.mark.parametrize("scale", [1e-8, 1e-25, 1e-33, 1e8])
+@pytest.mark.parametrize("scale", [1e-8, 1e-12, 1e-20, 1e-25, 1e-33, 1e8, 1e25])
 def test_the_gradients_size_does_not_matter(scale):
     usual, scaled = (attack(tiny_model(), {"w_p": 0.1}, s)[0]["w_p"][1] for s in (1, scale))
     assert_close(scaled, usual, rtol=1e-3, atol=1e-5)
