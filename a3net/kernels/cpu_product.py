@@ -8,18 +8,16 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import config, types
+from numba import types
 from numba.core.cgutils import alloca_once_value, for_range
-from numba.core.codegen import get_host_cpu_features
 from numpy import ndarray as Array
 
 from a3net.kernels import simd
 from a3net.kernels.cpu_math import inline, serial
 from a3net.kernels.simd import WIDTH, load, store
 
-_FEATURES = config.CPU_FEATURES or get_host_cpu_features()  # type: ignore[attr-defined]
 # A tile of the result stays in twelve vector registers while it is summed.
-_ROWS, _COLUMNS = 6, 32 if "+avx512f" in _FEATURES else 16
+_ROWS, _COLUMNS = 6, 2 * WIDTH
 _CACHED = 25_000  # floats of the right matrix that serve all rows before the next are read
 
 
@@ -40,12 +38,34 @@ def pack_transposed(b: Array) -> Array:
     """`pack(b.T)`."""
     width, depth = b.shape
     panels = _empty_panels(depth, width)
-    for panel in range(len(panels)):
-        rows = b[panel * _COLUMNS : (panel + 1) * _COLUMNS]
-        for k in range(depth):
-            for j in range(_COLUMNS):
-                panels[panel, k, j] = rows[j, k] if j < len(rows) else 0
+    for j in range(0, len(panels) * _COLUMNS, WIDTH):
+        for k in range(0, depth, WIDTH):
+            at = (j // _COLUMNS * depth + k) * _COLUMNS + j % _COLUMNS
+            _transpose(b, j * depth + k, depth, width - j, depth - k, panels, at)
     return panels
+
+
+@simd.operation(types.none)
+def _transpose(
+    builder: Any, b: Any, b_at: Any, depth: Any, rows: Any, columns: Any, panels: Any, at: Any
+) -> None:
+    """Emit the code for one square of `b`, of which `rows` and `columns` are left from `b_at`."""
+    number, half = depth.type, WIDTH // 2
+
+    def if_below(i: int, limit: Any, count: Any) -> Any:
+        return builder.select(builder.icmp_signed("<", number(i), limit), count, number(0))
+
+    starts = [builder.add(b_at, builder.mul(number(i), depth)) for i in range(WIDTH)]
+    lines = [
+        simd.emit_load(builder, b, starts[i], if_below(i, rows, columns)) for i in range(WIDTH)
+    ]
+    riffles = [[first + i // 2 + i % 2 * WIDTH for i in range(WIDTH)] for first in (0, half)]
+    for _ in range(WIDTH.bit_length() - 1):  # this many riffle shuffles transpose a square
+        pairs = zip(lines[:half], lines[half:], strict=True)
+        lines = [simd.emit_shuffle(builder, *pair, lanes) for pair in pairs for lanes in riffles]
+    for i, line in enumerate(lines):
+        place = builder.add(at, number(i * _COLUMNS))
+        simd.emit_store(builder, panels, place, if_below(i, columns, number(WIDTH)), line)
 
 
 @serial
@@ -126,8 +146,7 @@ def _tile(
 def _emit_row(builder: Any, sums: Any, target: Any, columns: Any, adding: Any) -> None:
     number = columns.type
     for j in range(0, sums.type.count, WIDTH):
-        lanes = ir.VectorType(ir.IntType(32), WIDTH)(list(range(j, j + WIDTH)))
-        value = builder.shuffle_vector(sums, sums, lanes)
+        value = simd.emit_shuffle(builder, sums, sums, range(j, j + WIDTH))
         place = target, number(j), builder.sub(columns, number(j))
         with builder.if_else(builder.icmp_signed("!=", adding, number(0))) as (add, write):
             with add:

@@ -1,21 +1,24 @@
-"""Vectors of eight floats for Numba code, with + - * / and loads that stop at a row's end.
+"""Vectors of floats for Numba code, with + - * / and loads that stop at a row's end.
 
 LLVM's own vectoriser gives up on the SRU's loops, which touch many arrays that might overlap. It
 does lower explicit vectors well, to whatever the processor has.
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.core.cgutils import get_or_insert_function, unpack_tuple
+from numba import config, types
+from numba.core.cgutils import false_bit, get_or_insert_function, unpack_tuple
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from a3net.hashing import MIX_1, MIX_2, STRIDE, UNIFORM_BITS
 
-WIDTH = 8
+_FEATURES = config.CPU_FEATURES  # type: ignore[attr-defined]
+_HAS_AVX512 = "+avx512f" in (get_host_cpu_features() if _FEATURES is None else _FEATURES)
+WIDTH = 16 if _HAS_AVX512 else 8
 
 _INT = ir.IntType(32)
 _FLOATS, _INTS = ir.VectorType(ir.FloatType(), WIDTH), ir.VectorType(_INT, WIDTH)
@@ -28,7 +31,7 @@ class _Vector(types.Type):
     pass
 
 
-_vector = _Vector("float32x8")
+_vector = _Vector(f"float32x{WIDTH}")
 register_model(_Vector)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
 
 
@@ -66,11 +69,16 @@ def emit_spread(builder: Any, scalar: Any, width: int = WIDTH) -> Any:
     return builder.shuffle_vector(first, empty, ir.VectorType(_INT, width)(None))
 
 
+def emit_shuffle(builder: Any, a: Any, b: Any, lanes: Iterable[int]) -> Any:
+    """A vector of these lanes, where `b`'s are numbered on from `a`'s."""
+    return builder.shuffle_vector(a, b, _INTS(list(lanes)))
+
+
 def _call(builder: Any, name: str, result: ir.Type, *arguments: Any, **options: Any) -> Any:
+    """Call an LLVM intrinsic. `{}` in its name stands for the vector type."""
     signature = ir.FunctionType(result, [argument.type for argument in arguments])
-    return builder.call(
-        get_or_insert_function(builder.module, signature, name), arguments, **options
-    )
+    function = get_or_insert_function(builder.module, signature, name.format(f"v{WIDTH}f32"))
+    return builder.call(function, arguments, **options)
 
 
 def _define_arithmetic(symbol: Callable[..., Any], instruction: str) -> None:
@@ -95,6 +103,8 @@ def _place(builder: Any, data: Any, index: Any, count: Any) -> tuple[Any, Any, A
     """A vector's address, whether all its lanes count, and which do."""
     address = builder.bitcast(builder.gep(data, [index]), _FLOATS.as_pointer())
     mask = builder.icmp_signed("<", _LANES, emit_spread(builder, builder.trunc(count, _INT)))
+    if _HAS_AVX512:  # its masks are cheap enough for every vector
+        return address, false_bit, mask
     return address, builder.icmp_signed(">=", count, count.type(WIDTH)), mask
 
 
@@ -106,9 +116,7 @@ def emit_load(builder: Any, data: Any, index: Any, count: Any, fill: Any = None)
         with whole:
             loaded = [(builder.load(address, align=4), builder.block)]
         with partial:
-            part = _call(
-                builder, "llvm.masked.load.v8f32.p0", _FLOATS, address, _INT(4), mask, fill
-            )
+            part = _call(builder, "llvm.masked.load.{}.p0", _FLOATS, address, _INT(4), mask, fill)
             loaded.append((part, builder.block))
     result = builder.phi(_FLOATS)
     for value, block in loaded:
@@ -123,9 +131,7 @@ def emit_store(builder: Any, data: Any, index: Any, count: Any, value: Any) -> N
         with whole:
             builder.store(value, address, align=4)
         with partial:
-            _call(
-                builder, "llvm.masked.store.v8f32.p0", ir.VoidType(), value, address, _INT(4), mask
-            )
+            _call(builder, "llvm.masked.store.{}.p0", ir.VoidType(), value, address, _INT(4), mask)
 
 
 def emit_prefetch(builder: Any, data: Any, index: Any) -> None:
@@ -158,20 +164,18 @@ def where_less(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
 
 @operation(_vector)
 def root(builder: Any, x: Any) -> Any:
-    return _call(builder, "llvm.sqrt.v8f32", _FLOATS, x)
+    return _call(builder, "llvm.sqrt.{}", _FLOATS, x)
 
 
 @operation(types.float32)
 def largest(builder: Any, x: Any) -> Any:
-    return _call(builder, "llvm.vector.reduce.fmax.v8f32", ir.FloatType(), x, fastmath=("nnan",))
+    return _call(builder, "llvm.vector.reduce.fmax.{}", ir.FloatType(), x, fastmath=("nnan",))
 
 
 @operation(types.float32)
 def total(builder: Any, x: Any) -> Any:
     zero = ir.FloatType()(0)
-    return _call(
-        builder, "llvm.vector.reduce.fadd.v8f32", zero.type, zero, x, fastmath=("reassoc",)
-    )
+    return _call(builder, "llvm.vector.reduce.fadd.{}", zero.type, zero, x, fastmath=("reassoc",))
 
 
 @operation(_vector)

@@ -1,5 +1,6 @@
 """The fused CPU kernels against the plain PyTorch reference, and the reference against loops."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -20,7 +21,7 @@ from a3net.kernels.cpu_product import add_transposed, multiply, pack, pack_trans
 from a3net.packing import Packing
 
 lengths = st.lists(st.integers(1, 20), min_size=1, max_size=5)
-widths = st.sampled_from([1, 3, 8, 37, 100])
+widths = st.sampled_from([1, 3, 8, 16, 37, 100])
 
 
 def assert_same_values_and_gradients(call, *tensors):
@@ -184,6 +185,14 @@ def test_an_edit_to_a_shared_file_reaches_the_cached_kernels(tmp_path):
     shared = tmp_path / "a3net/kernels/cpu_math.py"
     shared.write_text(shared.read_text().replace("1 / (1 - rate)", "3 / (1 - rate)"))
     assert largest() == 6
+
+
+def test_a_processor_without_wide_vectors_gets_narrow_ones_that_work():
+    plain = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
+    script = "from a3net.kernels.simd import WIDTH; print(WIDTH)"
+    assert int(subprocess.check_output([sys.executable, "-c", script], env=plain)) == 8
+    tests = __file__, "-k", "test_products or test_dropout"
+    assert subprocess.call([sys.executable, "-m", "pytest", *tests], env=plain) == 0
 
 
 def test_float32_on_a_cpu_takes_the_fused_path():
