@@ -28,8 +28,7 @@ def pack(b: Array) -> Array:
     panels = _empty_panels(depth, width)
     for k in range(depth):
         for j in range(0, len(panels) * _COLUMNS, WIDTH):
-            at = (j // _COLUMNS * depth + k) * _COLUMNS + j % _COLUMNS
-            store(panels, at, WIDTH, load(b, k * width + j, width - j))
+            store(panels, _packed_at(k, j, depth), WIDTH, load(b, k * width + j, width - j))
     return panels
 
 
@@ -40,9 +39,16 @@ def pack_transposed(b: Array) -> Array:
     panels = _empty_panels(depth, width)
     for j in range(0, len(panels) * _COLUMNS, WIDTH):
         for k in range(0, depth, WIDTH):
-            at = (j // _COLUMNS * depth + k) * _COLUMNS + j % _COLUMNS
-            _transpose(b, j * depth + k, depth, width - j, depth - k, panels, at)
+            _transpose(
+                b, j * depth + k, depth, width - j, depth - k, panels, _packed_at(k, j, depth)
+            )
     return panels
+
+
+@inline
+def _packed_at(k: int, j: int, depth: int) -> int:
+    """The flat index, in the panels, of row k and column j."""
+    return (j // _COLUMNS * depth + k) * _COLUMNS + j % _COLUMNS
 
 
 @simd.operation(types.none)

@@ -10,15 +10,14 @@ from typing import Any
 
 from llvmlite import ir
 from numba import config, types
-from numba.core.cgutils import false_bit, get_or_insert_function, unpack_tuple
+from numba.core.cgutils import get_or_insert_function, unpack_tuple
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from a3net.hashing import MIX_1, MIX_2, STRIDE, UNIFORM_BITS
 
 _FEATURES = config.CPU_FEATURES  # type: ignore[attr-defined]
-_HAS_AVX512 = "+avx512f" in (get_host_cpu_features() if _FEATURES is None else _FEATURES)
-WIDTH = 16 if _HAS_AVX512 else 8
+WIDTH = 16 if "+avx512f" in (get_host_cpu_features() if _FEATURES is None else _FEATURES) else 8
 
 _INT = ir.IntType(32)
 _FLOATS, _INTS = ir.VectorType(ir.FloatType(), WIDTH), ir.VectorType(_INT, WIDTH)
@@ -103,8 +102,6 @@ def _place(builder: Any, data: Any, index: Any, count: Any) -> tuple[Any, Any, A
     """A vector's address, whether all its lanes count, and which do."""
     address = builder.bitcast(builder.gep(data, [index]), _FLOATS.as_pointer())
     mask = builder.icmp_signed("<", _LANES, emit_spread(builder, builder.trunc(count, _INT)))
-    if _HAS_AVX512:  # its masks are cheap enough for every vector
-        return address, false_bit, mask
     return address, builder.icmp_signed(">=", count, count.type(WIDTH)), mask
 
 
