@@ -22,10 +22,12 @@ class Dropout(nn.Module):
         self.rate = rate
         self.site = 0
 
+    @property
+    def current_rate(self) -> float:
+        return self.rate if self.training else 0
+
     def forward(self, x: Tensor, rows: Packing) -> Tensor:
-        if not self.training or self.rate == 0:
-            return x
-        return backend(x).dropout(x, self.rate, self.site, rows)
+        return backend(x).dropout(x, self.rate, self.site, rows) if self.current_rate else x
 
 
 def name_dropouts(model: nn.Module) -> None:
@@ -46,8 +48,8 @@ class SRULayer(nn.Module):
 
     def forward(self, x: Tensor, rows: Packing) -> Tensor:
         weights = self.weight, self.projection, self.bias
-        rate = self.dropout.rate if self.dropout.training else 0
-        return backend(x).sru_layer(x, *weights, HIGHWAY_SCALE, rate, self.dropout.site, rows)
+        rate, site = self.dropout.current_rate, self.dropout.site
+        return backend(x).sru_layer(x, *weights, HIGHWAY_SCALE, rate, site, rows)
 
 
 def _unit_variance(inputs: int, outputs: int) -> nn.Parameter:
@@ -124,4 +126,4 @@ class BidirectionalAttention(nn.Module):
         # S = W·[p; q; p∘q] = w_p·p + <w_q + w_pq∘p, q>, and the first term is the same for all q.
         w_p, w_q, w_pq = self.weight
         question_merged, top = backend(p).attend(torch.addcmul(w_q, w_pq, p), q, p_rows, q_rows)
-        return question_merged, p_rows.tile(backend(p).pool(p, w_p, top, p_rows))
+        return question_merged, backend(p).pool(p, w_p, top, p_rows)

@@ -14,8 +14,8 @@ from torch import Tensor
 from torch.autograd.function import Function, once_differentiable
 
 from a3net.hashing import derive
+from a3net.kernels import cpu_dropout, cpu_product, cpu_sru
 from a3net.kernels import cpu_loops as loops
-from a3net.kernels import cpu_product, cpu_sru
 from a3net.packing import Packing
 
 # Rows that a thread takes through an SRU layer at once. More would not stay in its cache.
@@ -41,13 +41,16 @@ def sru_layer(
     kept = _kept.get({})
     matrix = kept[weight] = kept.get(weight) or _Matrix(weight, projection)
     cuts = _blocks(rows.offsets.numpy().tobytes(), _threads())
-    mask = rows.keys, derive(rows.salt, site), float(rate)
-    layout = cuts, rows.offsets, *mask, float(scale)
+    layout = cuts, rows.offsets.numpy(), *_mask(rate, site, rows), float(scale)
     return _SRULayer.apply(x, weight, projection, bias, matrix, layout)
 
 
 def dropout(x: Tensor, rate: float, site: int, rows: Packing) -> Tensor:
-    return _Dropout.apply(x, rows.keys, derive(rows.salt, site), float(rate))
+    return _Dropout.apply(x, _mask(rate, site, rows))
+
+
+def dropped_linear(x: Tensor, weight: Tensor, rate: float, site: int, rows: Packing) -> Tensor:
+    return _DroppedLinear.apply(x, weight, _mask(rate, site, rows))
 
 
 def attend(a: Tensor, b: Tensor, a_rows: Packing, b_rows: Packing) -> tuple[Tensor, Tensor]:
@@ -55,7 +58,7 @@ def attend(a: Tensor, b: Tensor, a_rows: Packing, b_rows: Packing) -> tuple[Tens
 
 
 def pool(x: Tensor, salience: Tensor, bonus: Tensor, rows: Packing) -> Tensor:
-    return _Pool.apply(x, salience, bonus, rows.offsets)
+    return _Pool.apply(x, salience, bonus, rows)
 
 
 def max_pool(x: Tensor, rows: Packing) -> Tensor:
@@ -67,7 +70,7 @@ def adadelta(
     rate: float, rho: float, floor: float,
 ) -> None:  # fmt: skip
     """Update a weight, and its running means of squared gradients and squared steps, in place."""
-    flat = weight.view(-1), gradient.reshape(-1), squares.view(-1), steps.view(-1)
+    flat = (x.detach().view(-1).numpy() for x in (weight, gradient.contiguous(), squares, steps))
     _run(loops.adadelta, *flat, float(rate), rho, floor)
 
 
@@ -77,11 +80,11 @@ class _Matrix:
     def __init__(self, weight: Tensor, projection: Tensor | None) -> None:
         joined = weight if projection is None else torch.cat([weight, projection], dim=1)
         self.values = joined.contiguous().numpy(force=True)
-        self.panels = cpu_product.pack(self.values)
+        self.panels = _run(cpu_product.pack_together, self.values, False)
 
     @cached_property
     def transposed_panels(self) -> np.ndarray:
-        return cpu_product.pack_transposed(self.values)
+        return _run(cpu_product.pack_together, self.values, True)
 
 
 class _SRULayer(Function):
@@ -100,27 +103,41 @@ class _SRULayer(Function):
     @once_differentiable
     def backward(ctx: Any, dh: Tensor) -> tuple[Tensor | None, ...]:
         x, weight, bias, u, c = ctx.saved_tensors
-        dx, threads = _like(x), len(ctx.layout[0])
-        dmatrix, dbias = (x.new_empty(threads, *p.shape) for p in (ctx.matrix.values, bias))
+        dx, dweight, dbias = _like(x), _like(weight), _like(bias)
+        rest = x.new_empty(len(weight), u.shape[1] - weight.shape[1])
         panels = ctx.matrix.transposed_panels
-        _run(cpu_sru.backward, *ctx.layout, x, panels, u, c, dh, dx, dmatrix, dbias)
-        dweight, rest = _added_up(dmatrix).tensor_split([weight.shape[1]], dim=1)
-        return dx, dweight, rest if rest.numel() else None, _added_up(dbias), None, None
+        _run(cpu_sru.backward, *ctx.layout, x, panels, u, c, dh, dx, dweight, rest, dbias)
+        return dx, dweight, rest if rest.numel() else None, dbias, None, None
 
 
 class _Dropout(Function):
-    """No mask is stored: hashing it again is cheaper than reading it."""
-
     @staticmethod
-    def forward(ctx: Any, x: Tensor, keys: Tensor, salt: int, rate: float) -> Tensor:
-        ctx.mask = keys, salt, rate
-        out = _like(x)
-        _run(loops.dropout, x, *ctx.mask, out)
+    def forward(ctx: Any, x: Tensor, mask: tuple) -> Tensor:
+        ctx.mask, out = mask, _like(x)
+        _run(cpu_dropout.dropout, *mask, x, out)
         return out
 
     @staticmethod
     def backward(ctx: Any, dout: Tensor) -> tuple[Tensor | None, ...]:
-        return _Dropout.apply(dout, *ctx.mask), None, None, None
+        return _Dropout.apply(dout, ctx.mask), None
+
+
+class _DroppedLinear(Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, mask: tuple) -> Tensor:
+        ctx.mask, out = mask, x.new_empty(len(x), len(weight))
+        _run(cpu_dropout.linear_forward, *mask, x, _run(cpu_product.pack_transposed, weight), out)
+        ctx.save_for_backward(x, weight)
+        return out
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, dout: Tensor) -> tuple[Tensor | None, ...]:
+        x, weight = ctx.saved_tensors
+        dx, parts = _like(x), x.new_empty(-(-len(x) // cpu_dropout.LINEAR_ROWS), *weight.shape)
+        panels = _run(cpu_product.pack, weight)
+        _run(cpu_dropout.linear_backward, *ctx.mask, x, panels, dout, dx, parts)
+        return dx, parts.sum(0), None
 
 
 class _Attend(Function):
@@ -147,18 +164,18 @@ class _Attend(Function):
 
 class _Pool(Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, salience: Tensor, bonus: Tensor, offsets: Tensor) -> Tensor:
-        weights, mean = _like(bonus), x.new_empty(len(offsets) - 1, x.shape[1])
-        _run(loops.pool_forward, offsets, x, salience, bonus, weights, mean)
-        ctx.save_for_backward(offsets, x, salience, weights, mean)
-        return mean
+    def forward(ctx: Any, x: Tensor, salience: Tensor, bonus: Tensor, rows: Packing) -> Tensor:
+        weights, mean = _like(bonus), x.new_empty(len(rows), x.shape[1])
+        _run(loops.pool_forward, rows.offsets, x, salience, bonus, weights, mean)
+        ctx.save_for_backward(rows.offsets, x, salience, weights, mean)
+        return rows.tile(mean)
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, dmean: Tensor) -> tuple[Tensor | None, ...]:
+    def backward(ctx: Any, dout: Tensor) -> tuple[Tensor | None, ...]:
         _, x, _, weights, mean = saved = ctx.saved_tensors
         dx, dsalience, dbonus = _like(x), _like(mean), _like(weights)
-        _run(loops.pool_backward, *saved, dmean, dx, dsalience, dbonus)
+        _run(loops.pool_backward, *saved, dout, dx, dsalience, dbonus)
         return dx, dsalience.sum(0), dbonus, None
 
 
@@ -185,8 +202,8 @@ def _like(x: Tensor) -> Tensor:
     return x.new_empty(x.shape)  # contiguous, whatever x is
 
 
-def _added_up(parts: Tensor) -> Tensor:
-    return parts[0] if len(parts) == 1 else parts.sum(0)
+def _mask(rate: float, site: int, rows: Packing) -> tuple[np.ndarray, int, float]:
+    return rows.keys.numpy(), derive(rows.salt, site), float(rate)
 
 
 def _threads() -> int:
@@ -208,10 +225,10 @@ def _counter() -> np.ndarray:
     return np.zeros(1, np.int64)
 
 
-def _run(loop: Callable[..., None], *arguments: object) -> None:
+def _run(loop: Callable[..., Any], *arguments: object) -> Any:
     """Call a loop on the tensors' own memory, with as many threads as torch has."""
     if getattr(_asked, "threads", None) != (threads := torch.get_num_threads()):
         numba.set_num_threads(_threads())
         torch.set_num_threads(threads)  # Numba's first start resets OpenMP's count
         _asked.threads = threads
-    loop(*(x.contiguous().numpy(force=True) if isinstance(x, Tensor) else x for x in arguments))
+    return loop(*[x.contiguous().numpy() if isinstance(x, Tensor) else x for x in arguments])

@@ -1,4 +1,4 @@
-"""The CPU's loops for dropout, attention, pooling and AdaDelta.
+"""The CPU's loops for attention, pooling and AdaDelta.
 
 Arrays are contiguous, and `load` and `store` index them flat. One thread handles a whole sequence,
 so results do not depend on the thread count. Threads take the next in `order` as they come free.
@@ -9,15 +9,9 @@ from numba import prange
 from numpy import ndarray as Array
 
 from a3net.kernels import simd
-from a3net.kernels.cpu_math import EXP_LIMIT, add, clear, dot, drop_row, exp, parallel, serial, take
-from a3net.kernels.cpu_product import add_transposed, multiply, pack, pack_transposed
+from a3net.kernels.cpu_math import EXP_LIMIT, add, clear, dot, exp, parallel, serial, take
+from a3net.kernels.cpu_product import multiply, multiply_transposed, pack, pack_transposed
 from a3net.kernels.simd import WIDTH, load, store, where_less
-
-
-@parallel
-def dropout(x: Array, keys: Array, salt: int, rate: float, out: Array) -> None:
-    for i in prange(len(x)):
-        drop_row(x, out, i, keys[i] ^ salt, rate, False)
 
 
 @serial
@@ -80,9 +74,8 @@ def _attend_back(
         if dtop[i] != 0:
             dscores[i, np.argmax(weights[i])] += dtop[i]
     multiply(dscores, pack(b), da)
-    clear(db)
-    add_transposed(dscores, pack(a), db)
-    add_transposed(weights, pack(dmean), db)
+    multiply_transposed(dscores, pack(a), db, False)
+    multiply_transposed(weights, pack(dmean), db, True)
 
 
 @parallel
@@ -121,13 +114,16 @@ def pool_forward(
 
 @serial
 def pool_backward(
-    offsets: Array, x: Array, salience: Array, weights: Array, mean: Array, dmean: Array,
+    offsets: Array, x: Array, salience: Array, weights: Array, mean: Array, dout: Array,
     dx: Array, dsalience: Array, dbonus: Array,
 ) -> None:  # fmt: skip
-    """`dsalience[k]` gets what sequence k contributes."""
-    width = x.shape[1]
+    """`dout` is the gradient of the tiled means. `dsalience[k]` gets what sequence k adds."""
+    width, dmean = x.shape[1], np.zeros_like(mean)
     clear(dsalience)
     for k in range(len(mean)):
+        for t in range(offsets[k], offsets[k + 1]):
+            for j in range(0, width, WIDTH):
+                add(dmean, k * width + j, load(dout, t * width + j, width - j), width - j)
         expected = dot(mean, k, dmean, k, width)
         for t in range(offsets[k], offsets[k + 1]):
             dbonus[t] = dscore = weights[t] * (dot(x, t, dmean, k, width) - expected)

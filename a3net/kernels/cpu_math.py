@@ -6,12 +6,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from numba import njit
 from numba.extending import register_jitable
 from numpy import ndarray as Array
 
-from a3net.hashing import UNIFORM_BITS
 from a3net.kernels import simd
 from a3net.kernels.simd import WIDTH, load, store, where_less
 
@@ -87,13 +85,3 @@ def take(counter: Array) -> int:
 def clear(array: Array) -> None:
     for at in range(0, array.size, WIDTH):
         store(array, at, array.size - at, simd.spread(0.0))
-
-
-@inline
-def drop_row(x: Array, out: Array, row: int, key: int, rate: float, adding: bool) -> None:
-    """Dropout of a row of `x`, written or added to that row of `out`."""
-    threshold, gain, width = np.floor(rate * 2**UNIFORM_BITS), 1 / (1 - rate), x.shape[1]
-    for j in range(0, width, WIDTH):
-        at, n = row * width + j, width - j
-        kept = load(x, at, n) * where_less(simd.random_bits(key, j), threshold, 0.0, gain)
-        store(out, at, n, load(out, at, n) + kept if adding else kept)

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import prange, types
 from numba.core.cgutils import alloca_once_value, for_range
 from numpy import ndarray as Array
 
 from a3net.kernels import simd
-from a3net.kernels.cpu_math import inline, serial
+from a3net.kernels.cpu_math import inline, parallel, serial
 from a3net.kernels.simd import WIDTH, load, store
 
 # A tile of the result stays in twelve vector registers while it is summed.
@@ -24,25 +24,50 @@ _CACHED = 25_000  # floats of the right matrix that serve all rows before the ne
 @serial
 def pack(b: Array) -> Array:
     """[K, M] to panels of a tile's width, [panels, K, columns]."""
-    depth, width = b.shape
-    panels = _empty_panels(depth, width)
-    for k in range(depth):
-        for j in range(0, len(panels) * _COLUMNS, WIDTH):
-            store(panels, _packed_at(k, j, depth), WIDTH, load(b, k * width + j, width - j))
+    panels = _empty_panels(b.shape[0], b.shape[1])
+    for k in range(len(b)):
+        _pack_row(b, k, panels)
     return panels
 
 
 @serial
 def pack_transposed(b: Array) -> Array:
     """`pack(b.T)`."""
-    width, depth = b.shape
-    panels = _empty_panels(depth, width)
+    panels = _empty_panels(b.shape[1], b.shape[0])
+    for panel in range(len(panels)):
+        _transpose_panel(b, panel, panels)
+    return panels
+
+
+@parallel
+def pack_together(b: Array, transposed: bool) -> Array:
+    """`pack` or `pack_transposed`, on all threads."""
+    if transposed:
+        panels = _empty_panels(b.shape[1], b.shape[0])
+        for panel in prange(len(panels)):
+            _transpose_panel(b, panel, panels)
+    else:
+        panels = _empty_panels(b.shape[0], b.shape[1])
+        for k in prange(len(b)):
+            _pack_row(b, k, panels)
+    return panels
+
+
+@serial
+def _pack_row(b: Array, k: int, panels: Array) -> None:
+    depth, width = b.shape
     for j in range(0, len(panels) * _COLUMNS, WIDTH):
+        store(panels, _packed_at(k, j, depth), WIDTH, load(b, k * width + j, width - j))
+
+
+@serial
+def _transpose_panel(b: Array, panel: int, panels: Array) -> None:
+    width, depth = b.shape
+    for j in range(panel * _COLUMNS, (panel + 1) * _COLUMNS, WIDTH):
         for k in range(0, depth, WIDTH):
             _transpose(
                 b, j * depth + k, depth, width - j, depth - k, panels, _packed_at(k, j, depth)
             )
-    return panels
 
 
 @inline
@@ -89,9 +114,9 @@ def multiply(a: Array, panels: Array, out: Array) -> None:
 
 
 @inline
-def add_transposed(a: Array, panels: Array, out: Array) -> None:
-    """Add `a.T @ b` to `out`, given `pack(b)`."""
-    _product(a, np.int64(1), a.shape[1], panels, out, np.int64(1))
+def multiply_transposed(a: Array, panels: Array, out: Array, adding: bool) -> None:
+    """Write or add `a.T @ b` to `out`, given `pack(b)`."""
+    _product(a, np.int64(1), a.shape[1], panels, out, np.int64(adding))
 
 
 @serial

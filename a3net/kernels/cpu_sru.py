@@ -11,9 +11,10 @@ import numpy as np
 from numba import prange
 from numpy import ndarray as Array
 
-from a3net.kernels.cpu_math import add, clear, drop_row, parallel, serial, sigmoid, take, tanh
-from a3net.kernels.cpu_product import add_transposed, multiply, pack
-from a3net.kernels.simd import WIDTH, load, prefetch, store
+from a3net.kernels.cpu_dropout import product, product_back
+from a3net.kernels.cpu_math import add, clear, inline, parallel, serial, sigmoid, take, tanh
+from a3net.kernels.cpu_product import multiply_transposed, pack
+from a3net.kernels.simd import WIDTH, load, prefetch, spread, store
 
 _AHEAD = 2  # rows that the backward scan asks memory for before it needs them
 
@@ -33,7 +34,7 @@ def forward(
             k, i = divmod(block, each)
             bounds = offsets[cuts[k, i] : cuts[k, i + 1] + 1]
             rows = slice(bounds[0], bounds[-1])
-            multiply(_dropped(x[rows], keys[rows], salt, rate), panels, u[rows])
+            product(keys[rows], salt, rate, x[rows], panels, u[rows])
             for b in range(len(bounds) - 1):
                 _scan(bounds[b], bounds[b + 1], x, u, bias, scale, c, h)
 
@@ -42,48 +43,51 @@ def forward(
 def backward(
     cuts: Array, offsets: Array, keys: Array, salt: int, rate: float, scale: float,
     x: Array, panels: Array, u: Array, c: Array, dh: Array,
-    dx: Array, dweight: Array, dbias: Array,
+    dx: Array, dweight: Array, dprojection: Array, dbias: Array,
 ) -> None:  # fmt: skip
-    """`dweight[k]` and `dbias[k]` get what thread k's sequences contribute. Each thread keeps to
-    its own blocks, so that the sums are the same every time."""
+    """Each thread keeps to its own blocks, so that the sums are the same every time."""
+    dmatrices = np.empty((len(cuts), x.shape[1], u.shape[1]), np.float32)
+    dbiases = np.empty((len(cuts), *dbias.shape), np.float32)
     for k in prange(len(cuts)):
-        clear(dweight[k])
-        clear(dbias[k])
-        for i in range(cuts.shape[1] - 1):
-            bounds = offsets[cuts[k, i] : cuts[k, i + 1] + 1]
-            rows = slice(bounds[0], bounds[-1])
-            if len(bounds) > 1:
-                _block_back(
-                    bounds, keys[rows], salt, rate, scale, x[rows], panels, u[rows],
-                    c[rows], dh[rows], dx[rows], dweight[k], dbias[k],
-                )  # fmt: skip
+        _blocks_back(
+            cuts[k], offsets, keys, salt, rate, scale, x, panels, u, c, dh,
+            dx, dmatrices[k], dbiases[k],
+        )  # fmt: skip
+    for row in prange(len(dweight)):
+        _add_up(dmatrices, row * u.shape[1], dweight[row])
+        _add_up(dmatrices, row * u.shape[1] + dweight.shape[1], dprojection[row])
+    _add_up(dbiases, 0, dbias)
 
 
 @serial
-def _block_back(
-    bounds: Array, keys: Array, salt: int, rate: float, scale: float,
+def _blocks_back(
+    cuts: Array, offsets: Array, keys: Array, salt: int, rate: float, scale: float,
     x: Array, panels: Array, u: Array, c: Array, dh: Array,
-    dx: Array, dweight: Array, dbias: Array,
+    dx: Array, dmatrix: Array, dbias: Array,
 ) -> None:  # fmt: skip
-    du = np.empty_like(u)
-    for b in range(len(bounds) - 1):
-        first, stop = bounds[b] - bounds[0], bounds[b + 1] - bounds[0]
-        _scan_back(first, stop, x, u, scale, c, dh, dx, du, dbias)
-    ddropped, holds_highway = np.empty_like(x), u.shape[1] == 3 * c.shape[1]
-    multiply(du, panels, ddropped)
-    for row in range(len(x)):
-        drop_row(ddropped, dx, row, keys[row] ^ salt, rate, holds_highway)
-    add_transposed(_dropped(x, keys, salt, rate), pack(du), dweight)
+    clear(dbias)
+    holds_highway = u.shape[1] == 3 * c.shape[1]
+    for i in range(len(cuts) - 1):
+        bounds = offsets[cuts[i] : cuts[i + 1] + 1] - offsets[cuts[i]]
+        rows = slice(offsets[cuts[i]], offsets[cuts[i + 1]])
+        du = np.empty_like(u[rows])
+        for b in range(len(bounds) - 1):
+            _scan_back(
+                bounds[b], bounds[b + 1], x[rows], u[rows], scale, c[rows], dh[rows],
+                dx[rows], du, dbias,
+            )  # fmt: skip
+        dropped = product_back(keys[rows], salt, rate, x[rows], panels, du, dx[rows], holds_highway)
+        multiply_transposed(dropped, pack(du), dmatrix, i > 0)
 
 
-@serial
-def _dropped(x: Array, keys: Array, salt: int, rate: float) -> Array:
-    if rate == 0:
-        return x
-    out = np.empty_like(x)
-    for row in range(len(x)):
-        drop_row(x, out, row, keys[row] ^ salt, rate, False)
-    return out
+@inline
+def _add_up(parts: Array, first: int, out: Array) -> None:
+    """Fill `out` with the sum of the parts, each from its flat index `first` on."""
+    for j in range(0, out.size, WIDTH):
+        total, n = spread(0.0), out.size - j
+        for at in range(first + j, parts.size, parts.size // len(parts)):
+            total = total + load(parts, at, n)
+        store(out, j, n, total)
 
 
 @serial
@@ -153,9 +157,11 @@ def _scan_back(
                 store(carried, j, WIDTH, dc * forget)
                 store(du, at + 2 * d, n, dcandidate * load(u, at, n))
                 store(du, at, n, dcandidate)
-    for t in range(first, stop):
-        for j in range(0, 4 * d, WIDTH):
-            add(dbias, j, load(du, t * stride + 2 * d + j, 4 * d - j), 4 * d - j)
+    for j in range(0, 4 * d, WIDTH):
+        total = spread(0.0)
+        for t in range(first, stop):
+            total = total + load(du, t * stride + 2 * d + j, 4 * d - j)
+        add(dbias, j, total, 4 * d - j)
 
 
 @serial

@@ -29,6 +29,7 @@ def dropout(x: Tensor, rate: float, site: int, rows: Packing) -> Tensor:
     return _Dropout.apply(x, rows.keys, int(derive(rows.salt, site)), float(rate))
 
 
+dropped_linear = partial(reference.dropped_linear, dropout=dropout)
 sru_layer = partial(reference.sru_layer, dropout=dropout, sru=sru)
 
 

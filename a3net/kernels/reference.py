@@ -36,6 +36,14 @@ def dropout(x: Tensor, rate: float, site: int, rows: Packing) -> Tensor:
     return x * keep * (1 / (1 - rate))
 
 
+def dropped_linear(
+    x: Tensor, weight: Tensor, rate: float, site: int, rows: Packing,
+    dropout: Callable[..., Tensor] = dropout,
+) -> Tensor:  # fmt: skip
+    """Dropout, then a linear layer with few outputs and no bias."""
+    return (dropout(x, rate, site, rows) if rate else x) @ weight.T
+
+
 def sru_layer(
     x: Tensor, weight: Tensor, projection: Tensor | None, bias: Tensor, scale: float,
     rate: float, site: int, rows: Packing,
@@ -58,8 +66,8 @@ def attend(a: Tensor, b: Tensor, a_rows: Packing, b_rows: Packing) -> tuple[Tens
 
 
 def pool(x: Tensor, salience: Tensor, bonus: Tensor, rows: Packing) -> Tensor:
-    """Each sequence's mean of `x`, weighted by the softmax of `x @ salience + bonus`."""
-    return rows.pool(x, x @ salience + bonus)
+    """For each row: its sequence's mean of `x` under the softmax of `x @ salience + bonus`."""
+    return rows.tile(rows.pool(x, x @ salience + bonus))
 
 
 def max_pool(x: Tensor, rows: Packing) -> Tensor:

@@ -97,8 +97,10 @@ class PointerLayer(nn.Module):
         self.presence = nn.Linear(2 * width, 1) if config.no_answer else None
 
     def forward(self, x: Tensor, rows: Packing) -> Pointers:
-        x = self.dropout(x, rows)
-        start, end = self.logits(x).unbind(1)
+        rate, site = self.dropout.current_rate, self.dropout.site
+        if self.inside or self.presence:  # they read the dropped values too
+            x, rate = self.dropout(x, rows), 0
+        start, end = backend(x).dropped_linear(x, self.logits.weight, rate, site, rows).unbind(1)
         end = end + self.start_to_end * rows.log_softmax(start).exp()
         inside = self.inside(x)[:, 0] if self.inside else None
         if self.presence is None:

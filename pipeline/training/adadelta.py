@@ -22,8 +22,8 @@ class Adadelta(torch.optim.Adadelta):
         if not fused or not self.state:  # the parent's first step makes the state
             super().step()
             return
-        for weight in group["params"]:
-            state = self.state[weight]
-            state["step"] += 1
+        states = [self.state[weight] for weight in group["params"]]
+        torch._foreach_add_([state["step"] for state in states], 1)
+        for weight, state in zip(group["params"], states, strict=True):
             averages = state["square_avg"], state["acc_delta"]
             fused(weight, weight.grad, *averages, group["lr"], group["rho"], group["eps"])

@@ -17,7 +17,7 @@ from torch.testing import assert_close
 
 import a3net
 from a3net.kernels import backend, cpu, reference
-from a3net.kernels.cpu_product import add_transposed, multiply, pack, pack_transposed
+from a3net.kernels.cpu_product import multiply, multiply_transposed, pack, pack_transposed
 from a3net.packing import Packing
 
 lengths = st.lists(st.integers(1, 20), min_size=1, max_size=5)
@@ -127,7 +127,7 @@ def test_products_are_exact_on_whole_numbers_and_stay_inside_their_result(height
 @numba.njit
 def write_then_add(a, a_transposed, b, b_transposed, out):
     multiply(a, pack_transposed(b_transposed), out)
-    add_transposed(a_transposed, pack(b), out)
+    multiply_transposed(a_transposed, pack(b), out, True)
 
 
 @given(lengths, widths)
@@ -142,6 +142,17 @@ def test_dropout(lengths, width, rate, salt):
     torch.manual_seed(0)
     rows, x = Packing.of(lengths).salted(salt), torch.randn(sum(lengths), width)
     assert_same_values_and_gradients(lambda kernels, x: kernels.dropout(x, rate, 7, rows), x)
+
+
+@given(st.lists(st.integers(1, 90), min_size=1, max_size=4), widths, st.sampled_from([0, 0.2]))
+def test_dropped_linear(lengths, width, rate):
+    torch.manual_seed(0)
+    rows = Packing.of(lengths).salted(5)
+    assert_same_values_and_gradients(
+        lambda kernels, x, weight: kernels.dropped_linear(x, weight, rate, 7, rows),
+        torch.randn(sum(lengths), width),
+        torch.randn(2, width),
+    )
 
 
 def test_masks_have_the_right_rate_and_are_independent():
@@ -174,17 +185,17 @@ def test_noise_is_standard_gaussian():
 def test_an_edit_to_a_shared_file_reaches_the_cached_kernels(tmp_path):
     shutil.copytree(Path(a3net.__file__).parent, tmp_path / "a3net")
     script = (
-        "import numpy as np; from a3net.kernels.cpu_loops import dropout;"
-        "x = np.ones((1, 64), 'f'); dropout(x, np.zeros(1, int), 0, 0.5, x); print(x.max())"
+        "import numpy as np; from a3net.kernels.cpu_dropout import dropout;"
+        "x = np.ones((1, 64), 'f'); dropout(np.zeros(1, int), 0, 0.5, x, x); print(x.max())"
     )
 
     def largest():
         return float(subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path))
 
     assert largest() == 2
-    shared = tmp_path / "a3net/kernels/cpu_math.py"
-    shared.write_text(shared.read_text().replace("1 / (1 - rate)", "3 / (1 - rate)"))
-    assert largest() == 6
+    shared = tmp_path / "a3net/kernels/simd.py"
+    shared.write_text(shared.read_text().replace('mul, "fmul"', 'mul, "fadd"'))
+    assert largest() == 3
 
 
 def test_a_processor_without_wide_vectors_gets_narrow_ones_that_work():
