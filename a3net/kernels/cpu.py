@@ -70,7 +70,7 @@ def adadelta(
     rate: float, rho: float, floor: float,
 ) -> None:  # fmt: skip
     """Update a weight, and its running means of squared gradients and squared steps, in place."""
-    flat = (x.detach().view(-1).numpy() for x in (weight, gradient.contiguous(), squares, steps))
+    flat = weight.detach().view(-1), gradient.reshape(-1), squares.view(-1), steps.view(-1)
     _run(loops.adadelta, *flat, float(rate), rho, floor)
 
 
