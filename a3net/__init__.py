@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from a3net.errors import InputError
 
 if TYPE_CHECKING:
-    from a3net.adversarial import Adversary, Target
-    from a3net.inference import Answer
+    from a3net.inference.reading import Answer
+    from a3net.objectives.adversary import Adversary, Target
     from a3net.reader import Reader
 
 __version__ = "0.1.0"
@@ -18,9 +18,9 @@ __all__ = ["Adversary", "Answer", "InputError", "Reader", "Target", "__version__
 
 # Imported at first use: torch takes seconds to load, and the command line needs only the version.
 _HOMES = {
-    "Adversary": "adversarial",
-    "Target": "adversarial",
-    "Answer": "inference",
+    "Adversary": "objectives.adversary",
+    "Target": "objectives.adversary",
+    "Answer": "inference.reading",
     "Reader": "reader",
 }
 

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Self
 
 from a3net.errors import InputError
-from a3net.inference import Answer, combine, read
+from a3net.inference.reading import Answer, combine, read
+from a3net.model_io import load_model
 from a3net.models.base import Model
-from a3net.pairs import Pair
-from a3net.store import load_model
-from a3net.text import segment
+from a3net.text.pairs import Pair
+from a3net.text.segmentation import segment
 
 LONGEST_QUESTION = 2000
 # Each passage offers at least this many answers, so that runners-up can add up across passages.

@@ -5,11 +5,11 @@ from collections.abc import Callable
 
 import torch
 
-from a3net.batch import Batch
 from a3net.config import ModelConfig
-from a3net.layers import name_dropouts
 from a3net.models import Model, build_model
-from a3net.vocabulary import Vocabulary
+from a3net.nn.batch import Batch
+from a3net.nn.layers import name_dropouts
+from a3net.text.vocabulary import Vocabulary
 from benchmarks.peers import PackageSRU, PackedLSTM, PaddedA3Net, PaddedLSTM
 from pipeline.config import AdversarialConfig, Config
 from pipeline.training.step import Stepper

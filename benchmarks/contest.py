@@ -14,13 +14,13 @@ import numpy as np
 import torch
 from torch import nn
 
-from a3net.batch import Batch, make_batch
 from a3net.config import ModelConfig
 from a3net.errors import InputError
-from a3net.layers import SRULayer
 from a3net.models.a3net import A3Net
-from a3net.pairs import Pair
-from a3net.vocabulary import Vocabulary
+from a3net.nn.batch import Batch, make_batch
+from a3net.nn.layers import SRULayer
+from a3net.text.pairs import Pair
+from a3net.text.vocabulary import Vocabulary
 from benchmarks.contenders import ADVERSARIAL, PEERS, Step
 from pipeline.training.device import describe_device
 

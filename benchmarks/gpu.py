@@ -11,10 +11,10 @@ from typing import Any
 import torch
 from torch.profiler import DeviceType, ProfilerActivity, profile
 
-from a3net.batch import Batch
 from a3net.config import ModelConfig
-from a3net.kernels import backend
 from a3net.models.a3net import A3Net
+from a3net.nn.batch import Batch
+from a3net.nn.kernels import backend
 from benchmarks.contenders import Step, contender
 from benchmarks.contest import BATCH_SIZE, LABELS, choose_batches, compete, table
 from benchmarks.synthetic import synthetic_pairs

@@ -9,12 +9,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
-from a3net.batch import Batch, Side
 from a3net.config import ModelConfig
-from a3net.layers import BiLSTM
 from a3net.models.pointer import PointerModel, Pointers, pool_words
-from a3net.packing import Packing
-from a3net.vocabulary import Vocabulary
+from a3net.nn.batch import Batch, Side
+from a3net.nn.layers import BiLSTM
+from a3net.nn.packing import Packing
+from a3net.text.vocabulary import Vocabulary
 
 
 class Shape(NamedTuple):

@@ -18,7 +18,7 @@ from typing import Any
 import torch
 
 from a3net import Reader
-from a3net.store import load_model
+from a3net.model_io import load_model
 from pipeline.predicting import predict
 from pipeline.readers import read_questions
 from pipeline.training.device import describe_device

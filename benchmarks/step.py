@@ -15,13 +15,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from a3net.batch import Batch
 from a3net.config import ModelConfig
 from a3net.errors import InputError
 from a3net.models.a3net import A3Net
-from a3net.pairs import Pair
-from a3net.text import segment
-from a3net.vocabulary import Vocabulary
+from a3net.nn.batch import Batch
+from a3net.text.pairs import Pair
+from a3net.text.segmentation import segment
+from a3net.text.vocabulary import Vocabulary
 from benchmarks.contenders import PEERS, contender
 from benchmarks.contest import BATCH_SIZE, LABELS, choose_batches, compete, table
 from pipeline.data.answers import find_occurrences

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from a3net.pairs import Pair
-from a3net.text import Text
-from a3net.vocabulary import Vocabulary
+from a3net.text.pairs import Pair
+from a3net.text.segmentation import Text
+from a3net.text.vocabulary import Vocabulary
 
 _CHARACTERS = np.array([chr(0x4E00 + i) for i in range(4000)])
 # The median and the deviation of the logarithm of a length in words, as in real training positives.

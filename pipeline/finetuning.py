@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 
 from a3net.errors import InputError
+from a3net.model_io import model_files
 from a3net.models import build_model
-from a3net.store import model_files
 from pipeline.config import Config
 from pipeline.models import open_model
 from pipeline.runs import digest

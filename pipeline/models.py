@@ -26,7 +26,7 @@ def find_model(workspace: Location, name: str) -> Location:
 def open_model(folder: Location, device: str = "cpu") -> "Model":
     import torch  # here, so that the driver of `train` never loads it
 
-    from a3net.store import model_from_files
+    from a3net.model_io import model_from_files
 
     check_device(device)
     on_gpu = device != "cpu" and torch.cuda.is_available()

@@ -8,11 +8,11 @@ import numpy as np
 from rich.progress import Progress, SpinnerColumn, TextColumn
 
 from a3net.errors import InputError
-from a3net.inference import read
+from a3net.inference.reading import read
 from a3net.models.base import Model
-from a3net.pairs import Pair
 from a3net.reader import CANDIDATES, abstention_threshold
-from a3net.text import Text
+from a3net.text.pairs import Pair
+from a3net.text.segmentation import Text
 from pipeline.answering import json_lines, prediction_lines
 from pipeline.console import messages, warn
 from pipeline.data.words import cut, in_other_passages, source_words, words_of

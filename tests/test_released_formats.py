@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from a3net.inference import read
-from a3net.store import load_model
+from a3net.inference.reading import read
+from a3net.model_io import load_model
 from pipeline.config import Config
 from pipeline.data.dataset import open_dataset
 from pipeline.report import summary, write_report

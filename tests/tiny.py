@@ -3,12 +3,12 @@
 import numpy as np
 import torch
 
-from a3net.batch import make_batch
 from a3net.config import ModelConfig
 from a3net.models import build_model
-from a3net.pairs import Pair
-from a3net.text import Text
-from a3net.vocabulary import Vocabulary
+from a3net.nn.batch import make_batch
+from a3net.text.pairs import Pair
+from a3net.text.segmentation import Text
+from a3net.text.vocabulary import Vocabulary
 
 ALPHABET = "天地玄黄宇宙洪荒日月盈昃辰宿列张寒来暑往谁，。"
 PLUS = {

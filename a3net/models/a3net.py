@@ -5,15 +5,15 @@ from collections.abc import Collection
 import torch
 from torch import Tensor, nn
 
-from a3net.adversarial import Target
-from a3net.batch import Batch, Side
 from a3net.config import ModelConfig
-from a3net.features import feature_width
-from a3net.kernels import backend
-from a3net.layers import BidirectionalAttention, BiSRU, Dropout, simple_match
 from a3net.models.pointer import PointerModel, Pointers, pool_words
-from a3net.packing import Packing
-from a3net.vocabulary import UNKNOWN, Vocabulary
+from a3net.nn.batch import Batch, Side
+from a3net.nn.kernels import backend
+from a3net.nn.layers import BidirectionalAttention, BiSRU, Dropout, simple_match
+from a3net.nn.packing import Packing
+from a3net.objectives.adversary import Target
+from a3net.text.features import feature_width
+from a3net.text.vocabulary import UNKNOWN, Vocabulary
 
 
 class A3Net(PointerModel):

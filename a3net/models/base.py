@@ -7,9 +7,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from a3net.batch import Batch
 from a3net.config import ModelConfig
-from a3net.vocabulary import Vocabulary
+from a3net.nn.batch import Batch
+from a3net.text.vocabulary import Vocabulary
 
 
 class Span(NamedTuple):

@@ -3,11 +3,11 @@
 import torch
 from torch import Tensor, nn
 
-from a3net.batch import Batch, Side
 from a3net.config import ModelConfig
-from a3net.layers import BidirectionalAttention, BiLSTM, Dropout
 from a3net.models.pointer import PointerModel, Pointers, pool_words
-from a3net.vocabulary import Vocabulary
+from a3net.nn.batch import Batch, Side
+from a3net.nn.layers import BidirectionalAttention, BiLSTM, Dropout
+from a3net.text.vocabulary import Vocabulary
 
 
 class BiDAF(PointerModel):

@@ -7,11 +7,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from a3net.batch import Batch, Side
-from a3net.decoding import best_spans
-from a3net.kernels import backend
+from a3net.inference.decoding import best_spans
 from a3net.models.base import Decoded, Model, Span
-from a3net.packing import Packing
+from a3net.nn.batch import Batch, Side
+from a3net.nn.kernels import backend
+from a3net.nn.packing import Packing
 
 
 class Pointers(NamedTuple):

@@ -6,12 +6,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from a3net.batch import Batch
 from a3net.config import ModelConfig
-from a3net.layers import LSTM, Dropout
 from a3net.models.base import Decoded, Model, Span
-from a3net.models.crf import CRF
-from a3net.vocabulary import Vocabulary
+from a3net.nn.batch import Batch
+from a3net.nn.crf import CRF
+from a3net.nn.layers import LSTM, Dropout
+from a3net.text.vocabulary import Vocabulary
 
 BEGIN, INSIDE, BEFORE, AFTER = range(4)  # BEFORE and AFTER the first answer: O1 and O2
 _CHUNK = re.compile(b"[%c%c]%c*" % (BEGIN, INSIDE, INSIDE))

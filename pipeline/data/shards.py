@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from a3net.text import Text
+from a3net.text.segmentation import Text
 from pipeline.data import lines
 from pipeline.data.answers import Span, find_occurrences, trim
 from pipeline.data.schema import SHARD, pack_bits, to_ipc

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from a3net.pairs import Pair
-from a3net.text import Text
+from a3net.text.pairs import Pair
+from a3net.text.segmentation import Text
 from pipeline.data.schema import KINDS, BitRows
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from a3net.text import Text, join_words, segment
+from a3net.text.segmentation import Text, join_words, segment
 
 
 def cut(content: str | Sequence[str]) -> Text:

@@ -12,14 +12,14 @@ import numpy as np
 import torch
 from rich.progress import track
 
-from a3net.adversarial import Adversary
-from a3net.batch import Batch
 from a3net.errors import InputError
-from a3net.inference import Reading, read
+from a3net.inference.reading import Reading, read
 from a3net.models.base import Model
-from a3net.pairs import Pair
+from a3net.nn.batch import Batch
+from a3net.objectives.adversary import Adversary
 from a3net.scoring import Lexicon, score
-from a3net.text import segment
+from a3net.text.pairs import Pair
+from a3net.text.segmentation import segment
 from pipeline.answering import given_answers
 from pipeline.console import messages, say, warn
 from pipeline.data.answers import find_occurrences

@@ -11,7 +11,7 @@ from pypinyin import lazy_pinyin
 
 from a3net.errors import InputError, suggest
 from a3net.scoring.matching import NO_ANSWER
-from a3net.text import TAGS, segment
+from a3net.text.segmentation import TAGS, segment
 
 KINDS = ("homophone", "traditional", "distractor")
 TYPO_RATE = 0.1

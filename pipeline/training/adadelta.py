@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor
 
-from a3net.kernels import backend
+from a3net.nn.kernels import backend
 
 _RHO = 0.95
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from a3net.inference import Reading, read
+from a3net.inference.reading import Reading, read
 from a3net.models.base import Model
 from a3net.reader import CANDIDATES
 from a3net.scoring import Lexicon, judge, score

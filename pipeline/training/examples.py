@@ -5,13 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from a3net.batch import Batch, make_batch
 from a3net.config import ModelConfig
 from a3net.errors import InputError
-from a3net.hashing import derive
 from a3net.models.base import Model
-from a3net.pairs import Pair
-from a3net.windows import cut_window, windows
+from a3net.nn.batch import Batch, make_batch
+from a3net.nn.hashing import derive
+from a3net.text.pairs import Pair
+from a3net.text.windows import cut_window, windows
 from pipeline.config import Config
 from pipeline.data.dataset import KINDS, Split
 from pipeline.training.team import Team

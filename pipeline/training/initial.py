@@ -7,7 +7,7 @@ from a3net.config import ModelConfig
 from a3net.errors import InputError
 from a3net.models import build_model
 from a3net.models.base import Model
-from a3net.vocabulary import Vocabulary
+from a3net.text.vocabulary import Vocabulary
 from pipeline.data.dataset import Dataset, Split
 
 _ANSWERS_COVERED = 99.5  # percent

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import torch
 
 from a3net.errors import InputError
-from a3net.store import model_files, model_from_files
+from a3net.model_io import model_files, model_from_files
 from pipeline.console import warn
 from pipeline.runs import code_fingerprint
 from pipeline.task import Task

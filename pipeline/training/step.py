@@ -8,11 +8,11 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from a3net.adversarial import Adversary
-from a3net.batch import Batch
-from a3net.hashing import derive
-from a3net.kernels import backend
 from a3net.models.base import Model
+from a3net.nn.batch import Batch
+from a3net.nn.hashing import derive
+from a3net.nn.kernels import backend
+from a3net.objectives.adversary import Adversary
 from pipeline.config import Config
 from pipeline.training.adadelta import Adadelta
 from pipeline.training.team import Team

@@ -7,13 +7,13 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from a3net import InputError, Reader
-from a3net.inference import Reading, combine, read
+from a3net.inference.reading import Reading, combine, read
+from a3net.model_io import model_files
 from a3net.models.base import Decoded, Span
-from a3net.pairs import Pair
 from a3net.scoring import normalise
-from a3net.store import model_files
-from a3net.text import segment
-from a3net.windows import windows
+from a3net.text.pairs import Pair
+from a3net.text.segmentation import segment
+from a3net.text.windows import windows
 from tests.tiny import ALPHABET, PLUS, VARIANTS, text_of, tiny_model
 
 PIECES = [

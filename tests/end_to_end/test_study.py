@@ -9,8 +9,8 @@ import zipfile
 import numpy as np
 import pytest
 
-from a3net.store import load_model
-from a3net.text import segment
+from a3net.model_io import load_model
+from a3net.text.segmentation import segment
 from pipeline.data.sample import write_sample
 from tests.commands import SMALL_FLAGS, call, call_json, sets
 

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from a3net import Reader
-from a3net.store import load_model
+from a3net.model_io import load_model
 from pipeline.data.sample import write_sample
 from tests.commands import call, call_json, sets
 

@@ -6,10 +6,10 @@ import torch
 from torch import nn
 from torch.testing import assert_close
 
-from a3net.batch import make_batch
 from a3net.config import ModelConfig
-from a3net.layers import BiSRU
 from a3net.models.a3net import A3Net
+from a3net.nn.batch import make_batch
+from a3net.nn.layers import BiSRU
 from benchmarks import contest, gpu
 from benchmarks.peers import PaddedA3Net
 from benchmarks.synthetic import synthetic_pairs

@@ -6,16 +6,16 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-import a3net.kernels
-from a3net.kernels import backend, reference
-from a3net.kernels.gpu_check import checked_kernels
+import a3net.nn.kernels.gpu
+from a3net.nn.kernels import backend, reference
+from a3net.nn.kernels.gpu.check import checked_kernels
 
 CPU = torch.device("cpu")
 
 
 def install(monkeypatch, **changes):
     kernels = SimpleNamespace(**{**vars(reference), **changes})
-    monkeypatch.setitem(sys.modules, "a3net.kernels.gpu", kernels)
+    monkeypatch.setitem(sys.modules, "a3net.nn.kernels.gpu.operators", kernels)
     return kernels
 
 
@@ -54,9 +54,9 @@ def test_a_faulty_kernel_falls_back_loudly(monkeypatch, name, kernel, cause):
 
 def test_without_triton_a_card_gets_the_reference_and_one_warning(monkeypatch):
     monkeypatch.setitem(sys.modules, "triton", None)
-    for name in "gpu", "gpu_programs":
-        monkeypatch.delitem(sys.modules, f"a3net.kernels.{name}", raising=False)
-        monkeypatch.delattr(a3net.kernels, name, raising=False)
+    for name in "operators", "programs":
+        monkeypatch.delitem(sys.modules, f"a3net.nn.kernels.gpu.{name}", raising=False)
+        monkeypatch.delattr(a3net.nn.kernels.gpu, name, raising=False)
     x = SimpleNamespace(dtype=torch.float32, device=torch.device("cuda", 99))
     with pytest.warns(RuntimeWarning, match="ModuleNotFoundError.*triton") as caught:
         assert [backend(x), backend(x)] == [reference, reference]

@@ -9,10 +9,10 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from a3net.kernels import gpu_check
-from a3net.packing import Packing
+from a3net.nn.kernels.gpu import check as gpu_check
+from a3net.nn.packing import Packing
 
-gpu = pytest.importorskip("a3net.kernels.gpu", reason="needs Triton")
+gpu = pytest.importorskip("a3net.nn.kernels.gpu.operators", reason="needs Triton")
 
 ROOT = Path(__file__).parents[2]
 PROGRAMS = ["sru_forward", "sru_backward", "dropout", "max_pool_forward", "max_pool_backward"]

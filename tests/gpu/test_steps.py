@@ -6,11 +6,11 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from a3net.adversarial import Adversary, _uses_tf32
-from a3net.batch import make_batch
 from a3net.config import ModelConfig
-from a3net.kernels import backend
 from a3net.models import build_model
+from a3net.nn.batch import make_batch
+from a3net.nn.kernels import backend
+from a3net.objectives.adversary import Adversary, _uses_tf32
 from benchmarks.contenders import ADVERSARIAL, training_step
 from benchmarks.synthetic import synthetic_pairs
 
@@ -39,8 +39,8 @@ def assert_same_gradients(ours, theirs):
 
 
 def test_a_card_takes_the_fused_path_for_float32_only(card):
-    assert backend(torch.zeros(1, device=card)).__name__ == "a3net.kernels.gpu"
-    assert backend(torch.zeros(1, device=card).double()).__name__ == "a3net.kernels.reference"
+    assert backend(torch.zeros(1, device=card)).__name__ == "a3net.nn.kernels.gpu.operators"
+    assert backend(torch.zeros(1, device=card).double()).__name__ == "a3net.nn.kernels.reference"
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -61,11 +61,11 @@ def test_losses_gradients_and_answers_are_the_cpus(card, name):
 
 
 def test_a_step_on_the_triton_kernels_is_the_cpus(monkeypatch, short_texts, device):
-    kernels = pytest.importorskip("a3net.kernels.gpu", reason="needs Triton")
+    kernels = pytest.importorskip("a3net.nn.kernels.gpu.operators", reason="needs Triton")
     on_cpu, batch = model_and_batch("a3net", 2)
     on_triton = copy.deepcopy(on_cpu).to(device)
     expected = training_step(on_cpu, ADVERSARIAL["adversarial_shared"])(batch)
-    monkeypatch.setattr("a3net.kernels._fused", lambda device: kernels)
+    monkeypatch.setattr("a3net.nn.kernels._fused", lambda device: kernels)
     loss = training_step(on_triton, ADVERSARIAL["adversarial_shared"])(batch)
     assert_close(loss.cpu(), expected, rtol=1e-4, atol=1e-4)
     assert_same_gradients(on_triton, on_cpu)

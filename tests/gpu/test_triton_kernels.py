@@ -9,11 +9,11 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from a3net.kernels import reference
-from a3net.kernels.gpu_check import checked_kernels
-from a3net.packing import Packing
+from a3net.nn.kernels import reference
+from a3net.nn.kernels.gpu.check import checked_kernels
+from a3net.nn.packing import Packing
 
-gpu = pytest.importorskip("a3net.kernels.gpu", reason="needs Triton")
+gpu = pytest.importorskip("a3net.nn.kernels.gpu.operators", reason="needs Triton")
 
 SHAPES = pytest.mark.parametrize(
     ("lengths", "width"), [([1], 1), ([3, 1, 9], 100), ([2, 2], 128), ([4, 1], 257)]

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from a3net.errors import InputError
-from a3net.text import segment
+from a3net.text.segmentation import segment
 from pipeline.data import content
 from pipeline.data.dataset import KINDS
 from pipeline.data.preprocess import preprocess

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from a3net import InputError
-from a3net.store import load_model
+from a3net.model_io import load_model
 from pipeline.data.dataset import KINDS
 from pipeline.data.preprocess import preprocess
 from pipeline.storage import Location

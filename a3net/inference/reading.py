@@ -1,0 +1,136 @@
+"""A model's answers for pairs of any length, and for a question with several passages."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from a3net.models.base import Decoded, Model, Span
+from a3net.nn.batch import Batch, make_batch
+from a3net.scoring import normalise
+from a3net.text.pairs import Pair
+from a3net.text.windows import windows
+
+_BATCH_CHARACTERS = 8000
+# Spans looked at for each answer wanted, since several can hold the same text.
+_SPANS_PER_ANSWER = 10
+
+
+@dataclass(frozen=True)
+class Answer:
+    """`text` is `passages[passage][start:end]`. Scores lie between 0 and 1."""
+
+    text: str
+    score: float
+    passage: int
+    start: int
+    end: int
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a model makes of one passage."""
+
+    passage: str
+    spans: list[Span]  # a pointer's distinct answers, best first; or all that a tagger marked
+    presence: float  # the probability that the answer is here; 1 if the model cannot tell
+
+
+@torch.no_grad()
+def read(
+    model: Model,
+    pairs: Sequence[Pair],
+    count: int = 1,
+    around: Callable[[Batch], AbstractContextManager[object]] = nullcontext,
+) -> list[Reading]:
+    """Read every pair, to the end of its passage. Pointers give up to `count` answers each.
+
+    Each batch is decoded inside the context that `around` makes for it.
+    """
+    config = model.config
+    model.eval()
+    parts = [(i, w) for i, pair in enumerate(pairs) for w in windows(pair, config.window).values()]
+    looked_at = 1 if count == 1 and config.decoding != "pooled" else (count + 1) * _SPANS_PER_ANSWER
+    decoded: list[list[Decoded]] = [[] for _ in pairs]
+    for group in _similar_lengths(parts):
+        owners, members = zip(*group, strict=True)
+        batch = make_batch(members, config, model.vocabulary, np.array(owners)).to(model.device)
+        with around(batch):
+            results = model.decode(batch, looked_at)
+        for i, result in zip(owners, results, strict=True):
+            decoded[i].append(result)
+    return [
+        _join_windows(model, pair.passage.string, results, count)
+        for pair, results in zip(pairs, decoded, strict=True)
+    ]
+
+
+def combine(readings: Sequence[Reading], threshold: float = 0.0) -> list[Answer]:
+    """One question's answers, best first, from the passages whose presence reaches `threshold`.
+
+    Each passage backs its answers in proportion to its presence. An answer is shown where it has
+    its strongest backing.
+    """
+    kept = [(i, reading) for i, reading in enumerate(readings) if reading.presence >= threshold]
+    backers: dict[str, dict[int, tuple[float, Span]]] = {}
+    for i, reading in kept:
+        for span in reading.spans:
+            text = normalise(reading.passage[span.start : span.end])
+            backers.setdefault(text, {}).setdefault(i, (reading.presence * span.score, span))
+
+    total = max(1.0, sum(reading.presence for _, reading in kept if reading.spans))
+    answers = []
+    for backing in backers.values():
+        i, (_, (start, end, _)) = max(backing.items(), key=lambda item: item[1][0])
+        score = sum(weight for weight, _ in backing.values()) / total
+        answers.append(Answer(readings[i].passage[start:end], score, i, start, end))
+    return sorted(answers, key=lambda answer: -answer.score)
+
+
+def _similar_lengths(parts: list[tuple[int, Pair]]) -> Iterator[list[tuple[int, Pair]]]:
+    def size(part: tuple[int, Pair]) -> int:
+        passage, question = part[1].passage, part[1].question
+        return int(passage.ends[-1] - passage.starts[0]) + len(question.string)
+
+    group: list[tuple[int, Pair]] = []
+    for part in sorted(parts, key=size):
+        if group and (len(group) + 1) * size(part) > _BATCH_CHARACTERS:
+            yield group
+            group = []
+        group.append(part)
+    if group:
+        yield group
+
+
+def _join_windows(model: Model, passage: str, results: list[Decoded], count: int) -> Reading:
+    if not results:
+        return Reading(passage, [], 0.0)
+    config = model.config
+    logits = np.array([result.presence for result in results])
+    beliefs = -np.logaddexp(0, -logits) if config.no_answer else logits
+    places: dict[tuple[int, int], float] = {}
+    for result, weight in zip(results, np.exp(beliefs - beliefs.max()).tolist(), strict=True):
+        for start, end, score in result.spans:
+            places[start, end] = max(places.get((start, end), 0.0), weight * score)
+    spans = sorted((Span(*place, score) for place, score in places.items()), key=_best_first)
+    if not config.is_tagger:
+        spans = _distinct(passage, spans, add_up=config.decoding == "pooled")[:count]
+    return Reading(passage, spans, float(np.exp(beliefs.max())) if config.no_answer else 1.0)
+
+
+def _distinct(passage: str, spans: list[Span], add_up: bool) -> list[Span]:
+    """The best span of each text, with its own score or with that of all its occurrences."""
+    best: dict[str, Span] = {}
+    for span in spans:
+        text = normalise(passage[span.start : span.end])
+        if text not in best:
+            best[text] = span
+        elif add_up:
+            best[text] = best[text]._replace(score=min(1.0, best[text].score + span.score))
+    return sorted(best.values(), key=_best_first)
+
+
+def _best_first(span: Span) -> tuple[float, int]:
+    return -span.score, span.start

@@ -1,0 +1,65 @@
+"""A model on disk: safetensors for the weights, JSON for the rest. Nothing is pickled."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from pathlib import Path
+
+import safetensors.torch
+import torch
+
+from a3net.config import DESCRIPTION, WEIGHTS, ModelConfig
+from a3net.errors import InputError, check_format
+from a3net.models import build_model
+from a3net.models.base import Model
+from a3net.text.vocabulary import Vocabulary
+
+FORMAT = 1
+
+
+def model_files(model: Model) -> dict[str, bytes]:
+    """The files of a model folder, in the order in which to write them."""
+    tensors = {name: tensor.cpu().clone() for name, tensor in model.state_dict().items()}
+    weights = safetensors.torch.save(tensors)
+    description = {
+        "format": FORMAT,
+        "config": model.config.model_dump(mode="json"),
+        "threshold": model.threshold,
+        "weights_sha256": hashlib.sha256(weights).hexdigest(),
+        "vocabulary": model.vocabulary.symbols,
+    }
+    return {WEIGHTS: weights, DESCRIPTION: json.dumps(description, ensure_ascii=False).encode()}
+
+
+def load_model(folder: Path) -> Model:
+    return model_from_files(lambda name: (folder / name).read_bytes(), str(folder))
+
+
+def model_from_files(read: Callable[[str], bytes], where: str) -> Model:
+    """The model whose files `read` returns. `where` names its folder in errors."""
+    try:
+        described, weights = read(DESCRIPTION), read(WEIGHTS)
+    except OSError as error:
+        raise InputError(
+            f"{where} is not a model folder, which holds {DESCRIPTION} and {WEIGHTS} "
+            f"({error.strerror or error}). `train --export FOLDER` writes one."
+        ) from error
+    try:
+        description = json.loads(described)
+        check_format(description.get("format"), FORMAT, f"{where}/{DESCRIPTION}")
+        if hashlib.sha256(weights).hexdigest() != description["weights_sha256"]:
+            raise InputError(f"{where}/{WEIGHTS} is damaged. Copy or export the model again.")
+        with torch.random.fork_rng(devices=[]):  # loading must not move the caller's generator
+            model = build_model(
+                ModelConfig(**description["config"]), Vocabulary(description["vocabulary"])
+            )
+        model.load_state_dict(safetensors.torch.load(weights))
+        model.threshold = float(description["threshold"])
+    except InputError:
+        raise
+    except (ValueError, KeyError, TypeError, AttributeError, RuntimeError) as error:
+        raise InputError(
+            f"{where}/{DESCRIPTION} is damaged ({type(error).__name__}: {error}). "
+            "Copy or export the model again."
+        ) from error
+    return model.eval()

@@ -1,0 +1,1 @@
+"""What models are built from: packed sequences, batches, layers, the CRF and their kernels."""

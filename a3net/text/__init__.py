@@ -1,0 +1,1 @@
+"""Text as models read it: segmentation, characters, vocabulary, features and windows."""

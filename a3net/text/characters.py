@@ -1,0 +1,81 @@
+"""Several texts as flat arrays, so that a batch is built without a loop over tokens."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from a3net.text.segmentation import LONGEST_WORD, Text
+
+_POWERS = np.cumprod(np.full(LONGEST_WORD, 0x9E3779B97F4A7C15, np.uint64))
+
+
+def code_points(string: str) -> np.ndarray:
+    """Code points with ASCII's full-width and capital forms folded, one for each character."""
+    codes = np.frombuffer(string.encode("utf-32-le", "surrogatepass"), np.uint32).astype(np.int64)
+    codes[(codes >= 0xFF01) & (codes <= 0xFF5E)] -= 0xFEE0
+    codes[(codes >= ord("A")) & (codes <= ord("Z"))] += ord("a") - ord("A")
+    return codes
+
+
+def ramps(lengths: np.ndarray) -> np.ndarray:
+    """0, 1, …, length − 1 for each length in turn."""
+    return np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+
+
+def hash_words(codes: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """A 64-bit hash of each word, given their characters end to end."""
+    terms = codes.astype(np.uint64) * _POWERS[ramps(lengths) % LONGEST_WORD]
+    return np.add.reduceat(terms, np.cumsum(lengths) - lengths).view(np.int64)
+
+
+class Characters:
+    """The characters of the words of some texts. Offsets count through all of them, joined."""
+
+    def __init__(self, texts: Sequence[Text]) -> None:
+        # A window's words are a small part of its string.
+        strings = [text.string[text.starts[0] : text.ends[-1]] for text in texts]
+        places = np.cumsum([0] + [len(string) for string in strings[:-1]])
+        self.origins = places - [text.starts[0] for text in texts]  # [B] where offset 0 falls
+        self.word_counts = np.array([len(text) for text in texts])  # [B]
+
+        # One entry a word.
+        self.word_owner = np.repeat(np.arange(len(texts)), self.word_counts)
+        origin = self.origins[self.word_owner]
+        self.word_starts = np.concatenate([text.starts for text in texts]) + origin
+        self.word_lengths = np.concatenate([t.ends - t.starts for t in texts]).astype(np.int64)
+        self.tags = np.concatenate([text.tags for text in texts])
+
+        # One entry a character.
+        self.word = np.repeat(np.arange(len(origin)), self.word_lengths)
+        self.owner = self.word_owner[self.word]
+        self.place_in_word = ramps(self.word_lengths)
+        self.starts = self.word_starts[self.word] + self.place_in_word
+        self.codes = code_points("".join(strings))[self.starts]
+
+        self.counts = np.bincount(self.owner, minlength=len(texts))  # [B]
+
+    @cached_property
+    def word_hashes(self) -> np.ndarray:
+        return hash_words(self.codes, self.word_lengths)
+
+    @cached_property
+    def word_keys(self) -> np.ndarray:
+        """Equal for equal words of the same example, on either side of a batch."""
+        return self.word_hashes + self.word_owner
+
+    @cached_property
+    def keys(self) -> np.ndarray:
+        """Equal for equal characters of the same example, on either side of a batch."""
+        return self.codes + (self.owner << 21)
+
+    def word_means(self, values: np.ndarray) -> np.ndarray:
+        """[characters, F] to [words, F]."""
+        sums = np.add.reduceat(values, np.cumsum(self.word_lengths) - self.word_lengths)
+        return sums / self.word_lengths[:, None].astype(np.float32)
+
+
+def contains(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """`np.isin(wanted, keys)`, several times faster at a batch's size."""
+    keys = np.sort(keys)
+    return keys[np.searchsorted(keys, wanted) % len(keys)] == wanted
