@@ -11,7 +11,7 @@ from a3net.nn.batch import Batch
 from a3net.nn.layers import name_dropouts
 from a3net.text.vocabulary import Vocabulary
 from benchmarks.peers import PackageSRU, PackedLSTM, PaddedA3Net, PaddedLSTM
-from pipeline.config import AdversarialConfig, Config
+from pipeline.experiment.config import AdversarialConfig, Config
 from pipeline.training.step import Stepper
 
 Step = Callable[[Batch], torch.Tensor]

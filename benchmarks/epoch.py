@@ -20,12 +20,12 @@ import torch
 from jobs.options import DEFAULT_CHECKPOINT_SECONDS
 from jobs.recipes import load_recipe
 from pipeline.data.dataset import open_dataset
+from pipeline.experiment.task import Task
 from pipeline.storage import Location
-from pipeline.task import Task
 from pipeline.training.device import describe_device, prepare_device
-from pipeline.training.loop import Trainer
+from pipeline.training.distributed import Team
 from pipeline.training.step import Stepper
-from pipeline.training.team import Team
+from pipeline.training.trainer import Trainer
 
 
 def measure(workspace: str, preset: str = "paper", settings: Sequence[str] = ()) -> dict[str, Any]:

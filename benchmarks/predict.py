@@ -19,8 +19,8 @@ import torch
 
 from a3net import Reader
 from a3net.model_io import load_model
-from pipeline.predicting import predict
-from pipeline.readers import read_questions
+from pipeline.evaluation.predict import predict
+from pipeline.ingest import read_questions
 from pipeline.training.device import describe_device
 
 BERT = "google-bert/bert-base-chinese"

@@ -24,8 +24,8 @@ from a3net.text.segmentation import segment
 from a3net.text.vocabulary import Vocabulary
 from benchmarks.contenders import PEERS, contender
 from benchmarks.contest import BATCH_SIZE, LABELS, choose_batches, compete, table
-from pipeline.data.answers import find_occurrences
-from pipeline.readers import find_source, read_questions
+from pipeline.data.occurrences import find_occurrences
+from pipeline.ingest import find_source, read_questions
 from pipeline.training.device import prepare_device
 
 ROUNDS = 11

@@ -17,8 +17,8 @@ from typing import Any
 from jobs.recipes import load_recipe
 from pipeline.cluster.session import ray_session
 from pipeline.data.dataset import open_dataset
+from pipeline.experiment.task import Task
 from pipeline.storage import Location
-from pipeline.task import Task
 
 ROUNDS = 21
 STEPS = 4  # in each round
@@ -48,8 +48,8 @@ def measure(workspace: str, rounds: int = ROUNDS) -> dict[str, Any]:
 
 def _alternate(task: Task, rounds: int) -> None:
     from pipeline.training.device import prepare_device
-    from pipeline.training.loop import Trainer
-    from pipeline.training.team import Team
+    from pipeline.training.distributed import Team
+    from pipeline.training.trainer import Trainer
 
     team = Team.current()
     trainer = Trainer(task, prepare_device("cpu", 1), team)

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from a3net.errors import InputError, suggest
-from pipeline.grids import Grid
-from pipeline.settings import Recipe, Settings, flatten, parse_overrides, read_yaml
-from pipeline.tuning import Request
+from pipeline.experiment.grids import Grid
+from pipeline.experiment.settings import Recipe, Settings, flatten, parse_overrides, read_yaml
+from pipeline.tuning.grid_search import Request
 
 _HERE = Path(__file__).parent
 PAPER_GRIDS = ("main", "ablation", "targets", "eps")

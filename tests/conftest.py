@@ -43,8 +43,8 @@ def local_ray(tmp_path_factory):
 @pytest.fixture(scope="session")
 def sample_dataset(tmp_path_factory):
     """The built-in sample with 200, 40 and 60 questions, named "sample". Shared: only read it."""
-    from pipeline.data.preprocess import preprocess
-    from pipeline.data.sample import write_sample
+    from pipeline.data.preprocess.stage import preprocess
+    from pipeline.data.synthetic.sample import write_sample
     from pipeline.storage import Location
 
     folder = tmp_path_factory.mktemp("sample")

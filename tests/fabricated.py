@@ -7,10 +7,10 @@ from pathlib import Path
 
 from a3net.scoring import score
 from jobs.recipes import load_grids, load_recipe
-from pipeline.answering import json_lines
+from pipeline.evaluation.predictions import json_lines
+from pipeline.experiment.studies import plan_grid, record_study
+from pipeline.experiment.task import Task
 from pipeline.storage import Location
-from pipeline.studies import plan_grid, record_study
-from pipeline.task import Task
 from pipeline.tracking import database
 
 

@@ -3,9 +3,9 @@
 import torch
 
 from jobs.recipes import load_recipe
+from pipeline.experiment.task import Task
 from pipeline.storage import Location
-from pipeline.task import Task
-from pipeline.training.loop import Trainer
+from pipeline.training.trainer import Trainer
 
 SMALL = ["model.hidden=6", "model.embedding=8", "train.epochs=2", "train.batch_size=50"]
 

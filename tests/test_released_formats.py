@@ -13,12 +13,12 @@ import pytest
 
 from a3net.inference.reading import read
 from a3net.model_io import load_model
-from pipeline.config import Config
 from pipeline.data.dataset import open_dataset
+from pipeline.experiment.config import Config
+from pipeline.experiment.runs import all_runs
+from pipeline.experiment.task import Task
 from pipeline.report import summary, write_report
-from pipeline.runs import all_runs
 from pipeline.storage import Location
-from pipeline.task import Task
 from tests.tasks import fit
 
 

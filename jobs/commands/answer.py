@@ -27,7 +27,7 @@ def answer(
 ) -> None:
     """Answer one question from one or more passages."""
     from a3net import Reader
-    from pipeline.models import find_model, open_model
+    from pipeline.experiment.model_folders import find_model, open_model
     from pipeline.storage import Location
 
     reader = Reader(open_model(find_model(Location(workspace), model)))

@@ -16,7 +16,7 @@ def log_model(
     as_json: options.Json = False,
 ) -> None:
     """Log a run's model to MLflow, so that `mlflow models serve` can answer over HTTP."""
-    from pipeline.runs import find_run
+    from pipeline.experiment.runs import find_run
     from pipeline.storage import Location
     from pipeline.tracking import serving, synced_store
 

@@ -22,10 +22,10 @@ def predict(
     as_json: options.Json = False,
 ) -> None:
     """Answer every question of a file, passage by passage and from all its passages together."""
-    from pipeline.models import find_model, open_model
-    from pipeline.predicting import predict_file
-    from pipeline.predictions import choose_split
-    from pipeline.readers import find_source
+    from pipeline.evaluation.predict import predict_file
+    from pipeline.evaluation.score import choose_split
+    from pipeline.experiment.model_folders import find_model, open_model
+    from pipeline.ingest import find_source
     from pipeline.storage import Location
 
     chosen = choose_split(find_source(file), split, file)

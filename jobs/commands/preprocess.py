@@ -54,7 +54,7 @@ def preprocess(
     as_json: Json = False,
 ) -> None:
     """Turn data files into a data set that `train` can use."""
-    from pipeline.data import preprocess as stage
+    from pipeline.data.preprocess import stage
     from pipeline.data.statistics import summarise
     from pipeline.storage import Location
 

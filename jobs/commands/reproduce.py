@@ -55,11 +55,11 @@ def reproduce(
     from jobs.commands.report import print_report
     from jobs.recipes import load_request
     from pipeline.data.dataset import open_dataset
-    from pipeline.data.preprocess import preprocess
+    from pipeline.data.preprocess.stage import preprocess
     from pipeline.launch.driver import Launch
     from pipeline.report import PAGE, write_report
     from pipeline.storage import Location
-    from pipeline.tuning import stress_main_rows, tune
+    from pipeline.tuning.grid_search import stress_main_rows, tune
 
     if data and (source or sample or lexicon):
         raise InputError(

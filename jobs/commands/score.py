@@ -34,7 +34,7 @@ def score(
     """Score predictions as WebQA's official scorer does, and by character F1."""
     from a3net.errors import InputError
     from pipeline.console import warn
-    from pipeline.predictions import Mode, score_file
+    from pipeline.evaluation.score import Mode, score_file
 
     if vote and combined:
         raise InputError("--vote and --combined are two ways to answer a question. Choose one.")

@@ -22,9 +22,9 @@ def stress(
 ) -> None:
     """Score a model under the paper's perturbation, noise, typos and distractors."""
     from jobs.recipes import parse_epsilons
-    from pipeline.models import find_model, open_model
+    from pipeline.evaluation.stress import EPSILONS, StressTest
+    from pipeline.experiment.model_folders import find_model, open_model
     from pipeline.storage import Location
-    from pipeline.stress.measure import EPSILONS, StressTest
 
     values = parse_epsilons(epsilons) or EPSILONS
     loaded = open_model(find_model(Location(workspace), model), device)

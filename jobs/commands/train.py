@@ -33,15 +33,15 @@ def train(
     from jobs.recipes import load_recipe
     from pipeline.console import say
     from pipeline.data.dataset import open_dataset
+    from pipeline.experiment.model_folders import check_destination, export_model, find_model
+    from pipeline.experiment.task import Task
     from pipeline.launch.driver import Launch, run_tasks
-    from pipeline.models import check_destination, export_model, find_model
     from pipeline.storage import Location
-    from pipeline.task import Task
 
     place, recipe, start = Location(workspace), load_recipe(preset, assignments or ()), None
     launch = Launch(workers, device, 1, address, tracking_uri, rerun)
     if init:
-        from pipeline.finetuning import start_from
+        from pipeline.experiment.finetuning import start_from
 
         start = start_from(find_model(place, init), recipe)
     config = start.config if start else recipe.resolve()

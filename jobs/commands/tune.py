@@ -35,7 +35,7 @@ def tune(
     from pipeline.data.dataset import open_dataset
     from pipeline.launch.driver import Launch
     from pipeline.storage import Location
-    from pipeline.tuning import tune as stage
+    from pipeline.tuning.grid_search import tune as stage
 
     request = load_request(grid, seeds, targets, epsilons, preset, assignments)
     launch = Launch(workers, device, trials_per_gpu, address, tracking_uri, rerun)

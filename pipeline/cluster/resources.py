@@ -6,8 +6,8 @@ from typing import Literal
 from a3net.errors import InputError
 from pipeline.cluster.nodes import Node, supply
 from pipeline.cluster.private import private_folder
-from pipeline.config import check_device
 from pipeline.console import say, warn
+from pipeline.experiment.config import check_device
 
 # Beside a GPU, cores only assemble batches.
 _MOST_CORES_BESIDE_A_GPU = 4

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from pipeline.data.dataset import Dataset
-from pipeline.readers.log import quoted
+from pipeline.ingest.read_log import quoted
 
 _COUNTS = (
     "questions",

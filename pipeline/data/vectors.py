@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from a3net.errors import InputError
-from pipeline.readers import DataFile, open_text
+from pipeline.ingest import DataFile, open_text
 
 WordVectors = tuple[list[str], np.ndarray]
 

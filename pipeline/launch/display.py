@@ -12,9 +12,9 @@ from ray.exceptions import RayError
 from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn
 
 from pipeline.console import messages, say
+from pipeline.experiment.task import Task
 from pipeline.launch.board import Status
 from pipeline.printable import printable
-from pipeline.task import Task
 from pipeline.tracking import Tracker
 
 _SECONDS_BETWEEN_LOOKS = 1.0

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from pipeline.cluster.session import ray_session
-from pipeline.config import check_device
 from pipeline.console import say, warn
-from pipeline.runs import code_fingerprint
-from pipeline.task import Task
+from pipeline.experiment.config import check_device
+from pipeline.experiment.runs import code_fingerprint
+from pipeline.experiment.task import Task
 from pipeline.tracking import Tracker
 
 if TYPE_CHECKING:

@@ -8,9 +8,9 @@ from ray.train.torch import TorchTrainer
 
 from pipeline.cluster.rendezvous import torch_config
 from pipeline.cluster.resources import Placement
+from pipeline.experiment.task import Task
 from pipeline.launch.board import RESTARTS, Status
 from pipeline.launch.worker import exclusively, work
-from pipeline.task import Task
 
 
 def fit_on_ray_train(task: Task, workers: int, placement: Placement, board: Any) -> None:

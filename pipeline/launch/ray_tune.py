@@ -10,9 +10,9 @@ from ray import tune
 
 from pipeline.cluster.private import environment
 from pipeline.cluster.resources import Placement
+from pipeline.experiment.task import Task
 from pipeline.launch.board import RESTARTS, Failure, Status, beside_the_driver
 from pipeline.launch.worker import exclusively, work
-from pipeline.task import Task
 
 _ENVIRONMENT = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",

@@ -8,9 +8,9 @@ import ray
 
 from a3net.errors import InputError
 from pipeline.cluster.resources import Placement
+from pipeline.experiment.runs import Run
+from pipeline.experiment.task import Task
 from pipeline.launch.board import Failure, Status
-from pipeline.runs import Run
-from pipeline.task import Task
 
 
 def work(task: Task, placement: Placement, board: Any) -> None:
@@ -18,8 +18,8 @@ def work(task: Task, placement: Placement, board: Any) -> None:
     # Only workers pay for importing torch.
     from pipeline.training.checkpoint import Progress
     from pipeline.training.device import prepare_device
-    from pipeline.training.loop import Trainer
-    from pipeline.training.team import Team
+    from pipeline.training.distributed import Team
+    from pipeline.training.trainer import Trainer
 
     run, team = task.run.id, Team.current()
     if run in ray.get(board.failures.remote()):

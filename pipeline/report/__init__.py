@@ -1,5 +1,6 @@
 """The report: the paper's tables and figures from a study's runs, with honest intervals."""
 
+from pipeline.experiment.studies import Study, StudyGrid, all_studies
 from pipeline.report import overview, paper
 from pipeline.report.curves import curves_section
 from pipeline.report.document import Report, Section
@@ -11,7 +12,6 @@ from pipeline.report.single_runs import single_runs_section
 from pipeline.report.sweep import sweep_section
 from pipeline.report.tables import grid_tables
 from pipeline.storage import Location
-from pipeline.studies import Study, StudyGrid, all_studies
 from pipeline.tracking import synced_store
 
 __all__ = ["PAGE", "Report", "summary", "write_report"]

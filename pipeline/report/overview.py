@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 
 from a3net import __version__
 from a3net.scoring import Lexicon
+from pipeline.experiment.settings import Settings
+from pipeline.experiment.studies import Study
 from pipeline.report import paper
 from pipeline.report.document import Cell, Datum, Finding, Table, counted
 from pipeline.report.results import Results
-from pipeline.settings import Settings
-from pipeline.studies import Study
 from pipeline.tracking import Record
 
 METHOD = [

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from pipeline.config import Config
 from pipeline.data.dataset import Dataset
-from pipeline.settings import Settings, flatten
+from pipeline.experiment.config import Config
+from pipeline.experiment.settings import Settings, flatten
 
 TABLE_NUMBERS = {"main": 4, "ablation": 5, "targets": 6}
 

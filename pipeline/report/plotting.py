@@ -10,9 +10,9 @@ from matplotlib.figure import Figure as Canvas
 from matplotlib.font_manager import findfont, get_font
 from matplotlib.ticker import NullLocator
 
+from pipeline.experiment.studies import StudyRow
 from pipeline.report.intervals import Mean
 from pipeline.report.results import Results
-from pipeline.studies import StudyRow
 
 _FONT = "DejaVu Sans"  # comes with matplotlib
 _STYLE: Any = {

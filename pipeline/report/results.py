@@ -10,10 +10,10 @@ import numpy as np
 from a3net.errors import InputError, suggest
 from a3net.scoring import judge
 from pipeline.data.dataset import Dataset, open_dataset
+from pipeline.experiment.runs import Run
+from pipeline.experiment.studies import Study, StudyRow, all_studies
 from pipeline.report.intervals import Counts, Interval, Mean, paired_interval
-from pipeline.runs import Run
 from pipeline.storage import Location
-from pipeline.studies import Study, StudyRow, all_studies
 from pipeline.tracking import Record, Store
 
 KINDS = ("strict", "fuzzy")

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from matplotlib.axes import Axes
 
+from pipeline.experiment.studies import StudyRow
 from pipeline.report import plotting
 from pipeline.report.document import Cell, Figure, Section, Table, mean_cell, mean_datum
 from pipeline.report.intervals import Mean
 from pipeline.report.results import KINDS, Results
-from pipeline.studies import StudyRow
 
 Condition = tuple[str, float | None]  # its kind and ε
 Scores = dict[Condition, Mean]

@@ -3,13 +3,13 @@
 import json
 from collections.abc import Sequence
 
+from pipeline.experiment.settings import Settings
+from pipeline.experiment.studies import Study
 from pipeline.report import paper
 from pipeline.report.document import Cell, Datum, Section, Table, mean_cell, mean_datum
 from pipeline.report.flags import explained, flag_datum, flagged
 from pipeline.report.overview import listed, planned_runs
 from pipeline.report.results import KINDS, Results, mean_of
-from pipeline.settings import Settings
-from pipeline.studies import Study
 from pipeline.tracking import Record
 
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from matplotlib.axes import Axes
 
+from pipeline.experiment.studies import StudyGrid, StudyRow
 from pipeline.report import plotting
 from pipeline.report.document import Datum, Figure, Section, mean_datum
 from pipeline.report.results import Results
 from pipeline.report.tables import file_name, grid_tables
-from pipeline.studies import StudyGrid, StudyRow
 
 _CHOOSES = "validation/fuzzy/f1"
 

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Collection, Sequence
 
+from pipeline.experiment.runs import digest
+from pipeline.experiment.studies import StudyGrid, StudyRow
 from pipeline.report import paper
 from pipeline.report.document import (
     Cell,
@@ -15,8 +17,6 @@ from pipeline.report.document import (
 from pipeline.report.flags import MIXED_CODE, code_versions, explained, flag_datum, flagged
 from pipeline.report.intervals import BETTER, WORSE
 from pipeline.report.results import KINDS, Results
-from pipeline.runs import digest
-from pipeline.studies import StudyGrid, StudyRow
 
 _RATES = {"precision": "P", "recall": "R", "f1": "F1"}
 

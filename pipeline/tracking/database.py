@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 from urllib.parse import quote
 
-from pipeline.runs import digest
+from pipeline.experiment.runs import digest
 from pipeline.storage import Location, cache_folder
 
 _DEFAULTS = {

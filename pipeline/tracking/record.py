@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from a3net.errors import check_format
-from pipeline.runs import Run, digest
-from pipeline.settings import flatten
+from pipeline.experiment.runs import Run, digest
+from pipeline.experiment.settings import flatten
 
 FORMAT = 1
 

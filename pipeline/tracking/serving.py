@@ -11,8 +11,8 @@ from typing import Any
 from unittest.mock import patch
 
 import a3net
-from pipeline.models import export_model
-from pipeline.runs import Run
+from pipeline.experiment.model_folders import export_model
+from pipeline.experiment.runs import Run
 from pipeline.storage import Location
 from pipeline.tracking.store import Store, without_password
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from a3net.errors import InputError
 from pipeline.console import warn
-from pipeline.runs import Run, all_runs
+from pipeline.experiment.runs import Run, all_runs
 from pipeline.storage import Location
 from pipeline.tracking import database
 from pipeline.tracking.record import Record, Snapshot

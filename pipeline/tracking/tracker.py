@@ -4,7 +4,7 @@ import threading
 from typing import Self
 
 from pipeline.console import warn
-from pipeline.runs import Run
+from pipeline.experiment.runs import Run
 from pipeline.storage import Location
 from pipeline.tracking.database import configure_mlflow
 from pipeline.tracking.store import Store, describe_failure, snapshot_or_warn

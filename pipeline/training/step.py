@@ -13,9 +13,9 @@ from a3net.nn.batch import Batch
 from a3net.nn.hashing import derive
 from a3net.nn.kernels import backend
 from a3net.objectives.adversary import Adversary
-from pipeline.config import Config
-from pipeline.training.adadelta import Adadelta
-from pipeline.training.team import Team
+from pipeline.experiment.config import Config
+from pipeline.training.distributed import Team
+from pipeline.training.optimizers import Adadelta
 
 OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
     "adadelta": Adadelta,

@@ -1,6 +1,6 @@
 from benchmarks.preprocess import replicate
-from pipeline.data.sample import write_sample
-from pipeline.readers import read_questions
+from pipeline.data.synthetic.sample import write_sample
+from pipeline.ingest import read_questions
 
 
 def test_both_contenders_get_the_same_text_in_webqas_proportions(tmp_path):

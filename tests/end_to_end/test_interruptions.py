@@ -8,7 +8,7 @@ import pytest
 import safetensors.torch
 import torch
 
-from pipeline.runs import Run, all_runs
+from pipeline.experiment.runs import Run, all_runs
 from pipeline.storage import Location
 from pipeline.tracking import Store
 from tests.commands import SMALL_FLAGS, Started, sets

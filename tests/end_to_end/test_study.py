@@ -11,7 +11,7 @@ import pytest
 
 from a3net.model_io import load_model
 from a3net.text.segmentation import segment
-from pipeline.data.sample import write_sample
+from pipeline.data.synthetic.sample import write_sample
 from tests.commands import SMALL_FLAGS, call, call_json, sets
 
 pytestmark = pytest.mark.usefixtures("local_ray")

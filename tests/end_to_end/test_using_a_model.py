@@ -14,7 +14,7 @@ import pytest
 
 from a3net import Reader
 from a3net.model_io import load_model
-from pipeline.data.sample import write_sample
+from pipeline.data.synthetic.sample import write_sample
 from tests.commands import call, call_json, sets
 
 FLAGS = ["--preset", "plus", *sets("model.hidden=12", "model.embedding=12", "train.epochs=3")]

@@ -9,8 +9,8 @@ from torch.testing import assert_close
 
 from pipeline.cluster.session import ray_session
 from pipeline.storage import Location
-from pipeline.training.loop import Trainer
-from pipeline.training.team import Team
+from pipeline.training.distributed import Team
+from pipeline.training.trainer import Trainer
 from tests.commands import SMALL_FLAGS, call_json, sets
 from tests.tasks import fit, small_task
 

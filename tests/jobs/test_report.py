@@ -14,7 +14,7 @@ import requests
 from typer.testing import CliRunner
 
 from jobs.cli import app
-from pipeline.config import Config
+from pipeline.experiment.config import Config
 from pipeline.tracking import Store, Tracker
 from tests import fabricated
 

@@ -23,7 +23,7 @@ EPOCHS = 8
 TINY = ["--preset", "sample", "--set", f"train.epochs={EPOCHS}", "--set", "train.patience=99"]
 WAIT_FOR_RUNS_UNDER_WAY = """
 import os, sys, time
-from pipeline.runs import all_runs
+from pipeline.experiment.runs import all_runs
 from pipeline.storage import Location
 runs = lambda: all_runs(Location(os.environ["A3NET_WORKSPACE"]))
 while sum(run.checkpoint.exists() and not run.done for run in runs()) < int(sys.argv[1]):

@@ -14,7 +14,7 @@ from a3net.errors import InputError
 from jobs.cli import app
 from pipeline.data import download as stage
 from pipeline.data.download import download, downloaded
-from pipeline.data.preprocess import preprocess
+from pipeline.data.preprocess.stage import preprocess
 from tests.pipeline.test_storage import bucket, s3_server  # noqa: F401
 
 

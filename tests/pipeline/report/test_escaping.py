@@ -8,8 +8,8 @@ import pytest
 from markdown_it import MarkdownIt
 
 from jobs.commands.report import print_report
-from pipeline.data.preprocess import preprocess
-from pipeline.grids import Grid
+from pipeline.data.preprocess.stage import preprocess
+from pipeline.experiment.grids import Grid
 from pipeline.report import escaping, write_report
 from tests import fabricated
 

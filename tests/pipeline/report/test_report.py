@@ -12,13 +12,13 @@ from scipy import stats
 from a3net.errors import InputError
 from a3net.scoring import judge, score
 from jobs.recipes import load_grids, load_recipe
-from pipeline.data.preprocess import preprocess
-from pipeline.data.sample import write_sample
-from pipeline.grids import Grid
+from pipeline.data.preprocess.stage import preprocess
+from pipeline.data.synthetic.sample import write_sample
+from pipeline.experiment.grids import Grid
+from pipeline.experiment.runs import Run
 from pipeline.report import paper, summary, write_report
 from pipeline.report.examples import marked
 from pipeline.report.intervals import Counts, paired_interval
-from pipeline.runs import Run
 from tests import fabricated
 
 OWN_GRID = Grid(

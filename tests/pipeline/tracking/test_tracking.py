@@ -11,9 +11,9 @@ import requests
 from moto.server import ThreadedMotoServer
 
 from a3net.errors import InputError
-from pipeline.config import Config
 from pipeline.data.dataset import open_dataset
-from pipeline.grids import Grid
+from pipeline.experiment.config import Config
+from pipeline.experiment.grids import Grid
 from pipeline.report import summary, write_report
 from pipeline.storage import Location
 from pipeline.tracking import Store, Tracker, synced_store

@@ -1,0 +1,1 @@
+"""The `preprocess` stage: from records to a stored data set."""

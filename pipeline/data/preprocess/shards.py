@@ -1,0 +1,106 @@
+"""The workers' task: cut a run of questions into words, find the answers, and make one shard."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from a3net.text.segmentation import Text
+from pipeline.data.occurrences import Span, find_occurrences, trim
+from pipeline.data.preprocess import lines
+from pipeline.data.schema import SHARD, pack_bits, to_ipc
+from pipeline.data.words import cut, in_other_passages, source_words, words_of
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The input of one shard: whole questions, as `lines.encode` wrote them."""
+
+    file: str
+    split: str
+    lines: bytes
+
+
+@dataclass(frozen=True)
+class Shard:
+    file: str
+    split: str
+    content: bytes
+    counts: dict[str, int]
+    words: dict[str, int]  # counted in the training split only
+
+
+def build_shard(batch: Batch) -> Shard:
+    rows: list[dict[str, Any]] = []
+    counts: Counter[str] = Counter()
+    vocabulary: Counter[str] = Counter()
+    for question in lines.decode(batch.lines):
+        asked = cut(question.content)
+        texts = [cut(passage.content) for passage in question.passages]
+        words = list(map(words_of, texts))
+        if batch.split == "train":
+            for some in (words_of(asked), *words):
+                vocabulary.update(some)
+        counts["questions"] += 1
+        counts["question_words"] += len(asked)
+        lacks_flags = any(passage.in_others is None for passage in question.passages)
+        shared = in_other_passages(words) if lacks_flags and len(texts) > 1 else []
+        for number, (passage, text) in enumerate(zip(question.passages, texts, strict=True)):
+            counts["passages"] += 1
+            counts["passage_words"] += len(text)
+            spans = _answer_spans(passage, text, counts) if passage.kind == "positive" else []
+            if passage.in_others is not None:
+                in_others = _own_features(passage.in_others, passage.content, text)
+            elif shared:
+                in_others = pack_bits(shared[number][None])
+            else:
+                in_others = b""
+            rows.append(
+                {
+                    "question_id": question.id,
+                    "passage_id": passage.id,
+                    "passage_number": number,
+                    "kind": passage.kind,
+                    "answers": passage.answers,
+                    **_text_columns("question", asked),
+                    **_text_columns("passage", text),
+                    "passage_length": len(text.string),
+                    "answer_spans": [offset for span in spans for offset in span],
+                    "in_question": _own_features(passage.in_question, passage.content, text),
+                    "in_others": in_others,
+                }
+            )
+    content = to_ipc(pa.Table.from_pylist(rows, SHARD)).to_pybytes()
+    return Shard(batch.file, batch.split, content, dict(counts), dict(vocabulary))
+
+
+def _text_columns(name: str, text: Text) -> dict[str, Any]:
+    return {
+        name: text.string,
+        f"{name}_starts": text.starts,
+        f"{name}_ends": text.ends,
+        f"{name}_tags": text.tags,
+    }
+
+
+def _own_features(encoded: str | None, words: Sequence[str], text: Text) -> bytes:
+    if not encoded:
+        return b""
+    return pack_bits(lines.decode_features(encoded, len(words))[:, source_words(words, text)])
+
+
+def _answer_spans(passage: lines.LinePassage, text: Text, counts: Counter[str]) -> list[Span]:
+    """A positive passage's answers, counted by how well a reader could give them."""
+    found = find_occurrences(text.string, passage.answers)
+    spans = trim(text.string, passage.marked or ()) or found
+    starts, ends = set(text.starts.tolist()), set(text.ends.tolist())
+    on_words = any(start in starts and end in ends for start, end in found)
+    counts["positives"] += 1
+    counts["positive_words"] += len(text)
+    counts["answer_not_found"] += not spans
+    counts["answer_repeated"] += len(spans) > 1
+    counts["answer_on_words"] += on_words
+    counts["answer_inside_word"] += bool(found) and not on_words
+    return spans

@@ -1,0 +1,89 @@
+"""Choose the files that the user meant, and read them into a data set's content."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from a3net.errors import InputError
+from a3net.scoring import Lexicon
+from pipeline.console import say, warn
+from pipeline.data.preprocess.content import Content
+from pipeline.data.preprocess.splitting import complete_splits, missing_splits, read_entries
+from pipeline.data.vectors import read_vectors
+from pipeline.ingest import DataFile, ReadLog, Source, find_source
+
+# For each file that was read, by split ("all" if it had none): its path and its reader's log.
+Sources = dict[str, dict[str, Any]]
+
+
+def choose_files(path: Path | None, named: Mapping[str, Path]) -> Source:
+    """The files under `path`, with those that the user named for a split in their place."""
+    given = {split: DataFile(file.expanduser().absolute()) for split, file in named.items()}
+    source = Source({})
+    if path:
+        source = find_source(path)
+    elif "train" in given and given["train"].path.is_file():
+        # For the lexicon and word vectors beside it.
+        source = replace(find_source(given["train"].path), splits={}, unused=())
+    files = dict(source.splits)
+    if given and "all" in files:
+        if "train" in given:
+            raise InputError(f"Both {files['all']} and --train give training data. Choose one.")
+        files["train"] = files.pop("all")
+    files |= given
+    if "train" not in files and "all" not in files:
+        raise InputError(
+            f"There is no training data, only {', '.join(map(str, files.values()))}. Give it with "
+            "--train, or give one file as SOURCE to have it split. `predict` and `score` need no "
+            "preprocessing."
+        )
+    for file in source.unused:
+        if file not in given.values():
+            warn(f"{file} is not used. To use it, give it as --train, --validation or --test.")
+    return replace(source, splits=files)
+
+
+def read_content(source: Source, lexicon: Lexicon, seed: int) -> tuple[Content, Sources]:
+    vectors = read_vectors(source.embedding)
+    given, sources = {}, {}
+    for split, file in source.splits.items():
+        say(f"Reading {file.name}")
+        log = ReadLog()
+        given[split] = read_entries(file, log)
+        sources[split] = {"file": str(file), **log.to_json(), "warnings": log.warnings()}
+        for message in log.warnings():
+            warn(message)
+    splits = complete_splits(given, seed)
+    if held_out := [split for split in missing_splits(given) if split in splits]:
+        say(f"Held out questions for {' and '.join(held_out)}, with seed {seed}.")
+    return Content(splits, lexicon, vectors), sources
+
+
+def fingerprint(source: Source, lexicon: Lexicon, seed: int) -> str | None:
+    """A hash of all that `read_content` depends on, its own code included; None if unreadable.
+
+    It recognises a repeated command in a second, where reading WebQA again would take minutes.
+    """
+    files = [*source.splits.values(), *source.embedding.values()]
+    pipeline = Path(__file__).parents[2]
+    code = [path for part in ("data", "ingest") for path in (pipeline / part).rglob("*.py")]
+    digest = hashlib.sha256(ascii((source.splits, source.embedding, seed)).encode())
+    digest.update(lexicon.fingerprint.encode())
+    try:
+        for path in sorted({*code, *(file.path for file in files)}):
+            if not path.is_file():  # a pipe can be read only once
+                return None
+            with path.open("rb") as stream:
+                digest.update(hashlib.file_digest(stream, "sha256").digest())
+    except OSError:
+        return None
+    return digest.hexdigest()
+
+
+def load_lexicon(source: Source, folder: Path | None) -> Lexicon:
+    if folder:
+        return Lexicon.load(folder)
+    with source.evaluation_folder() as beside:
+        return Lexicon.load(beside) if beside else Lexicon.builtin()

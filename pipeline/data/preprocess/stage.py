@@ -1,0 +1,140 @@
+"""The `preprocess` stage: data files in, a named data set in the workspace out."""
+
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+from rich.progress import Progress
+
+from a3net.errors import InputError
+from a3net.scoring import Lexicon
+from pipeline.cluster.session import ray_session
+from pipeline.console import messages, say, warn
+from pipeline.data import catalogue
+from pipeline.data.dataset import Dataset, open_entry
+from pipeline.data.download import downloaded
+from pipeline.data.manifest import is_whole
+from pipeline.data.preprocess.content import Content
+from pipeline.data.preprocess.shards import Shard, build_shard
+from pipeline.data.preprocess.sources import choose_files, fingerprint, load_lexicon, read_content
+from pipeline.data.preprocess.writer import store
+from pipeline.data.schema import MANIFEST
+from pipeline.data.statistics import concerns
+from pipeline.data.synthetic.sample import write_sample
+from pipeline.ingest import Source
+from pipeline.storage import Location
+
+# With fewer characters than this, the work is over before a local Ray would have started.
+WORTH_STARTING_RAY = 500_000
+
+_ALREADY_THERE = "This input is already preprocessed."
+
+
+def preprocess(
+    workspace: Location,
+    source: Path | None = None,
+    *,
+    train: Path | None = None,
+    validation: Path | None = None,
+    test: Path | None = None,
+    lexicon: Path | None = None,
+    name: str | None = None,
+    sample: bool = False,
+    seed: int = 0,
+    address: str | None = None,
+) -> Dataset:
+    """Make a data set, or find it already made, and make it the workspace's latest."""
+    named = {"train": train, "validation": validation, "test": test}
+    files = {split: Path(path) for split, path in named.items() if path}
+    if name is not None and not (name.strip() and name.isprintable()):
+        raise InputError(f"{name!r} cannot name a data set. Give --name some printable text.")
+    if sample and (source or files):
+        raise InputError("--sample takes no SOURCE or files. Give one or the other.")
+    if not sample and not source and not files:
+        source, name = downloaded(workspace), name or "webqa"
+
+    with ExitStack() as stack:
+        if sample:
+            source = Path(stack.enter_context(tempfile.TemporaryDirectory()), "sample")
+            write_sample(source, seed)
+        chosen = choose_files(source, files)
+        name = name or _name_after(Path(source or files["train"]))
+        word_lists = load_lexicon(chosen, lexicon)
+        seen = fingerprint(chosen, word_lists, seed)
+        entry = _recall(workspace, seen) or _make(workspace, chosen, word_lists, seed, address)
+    entry |= {"name": name, "input": seen}
+    if sample:
+        for log in entry["sources"].values():
+            log["file"] = Path(log["file"]).name  # its temporary folder is gone
+    if displaced := catalogue.register(workspace, entry):
+        say(f"'{name}' now names this data set. The earlier one is kept, as --data {displaced}.")
+    dataset = open_entry(workspace, entry)
+    for concern in concerns(dataset):
+        warn(concern)
+    return dataset
+
+
+def _recall(workspace: Location, seen: str | None) -> dict[str, Any] | None:
+    """The entry of a data set that the very same files gave before, if it is still whole."""
+    for entry in catalogue.entries(workspace):
+        if seen and entry.get("input") == seen and is_whole(workspace / "data" / entry["id"]):
+            say(_ALREADY_THERE)
+            for log in entry["sources"].values():
+                for message in log["warnings"]:
+                    warn(message)
+            return entry
+    return None
+
+
+def _make(
+    workspace: Location, source: Source, lexicon: Lexicon, seed: int, address: str | None
+) -> dict[str, Any]:
+    content, sources = read_content(source, lexicon, seed)
+    folder = workspace / "data" / content.id
+    with folder.lock_or_wait("Another command is preprocessing the same input."):
+        if is_whole(folder):
+            say(_ALREADY_THERE)
+        else:
+            if (folder / MANIFEST).exists():
+                warn(f"{folder} is damaged. Making it again.")
+            _build(workspace, folder, content, address)
+    return {"id": content.id, "sources": sources}
+
+
+def _name_after(path: Path) -> str:
+    path = path.expanduser().resolve()
+    name = path.name if path.is_dir() else Path(path.name.removesuffix(".gz")).stem
+    return "".join(filter(str.isprintable, name)).strip() or "data"
+
+
+def _build(workspace: Location, folder: Location, content: Content, address: str | None) -> None:
+    _discard_if_unfinished(folder)  # what a killed command left
+    try:
+        with ExitStack() as stack:
+            shards: Iterator[Shard] = map(build_shard, content.batches())
+            if address or content.characters >= WORTH_STARTING_RAY:
+                say(f"Cutting {content.characters:,} characters into words, with Ray Data.")
+                stack.enter_context(ray_session(workspace, address))
+                from pipeline.data.preprocess.ray_data import build_shards
+
+                shards = build_shards(content.batches())
+            progress = Progress(console=messages, transient=True, disable=not messages.is_terminal)
+            store(folder, content, _tracked(shards, stack.enter_context(progress), content))
+    finally:
+        _discard_if_unfinished(folder)
+
+
+def _discard_if_unfinished(folder: Location) -> None:
+    # Not on S3, where the lock does not keep out another machine that writes the same files.
+    with suppress(InputError):
+        if folder.local and not (folder / MANIFEST).exists():
+            folder.remove()
+
+
+def _tracked(shards: Iterable[Shard], progress: Progress, content: Content) -> Iterator[Shard]:
+    task = progress.add_task("Making shards", total=content.questions)
+    for shard in shards:
+        yield shard
+        progress.advance(task, shard.counts["questions"])

@@ -1,0 +1,70 @@
+"""Write a data set's folder: shards, vocabulary, lexicon, word vectors and, last, the manifest."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from pipeline.data import vectors
+from pipeline.data.manifest import describe, write_manifest
+from pipeline.data.preprocess.content import Content
+from pipeline.data.preprocess.shards import Shard
+from pipeline.data.preprocess.splitting import find_overlaps
+from pipeline.data.schema import FORMAT, LEXICON, VOCABULARY, WORD_VECTORS, to_ipc
+from pipeline.storage import Location
+
+
+def store(folder: Location, content: Content, shards: Iterable[Shard]) -> None:
+    """Write the shards as they come. Their order leaves no trace."""
+    files: dict[str, dict[str, Any]] = {}
+
+    def write(name: str, data: bytes) -> None:
+        (folder / name).write_bytes(data)
+        files[name] = describe(data)
+
+    write(LEXICON, _compact(content.lexicon.to_json()))
+    if content.vectors:
+        write(WORD_VECTORS, to_ipc(vectors.to_table(*content.vectors)).to_pybytes())
+
+    names: dict[str, list[str]] = {split: [] for split in content.splits}
+    counts: dict[str, Counter[str]] = {split: Counter() for split in content.splits}
+    words: Counter[str] = Counter()
+    for shard in shards:
+        write(shard.file, shard.content)
+        names[shard.split].append(shard.file)
+        counts[shard.split].update(shard.counts)
+        words.update(shard.words)
+
+    vocabulary = {"words": _by_frequency(words), "characters": _by_frequency(_characters(words))}
+    write(VOCABULARY, _compact({"format": FORMAT, **vocabulary}))
+    manifest = {
+        "format": FORMAT,
+        "id": content.id,
+        "synthetic": content.synthetic,
+        "official_lexicon": content.lexicon.official,
+        "word_vectors": len(content.vectors[0]) if content.vectors else 0,
+        "vocabulary": {unit: len(counted) for unit, counted in vocabulary.items()},
+        "splits": {
+            split: {"counts": dict(sorted(counts[split].items())), "shards": sorted(names[split])}
+            for split in content.splits
+        },
+        "overlaps": find_overlaps(content.splits),
+        "files": dict(sorted(files.items())),
+    }
+    write_manifest(folder, manifest)
+
+
+def _characters(words: Mapping[str, int]) -> Counter[str]:
+    characters: Counter[str] = Counter()
+    for word, count in words.items():
+        for character in word:
+            characters[character] += count
+    return characters
+
+
+def _by_frequency(counts: Mapping[str, int]) -> dict[str, int]:
+    return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0])))
+
+
+def _compact(content: object) -> bytes:
+    return json.dumps(content, ensure_ascii=False, separators=(",", ":")).encode()

@@ -1,0 +1,132 @@
+"""The `stress` stage: a model's scores when its input is perturbed."""
+
+import random
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+import torch
+from rich.progress import track
+
+from a3net.errors import InputError
+from a3net.inference.reading import Reading, read
+from a3net.models.base import Model
+from a3net.nn.batch import Batch
+from a3net.objectives.adversary import Adversary
+from a3net.scoring import Lexicon, score
+from a3net.text.pairs import Pair
+from a3net.text.segmentation import segment
+from pipeline.console import messages, say, warn
+from pipeline.data.dataset import KINDS as PASSAGE_KINDS
+from pipeline.data.dataset import Dataset
+from pipeline.data.occurrences import find_occurrences
+from pipeline.evaluation.perturbations import KINDS, perturb
+from pipeline.evaluation.predictions import given_answers
+from pipeline.evaluation.score import choose_split, find_lexicon
+from pipeline.experiment.model_folders import open_model
+from pipeline.experiment.runs import Run
+from pipeline.ingest import ReadLog, find_source, read_questions
+
+EPSILONS = (1e-4, 1e-3, 1e-2, 3e-2, 1e-1)
+_TARGETS = ("w_p", "v_hat_p")  # the paper's
+
+
+@dataclass(frozen=True)
+class Example:
+    question: str
+    passage: str
+    answers: Sequence[str]
+
+
+class StressTest:
+    """The perturbed texts are made once, and are the same for every model."""
+
+    def __init__(self, examples: Sequence[Example], lexicon: Lexicon, seed: int = 0) -> None:
+        self._golds, self._lexicon = [example.answers for example in examples], lexicon
+        questions = [segment(example.question) for example in examples]
+        others = [example.passage for example in examples]
+        self._clean = [
+            Pair(question, segment(example.passage), _occurrences(example))
+            for question, example in zip(questions, examples, strict=True)
+        ]
+        self._changed = {}
+        for kind in KINDS:
+            rng = random.Random(f"{seed} {kind}")
+            texts = (perturb(kind, e.question, e.passage, e.answers, rng, others) for e in examples)
+            self._changed[kind] = list(map(Pair, questions, map(segment, texts)))
+
+    @classmethod
+    def of_file(cls, path: Path, split: str | None, lexicon: Path | None, seed: int) -> Self:
+        """On a file's positive passages."""
+        source, log = find_source(path), ReadLog()
+        examples = [
+            Example(question.text, passage.text, passage.answers)
+            for question in read_questions(choose_split(source, split, path), log)
+            for passage in question.passages
+            if passage.kind == "positive"
+        ]
+        for message in log.warnings():
+            warn(message)
+        if not examples:
+            raise InputError(f"{path} has no passage that is labelled with its answer.")
+        return cls(examples, find_lexicon(lexicon, path, source), seed)
+
+    def measure(self, model: Model, epsilons: Sequence[float] = EPSILONS) -> dict[str, Any]:
+        """Only A3Net has the variables that the paper perturbs; any model gets the text changes."""
+        conditions: list[tuple[str, float | None]] = [("clean", None)]
+        if model.config.targets:
+            conditions += [(kind, e) for kind in ("adversarial", "noise") for e in sorted(epsilons)]
+        conditions += [(kind, None) for kind in KINDS]
+        results = []
+        quiet = not messages.is_terminal
+        for kind, epsilon in track(
+            conditions, "Stress", console=messages, transient=True, disable=quiet
+        ):
+            answers = [given_answers(model, r) for r in self._read(model, kind, epsilon)]
+            scores = score(self._golds, answers, self._lexicon)
+            f1 = {name: scores[name]["f1"] for name in ("strict", "fuzzy")}
+            results.append({"kind": kind, "epsilon": epsilon, **f1})
+        return {
+            "pairs": len(self._golds),
+            "comparable": scores["comparable"],
+            "conditions": results,
+        }
+
+    def _read(self, model: Model, kind: str, epsilon: float | None) -> list[Reading]:
+        if epsilon is None:
+            return read(model, self._changed.get(kind, self._clean))
+        direction: Literal["gradient", "noise"] = "noise" if kind == "noise" else "gradient"
+        adversary = Adversary(model, dict.fromkeys(_TARGETS, epsilon), kind=direction)
+        return read(model, self._clean, around=partial(_attacked, model, adversary))
+
+
+def stress_runs(runs: Sequence[Run], dataset: Dataset) -> None:
+    """Give each finished run that lacks one a `stress.json`, for the report."""
+    runs = [run for run in runs if run.done and run.read("stress") is None]
+    if not runs:
+        return
+    name = "test" if "test" in dataset.splits else "validation"
+    split = dataset.split(name)
+    positives = split.table.filter(split.kinds == PASSAGE_KINDS.index("positive"))
+    rows = positives.select(["question", "passage", "answers"]).to_pylist()
+    if not rows:
+        return
+    say(f"Measuring the robustness of {len(runs)} models.")
+    test = StressTest([Example(**row) for row in rows], dataset.lexicon())
+    for run in runs:
+        run.write("stress", {"split": name, **test.measure(open_model(run.model, "auto"))})
+
+
+def _occurrences(example: Example) -> np.ndarray:
+    return np.array(find_occurrences(example.passage, example.answers), np.int32).reshape(-1, 2)
+
+
+@contextmanager
+def _attacked(model: Model, adversary: Adversary, batch: Batch) -> Iterator[None]:
+    model.requires_grad_(False)  # only the targets' gradients are wanted
+    with torch.enable_grad(), adversary.perturbed(lambda: model.loss(batch).sum()), torch.no_grad():
+        yield

@@ -1,0 +1,95 @@
+"""A run: one training, named by a hash of what affects its result, and its folder."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, Self
+
+from a3net.errors import InputError
+from pipeline.experiment.config import Config
+from pipeline.storage import Location
+
+FORMAT = 1
+
+
+def digest(content: object) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def run_id(config: Config, seed: int, data_id: str, init: str | None = None) -> str:
+    """Settings at their defaults are left out, so that a new setting renames no run."""
+    settings = config.model_dump(mode="json", exclude_defaults=True)
+    return digest({"settings": settings, "seed": seed, "data": data_id, "init": init})
+
+
+@cache
+def code_fingerprint() -> str:
+    """A hash of the code that can change a run's result."""
+    root = Path(__file__).parents[2]
+    files = [*(root / "a3net").rglob("*.py"), *(root / "pipeline/training").rglob("*.py")]
+    return digest({f.relative_to(root).as_posix(): f.read_text("utf-8") for f in files})
+
+
+@dataclass(frozen=True)
+class Run:
+    """The folder `runs/<id>` of a workspace. docs/formats.md describes its files."""
+
+    folder: Location
+
+    @classmethod
+    def at(cls, workspace: Location, id: str) -> Self:
+        return cls(workspace / "runs" / id)
+
+    @property
+    def id(self) -> str:
+        return self.folder.name
+
+    @property
+    def checkpoint(self) -> Location:
+        return self.folder / "checkpoint.safetensors"
+
+    @property
+    def model(self) -> Location:
+        return self.folder / "model"
+
+    @property
+    def initial_model(self) -> Location:
+        return self.folder / "init"
+
+    def predictions(self, split: str) -> Location:
+        return self.folder / "predictions" / f"{split}.jsonl"
+
+    @property
+    def done(self) -> bool:
+        return (self.folder / "result.json").exists()
+
+    def read(self, name: str) -> dict[str, Any] | None:
+        """`config`, `curves`, `result` or `stress`; None if it has not been written."""
+        try:
+            return (self.folder / f"{name}.json").read_json(FORMAT)
+        except FileNotFoundError:
+            return None
+
+    def write(self, name: str, content: dict[str, Any]) -> None:
+        (self.folder / f"{name}.json").write_json({"format": FORMAT, **content})
+
+
+def all_runs(workspace: Location) -> list[Run]:
+    return [Run(folder) for folder in (workspace / "runs").children()]
+
+
+def find_run(workspace: Location, prefix: str) -> Run:
+    """The finished run whose id starts with `prefix`."""
+    matches = [run for run in all_runs(workspace) if prefix and run.id.startswith(prefix)]
+    if not matches:
+        raise InputError(
+            f"'{prefix}' is neither a model folder nor a run in {workspace}. "
+            "`a3net-pipeline runs` lists the runs."
+        )
+    if len(matches) > 1:
+        raise InputError(f"'{prefix}' fits several runs: {', '.join(run.id for run in matches)}.")
+    if not matches[0].done:
+        raise InputError(f"Run {matches[0].id} has not finished. Start its command again.")
+    return matches[0]

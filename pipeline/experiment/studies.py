@@ -1,0 +1,118 @@
+"""A study: the grids tuned on one data set from one recipe, and the runs behind each row.
+
+It is how a report knows which runs belong together, and which are missing.
+"""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from a3net.errors import InputError
+from pipeline.experiment.config import Config
+from pipeline.experiment.grids import Grid
+from pipeline.experiment.runs import digest, run_id
+from pipeline.experiment.settings import Recipe
+from pipeline.storage import Location
+
+FORMAT = 1
+
+
+class StudyRow(BaseModel):
+    name: str
+    label: str
+    settings: Config
+    runs: dict[int, str]  # by seed
+
+
+class StudyGrid(BaseModel):
+    name: str
+    title: str
+    base: str
+    sweep: bool  # whether its rows, the base aside, are targets × ε
+    requested: bool  # false for a table of the paper that nobody has asked for yet
+    rows: list[StudyRow]
+
+
+class Study(BaseModel):
+    format: int = FORMAT
+    id: str
+    data_id: str
+    data_name: str
+    preset: str
+    overrides: dict[str, Any]
+    updated: float
+    grids: dict[str, StudyGrid]
+
+
+def plan_grid(
+    grid: Grid, recipe: Recipe, seeds: Sequence[int], data_id: str, requested: bool = True
+) -> StudyGrid:
+    rows = []
+    for row in grid.all_rows():
+        try:
+            config = recipe.resolve(row.settings)
+        except InputError as error:
+            if not requested:
+                continue
+            raise InputError(f"Grid '{grid.name}', row '{row.name}': {error}") from None
+        runs = {seed: run_id(config, seed, data_id) for seed in seeds}
+        rows.append(
+            StudyRow(name=row.name, label=row.label or row.name, settings=config, runs=runs)
+        )
+    return StudyGrid(
+        name=grid.name,
+        title=grid.title or grid.name,
+        base=grid.base,
+        sweep=grid.sweep is not None,
+        requested=requested,
+        rows=rows,
+    )
+
+
+def record_study(
+    workspace: Location, recipe: Recipe, data_id: str, data_name: str, grids: Sequence[StudyGrid]
+) -> Study:
+    """Add grids to the study of this recipe and data."""
+    id = digest([data_id, recipe.preset, recipe.overrides])
+    file = workspace / "studies" / f"{id}.json"
+    with file.lock():
+        known = _read(file).grids if file.exists() else {}
+        for grid in grids:
+            known[grid.name] = _merged(known[grid.name], grid) if grid.name in known else grid
+        study = Study(
+            id=id,
+            data_id=data_id,
+            data_name=data_name,
+            preset=recipe.name,
+            overrides=recipe.overrides,
+            updated=time.time(),
+            grids=known,
+        )
+        file.write_json(study.model_dump(mode="json"))
+    return study
+
+
+def all_studies(workspace: Location) -> list[Study]:
+    """The most recently tuned comes first."""
+    studies = map(_read, (workspace / "studies").children())
+    return sorted(studies, key=lambda study: -study.updated)
+
+
+def _read(file: Location) -> Study:
+    try:
+        return Study(**file.read_json(FORMAT))
+    except ValidationError as error:
+        raise InputError(f"{file} is damaged. Delete it and run `tune` again.") from error
+
+
+def _merged(old: StudyGrid, new: StudyGrid) -> StudyGrid:
+    """The newer definition, with the older one's further seeds and, in a sweep, further values."""
+    if not (old.requested and new.requested):
+        return old if old.requested else new
+    rows = {row.name: row for row in old.rows if new.sweep}
+    for row in new.rows:
+        earlier = next((r.runs for r in old.rows if r.settings == row.settings), {})
+        rows[row.name] = row.model_copy(update={"runs": earlier | row.runs})
+    return new.model_copy(update={"rows": list(rows.values())})

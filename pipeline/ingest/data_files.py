@@ -1,0 +1,183 @@
+"""The bytes of a data file, whether it is plain, gzipped or inside a zip."""
+
+import gzip
+import io
+import lzma
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from a3net.errors import InputError
+from pipeline.ingest import limits
+
+_GZIP = b"\x1f\x8b"
+_ZIP = (b"PK\x03\x04", b"PK\x05\x06")
+_UNPACK = "Unpack it first."
+_EXPORT = "Save it as CSV or JSON lines."
+_OTHER_FORMATS = {
+    b"BZh91AY": f"a bzip2 archive. {_UNPACK}",
+    b"\xfd7zXZ": f"an xz archive. {_UNPACK}",
+    b"\x28\xb5\x2f\xfd": f"a Zstandard archive. {_UNPACK}",
+    b"7z\xbc\xaf": f"a 7z archive. {_UNPACK}",
+    b"Rar!\x1a": f"a RAR archive. {_UNPACK}",
+    _ZIP[0]: f"a zip inside another archive. {_UNPACK}",
+    _GZIP: f"gzipped twice. {_UNPACK}",
+    b"\xd0\xcf\x11\xe0": f"an Excel or Word document. {_EXPORT}",
+    b"PAR1\x15": f"a Parquet file. {_EXPORT}",
+    b"ARROW1": f"an Arrow file. {_EXPORT}",
+    b"version https://git-lfs": "a Git LFS pointer, not the data. Run `git lfs pull`.",
+}
+
+
+@dataclass(frozen=True)
+class DataFile:
+    """A file on disk, or the `member` of the zip at `path`. It can be pickled."""
+
+    path: Path
+    member: str | None = None
+
+    def __str__(self) -> str:
+        return str(self.full_path)
+
+    @property
+    def name(self) -> str:
+        return self.full_path.name
+
+    @property
+    def full_path(self) -> Path:
+        """Where the file would be if its zip were a folder."""
+        return Path(self.path, *_member_parts(self.member or ""))
+
+    @contextmanager
+    def open(self) -> Iterator[io.BufferedReader]:
+        """The unpacked bytes. A zip that holds a single file stands for that file."""
+        with ExitStack() as stack:
+            with _explained(self):
+                stream = self._unpack(stack)
+            yield io.BufferedReader(stream, 1 << 16)
+
+    def _unpack(self, stack: ExitStack) -> "_Guarded":
+        path, member = Path(self.path), self.member
+        if member is None and is_zip(path):
+            member = _only_member(path)
+        stream: Any = stack.enter_context(path.open("rb"))
+        packed = path.stat().st_size
+        if member is not None:
+            archive = stack.enter_context(zipfile.ZipFile(stream))
+            entry = archive.getinfo(member)
+            if entry.flag_bits & 1:
+                raise InputError(f"{self} is locked with a password. {_UNPACK}")
+            packed = entry.compress_size
+            _check_size(self, packed, entry.file_size)
+            stream = stack.enter_context(archive.open(entry))
+        if stream.peek(2).startswith(_GZIP):
+            stream = stack.enter_context(gzip.GzipFile(fileobj=stream))
+        _refuse_other_formats(self, stream.peek(512))
+        return _Guarded(self, stream, packed)
+
+
+def is_zip(path: Path) -> bool:
+    """Whether the file starts as a zip does, so that one cut short is still known for a zip."""
+    with _explained(path):
+        if path.is_dir():
+            raise InputError(f"{path} is a folder. Name one of the files in it.")
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path} is a pipe or a device. Save the data to a file first.")
+        with path.open("rb") as stream:
+            return stream.read(4) in _ZIP
+
+
+def zip_members(path: Path) -> list[DataFile]:
+    """The files in a zip, without the hidden ones that archivers add."""
+    with _explained(path), zipfile.ZipFile(path) as archive:
+        names = archive.namelist()
+    if "[Content_Types].xml" in names or "META-INF/manifest.xml" in names:
+        raise InputError(f"{path} is a spreadsheet or another office document. {_EXPORT}")
+    return [
+        DataFile(path, name)
+        for name in sorted(names)
+        if not name.endswith(("/", "\\")) and not any(map(is_hidden, _member_parts(name)))
+    ]
+
+
+def is_hidden(name: str) -> bool:
+    return name.startswith((".", "~$", "__MACOSX", "__pycache__"))
+
+
+def _only_member(path: Path) -> str | None:
+    members = zip_members(path)
+    if len(members) != 1:
+        raise InputError(
+            f"{path} holds {len(members)} files, and one is needed here. "
+            "Unpack it and name the file that you mean."
+        )
+    return members[0].member
+
+
+def _member_parts(member: str) -> tuple[str, ...]:
+    # Many archivers write Chinese names without saying how, and zipfile then assumes cp437.
+    for encoding in ("utf-8", "gb18030"):
+        with suppress(UnicodeError):
+            member = member.encode("cp437").decode(encoding)
+            break
+    return PurePosixPath(member.replace("\\", "/").lstrip("/")).parts
+
+
+def _refuse_other_formats(file: DataFile, start: bytes) -> None:
+    for signature, what in _OTHER_FORMATS.items():
+        if start.startswith(signature):
+            raise InputError(f"{file} is {what}")
+    if start[257:263] in (b"ustar\0", b"ustar ") and b"\0" in start[:100]:
+        raise InputError(f"{file} is a tar archive. {_UNPACK}")
+
+
+def _check_size(file: DataFile, packed: int, unpacked: int) -> None:
+    if unpacked > limits.UNPACKED:
+        raise InputError(
+            f"{file} holds more than the limit of {limits.UNPACKED:,} bytes. Use a part of it."
+        )
+    if unpacked > max(limits.ANY_RATIO_BELOW, limits.PACKING_RATIO * packed):
+        raise InputError(
+            f"{file} unpacks to more than the limit of {limits.PACKING_RATIO} times its size. "
+            "If you trust it, unpack it first."
+        )
+
+
+class _Guarded(io.RawIOBase):
+    """A stream that explains its failures, and stops at the limit on unpacked size."""
+
+    def __init__(self, file: DataFile, stream: Any, packed: int) -> None:
+        self._file, self._stream, self._packed = file, stream, packed
+        self._unpacked = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        with _explained(self._file):
+            size = self._stream.readinto(buffer)
+        self._unpacked += size
+        _check_size(self._file, self._packed, self._unpacked)
+        return size
+
+
+@contextmanager
+def _explained(file: object) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError:
+        raise InputError(f"{file} does not exist. Check the path.") from None
+    except EOFError:
+        raise InputError(f"{file} is truncated. Copy or download it again.") from None
+    except (gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, lzma.LZMAError) as error:
+        raise InputError(
+            f"{file} is truncated or damaged ({error}). Copy or download it again."
+        ) from None
+    except NotImplementedError as error:
+        raise InputError(f"{file} cannot be unpacked here ({error}). {_UNPACK}") from None
+    except OSError as error:
+        raise InputError(f"{file} cannot be read: {error.strerror or error}.") from None

@@ -1,0 +1,66 @@
+"""Make the ids that a file lacks, and catch those that it repeats."""
+
+import hashlib
+from collections import Counter
+from dataclasses import replace
+
+from a3net.errors import InputError
+from pipeline.ingest.read_log import BadRecord, Place, quoted
+from pipeline.ingest.records import Question
+
+
+def passage_id(question_id: str, number: int) -> str:
+    """The id of a question's passage, in WebQA's style."""
+    return f"{question_id}#{number:02}"
+
+
+def repeated_id(name: str, what: str, place: Place) -> InputError:
+    return place.error(
+        f"the id {quoted(name)} is repeated: an earlier, different {what} has it too. Give each "
+        f"{what} its own id, or leave the ids out and they are made for you."
+    )
+
+
+class Ids:
+    """The ids of one file."""
+
+    def __init__(self) -> None:
+        self._questions: set[str] = set()
+        self._made: Counter[str] = Counter()
+        # For each passage id, hashes of the text and of what was asked about it.
+        self._passages: dict[str, tuple[int, int]] = {}
+
+    def settle(self, question: Question, place: Place) -> Question | None:
+        """The question with all its ids and without repeats; None if that leaves nothing."""
+        name = question.id or self._make(question)
+        is_new = name not in self._questions
+        passages = []
+        for number, passage in enumerate(question.passages):
+            own = passage.id or passage_id(name, number)
+            content = hash(passage.text), hash((question.text, passage.answers))
+            earlier = self._passages.get(own)
+            if earlier and earlier != content and earlier[0] == content[0] and own != name:
+                # The id of a document that several questions share. A pair needs one of its own.
+                place.note("put the question's id before a passage id that is repeated")
+                own = f"{name}#{own}"
+                earlier = self._passages.get(own)
+            if earlier == content:
+                place.skip_passage(BadRecord("repeated", f"{quoted(own)} is repeated exactly"))
+            elif not is_new:
+                raise repeated_id(name, "record", place)
+            elif earlier:
+                raise repeated_id(own, "pair of question and passage", place)
+            else:
+                self._passages[own] = content
+                passages.append(passage if own == passage.id else replace(passage, id=own))
+        if not passages:
+            return None
+        self._questions.add(name)
+        return Question(name, question.text, tuple(passages), question.words)
+
+    def _make(self, question: Question) -> str:
+        """From the content, so that it survives reordering and differs from another file's."""
+        content = f"{question.text}\n{question.passages[0].text}".encode()
+        name = f"q-{hashlib.sha256(content).hexdigest()[:12]}"
+        self._made[name] += 1
+        return name if self._made[name] == 1 else f"{name}-{self._made[name]}"

@@ -1,0 +1,89 @@
+"""A record as the file has it, and the conversions of its values that all layouts share."""
+
+import math
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from pipeline.ingest.names import recognise
+from pipeline.ingest.read_log import BadRecord, Place
+from pipeline.ingest.text_files import SURROGATE
+
+Fields = dict[str, Any]
+
+_WHOLE = re.compile(r"(-?\d+)\.0+")
+
+
+@dataclass(slots=True)
+class Record:
+    """A JSON value or a table's row. `key` is the name it stands under in a JSON object."""
+
+    place: Place
+    value: Any
+    key: str | None = None
+
+
+class Fraction(str):
+    """A JSON number with a point, as it was written: a float would turn 3.10 into 3.1."""
+
+
+class RepeatedKeys(dict[str, Any]):
+    """A JSON object that has a key twice. `pairs` keeps what a dict would lose."""
+
+    def __init__(self, pairs: list[tuple[str, Any]]) -> None:
+        super().__init__(pairs)
+        self.pairs = pairs
+
+
+def pairs_of(value: dict[str, Any]) -> list[tuple[str, Any]]:
+    return value.pairs if isinstance(value, RepeatedKeys) else list(value.items())
+
+
+def fields_of(value: Any) -> Fields:
+    """The fields of an object that we know, under our names for them."""
+    if not isinstance(value, dict):
+        raise BadRecord("malformed", "not an object with named fields")
+    names = [name for name, _ in value.pairs] if isinstance(value, RepeatedKeys) else value
+    return {field: value[name] for field, name in recognise(tuple(names)).items()}
+
+
+def text_of(value: Any, what: str, place: Place) -> str:
+    """A string or number as text, and a missing value as ""."""
+    if isinstance(value, str):
+        if SURROGATE.search(value):
+            # Half an emoji cannot be stored. One character for one keeps the offsets.
+            place.note("replaced half of a surrogate pair with U+FFFD")
+            return SURROGATE.sub("\ufffd", value)
+        return str(value)
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    if type(value) is int:
+        return str(value)
+    raise BadRecord("malformed", f"the {what} is not text")
+
+
+def required_text(fields: Fields, field: str, place: Place) -> str:
+    """The "question", without space around it, or the "passage" exactly as it is."""
+    text = text_of(fields.get(field), field, place)
+    if not text.strip():
+        raise BadRecord(f"no_{field}")
+    return text.strip() if field == "question" else text
+
+
+def id_of(place: Place, *candidates: Any) -> str:
+    """The first of the candidates that is there, or "" for an id still to be made."""
+    for value in candidates:
+        if text := text_of(value, "id", place).strip():
+            return without_point(text) if isinstance(value, Fraction) else text
+    return ""
+
+
+def without_point(number: str) -> str:
+    """1945 for 1945.0, which is how a data frame saves a column of numbers that has gaps."""
+    whole = _WHOLE.fullmatch(number)
+    return whole[1] if whole else number
+
+
+def list_of(value: Any) -> list[Any]:
+    """A list as it is, and a single value as a list of one."""
+    return value if isinstance(value, list) else [] if value is None else [value]

@@ -1,1 +1,0 @@
-"""How well a model holds up when its input is perturbed."""

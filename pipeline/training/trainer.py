@@ -1,0 +1,165 @@
+"""Trains one run, from its start or from its checkpoint, to its result."""
+
+import math
+import time
+from collections.abc import Callable
+
+import torch
+
+from a3net.errors import InputError
+from a3net.model_io import model_files, model_from_files
+from pipeline.console import warn
+from pipeline.experiment.runs import code_fingerprint
+from pipeline.experiment.task import Task
+from pipeline.training import checkpoint
+from pipeline.training.device import describe_device
+from pipeline.training.distributed import Team
+from pipeline.training.initial import initial_model
+from pipeline.training.sampler import Examples
+from pipeline.training.step import Stepper
+from pipeline.training.validation import Evaluation
+
+# Reading the loss waits for a GPU, so it is done only this often.
+_STEPS_BETWEEN_LOOKS = 10
+
+
+class Diverged(InputError):
+    """The loss or the weights stopped being finite. Trying again would change nothing."""
+
+
+class Trainer:
+    """`watch` hears of the progress every few steps, with the total number of steps."""
+
+    def __init__(
+        self,
+        task: Task,
+        device: torch.device,
+        team: Team | None = None,
+        watch: Callable[[checkpoint.Progress, int], None] = lambda progress, total: None,
+    ) -> None:
+        self.task, self.team, self.watch = task, team or Team(), watch
+        config, dataset, run = task.config, task.dataset, task.run
+        self.train_split, self.lexicon = dataset.split("train"), dataset.lexicon()
+        self.examples = Examples(self.train_split, config, task.seed)
+        self.evaluations: dict[str, Evaluation] = {
+            name: Evaluation(dataset.split(name), self.lexicon, self.team)
+            for name in ("validation", "test")
+            if name in dataset.splits
+        }
+        init, folder = None, run.initial_model
+        if task.init:
+            init = model_from_files(lambda name: (folder / name).read_bytes(), str(folder))
+        model = initial_model(config.model, dataset, task.seed, init).to(device)
+        total_steps = config.train.epochs * self.examples.steps_per_epoch
+        self.stepper = Stepper(model, config, total_steps, self.team)
+        self.progress, self.best = self._resume()
+        self._saved_at = self._timed_at = time.monotonic()
+
+    def fit(self) -> None:
+        train = self.task.config.train
+        while (epochs := len(self.progress.curve)) < train.epochs:
+            if epochs - self.progress.best_epoch >= train.patience:
+                break
+            self.train_epoch()
+            self._evaluate()
+            self._save()
+        self._finish()
+
+    def train_epoch(self) -> None:
+        progress, stepper = self.progress, self.stepper
+        losses: list[torch.Tensor] = []
+        for batch, size in self.examples.batches(progress.step, stepper.model, self.team):
+            losses.append(stepper.step(batch, size, progress.step) * size)
+            progress.step += 1
+            ends_epoch = progress.step % self.examples.steps_per_epoch == 0
+            if ends_epoch or len(losses) == _STEPS_BETWEEN_LOOKS:
+                self._account_for(torch.stack(losses).tolist())
+                losses.clear()
+                overdue = time.monotonic() - self._saved_at >= self.task.checkpoint_seconds
+                if overdue and not ends_epoch:
+                    self._save()
+
+    def _account_for(self, losses: list[float]) -> None:
+        for loss in losses:  # one by one, so that the sum is the same wherever a run was resumed
+            self.progress.epoch_loss += loss
+        norm = torch.nn.utils.get_total_norm(self.stepper.parameters, foreach=True).item()
+        if not math.isfinite(self.progress.epoch_loss + norm):
+            raise Diverged(
+                f"The loss of run {self.task.run.id} stopped being finite by step "
+                f"{self.progress.step}. Its last good checkpoint, if it had one, is kept. "
+                "Lower train.learning_rate or adversarial.epsilon."
+            )
+        if self.team.leads:
+            self.watch(self.progress, self.stepper.total_steps)
+
+    def _evaluate(self) -> None:
+        """Add a point to the curves. The test scores are for Figure 4, and choose nothing."""
+        progress, model = self.progress, self.stepper.evaluated
+        point = {
+            "epoch": len(progress.curve) + 1,
+            "step": progress.step,
+            "loss": progress.epoch_loss / self.examples.per_epoch,
+        }
+        for name, evaluation in self.evaluations.items():
+            scores = evaluation.score(model, evaluation.read(model))
+            point |= {f"{name}_{kind}": scores[kind]["f1"] for kind in ("strict", "fuzzy")}
+        # A tie goes to the later epoch: a tagger scores 0 until it starts to mark anything.
+        if all(point["validation_fuzzy"] >= p["validation_fuzzy"] for p in progress.curve):
+            progress.best_epoch = len(progress.curve) + 1
+            self.best = checkpoint.copy_weights(model)
+        progress.curve.append(point)
+        progress.epoch_loss = 0.0
+
+    def _save(self) -> None:
+        now = time.monotonic()
+        self.progress.seconds += now - self._timed_at
+        self._timed_at = now
+        if self.team.leads:
+            run = self.task.run
+            run.checkpoint.write_bytes(checkpoint.pack(self.progress, self.stepper, self.best))
+            run.write("curves", {"points": self.progress.curve})
+            self.watch(self.progress, self.stepper.total_steps)
+        self._saved_at = time.monotonic()
+
+    def _resume(self) -> tuple[checkpoint.Progress, checkpoint.Weights]:
+        file = self.task.run.checkpoint
+        own = file.read_bytes() if self.team.leads and file.exists() else None
+        content = self.team.gather(own)[0]
+        if content is None:
+            return checkpoint.Progress(code_fingerprint()), {}
+        progress, best = checkpoint.restore(content, self.stepper, file)
+        if progress.code != code_fingerprint() and self.team.leads:
+            warn(f"Run {self.task.run.id} began under other code. --rerun trains it afresh.")
+        return progress, best
+
+    def _finish(self) -> None:
+        run, progress, model = self.task.run, self.progress, self.stepper.evaluated
+        model.load_state_dict(self.best)
+        if len(rows := self.examples.held_out):
+            held_out = Evaluation(self.train_split, self.lexicon, self.team, rows)
+            answerable = int(self.train_split.has_answer[rows].sum())
+            model.threshold = held_out.best_threshold(model, answerable)
+        readings = {name: evaluation.read(model) for name, evaluation in self.evaluations.items()}
+        if not self.team.leads:
+            return
+
+        scores = {}
+        for name, evaluation in self.evaluations.items():
+            run.predictions(name).write_bytes(evaluation.predictions(model, readings[name]))
+            scores[name] = evaluation.score(model, readings[name])
+        for name, content in model_files(model).items():
+            (run.model / name).write_bytes(content)
+        run.write("curves", {"points": progress.curve})
+        summary = {
+            "run": run.id,
+            "code": progress.code,
+            "epochs": len(progress.curve),
+            "best_epoch": progress.best_epoch,
+            "steps": progress.step,
+            "seconds": progress.seconds,
+            "finished": time.time(),
+            "parameters": sum(parameter.numel() for parameter in model.parameters()),
+            "hardware": describe_device(model.device),
+            "workers": self.team.size,
+        }
+        run.write("result", {**summary, "test": None, **scores})

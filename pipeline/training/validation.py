@@ -1,0 +1,57 @@
+"""Scoring a model on rows of a split, with each pair read by exactly one worker."""
+
+import itertools
+from typing import Any
+
+import numpy as np
+
+from a3net.inference.reading import Reading, read
+from a3net.models.base import Model
+from a3net.reader import CANDIDATES
+from a3net.scoring import Lexicon, judge, score
+from pipeline.data.dataset import Split
+from pipeline.evaluation.predictions import given_answers, json_lines, prediction_lines
+from pipeline.training.distributed import Team
+
+
+class Evaluation:
+    def __init__(
+        self, split: Split, lexicon: Lexicon, team: Team, rows: np.ndarray | None = None
+    ) -> None:
+        rows = np.arange(len(split)) if rows is None else rows
+        self._lexicon, self._team = lexicon, team
+        self._labels = split.table.select(["question_id", "passage_id", "answers"]).take(rows)
+        self._golds = self._labels["answers"].to_pylist()
+        self._places = team.share(split.passage_lengths[rows])
+        self._pairs = split.pairs(rows[self._places])
+        self._combines = len(np.unique(split.question_numbers[rows])) < len(rows)
+
+    def read(self, model: Model) -> list[Reading]:
+        """Every row's reading, on every worker."""
+        own = read(model, self._pairs, CANDIDATES if self._combines else 1)
+        parts = self._team.gather(dict(zip(self._places.tolist(), own, strict=True)))
+        readings = {place: reading for part in parts for place, reading in part.items()}
+        return [readings[place] for place in range(len(self._golds))]
+
+    def score(self, model: Model, readings: list[Reading]) -> dict[str, Any]:
+        return score(self._golds, [given_answers(model, r) for r in readings], self._lexicon)
+
+    def predictions(self, model: Model, readings: list[Reading]) -> bytes:
+        questions, passages = (self._labels[c].to_pylist() for c in ("question_id", "passage_id"))
+        lines = []
+        for question, group in itertools.groupby(range(len(readings)), questions.__getitem__):
+            rows = list(group)
+            own = slice(rows[0], rows[-1] + 1)
+            lines += prediction_lines(model, question, passages[own], readings[own])
+        return json_lines(lines)
+
+    def best_threshold(self, model: Model, answerable: int) -> float:
+        """The presence to abstain under, for the best F1 of correct answers among those given
+        (precision) and among the `answerable` passages (recall)."""
+        readings = self.read(model)
+        presence = np.array([reading.presence for reading in readings])
+        pairs = zip(self._golds, readings, strict=True)
+        correct = np.array([judge(g, given_answers(model, r), self._lexicon)[1] for g, r in pairs])
+        order = np.argsort(-presence, kind="stable")
+        f1 = 2 * np.cumsum(correct[order]) / (np.arange(1, len(order) + 1) + answerable)
+        return float(presence[order[f1.argmax()]]) if correct.any() else model.threshold

@@ -1,0 +1,1 @@
+"""The `tune` stage: grids and searches, from the request to the answer."""
