@@ -1,4 +1,4 @@
-"""The steps that are timed. All run through training's own `Stepper`, with its defaults."""
+"""The steps that are timed. All run through training's own `TrainStep`, with its defaults."""
 
 import itertools
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from a3net.nn.layers import name_dropouts
 from a3net.text.vocabulary import Vocabulary
 from benchmarks.peers import PackageSRU, PackedLSTM, PaddedA3Net, PaddedLSTM
 from pipeline.experiment.config import AdversarialConfig, Config
-from pipeline.training.step import Stepper
+from pipeline.training.step import TrainStep
 
 Step = Callable[[Batch], torch.Tensor]
 
@@ -38,5 +38,5 @@ def contender(name: str, config: ModelConfig, vocabulary: Vocabulary, device: to
 def training_step(model: Model, adversarial: AdversarialConfig | None = None) -> Step:
     """Move a batch to the model; forward, backward, clipping and AdaDelta."""
     config = Config(model=model.config, adversarial=adversarial or AdversarialConfig())
-    stepper, numbers = Stepper(model, config, total_steps=10**9), itertools.count()
-    return lambda batch: stepper.step(batch.to(model.device), len(batch.answers), next(numbers))
+    train_step, numbers = TrainStep(model, config, total_steps=10**9), itertools.count()
+    return lambda batch: train_step(batch.to(model.device), len(batch.answers), next(numbers))

@@ -23,8 +23,8 @@ from pipeline.data.dataset import open_dataset
 from pipeline.experiment.task import Task
 from pipeline.storage import Location
 from pipeline.training.device import describe_device, prepare_device
-from pipeline.training.distributed import Team
-from pipeline.training.step import Stepper
+from pipeline.training.distributed import ProcessGroup
+from pipeline.training.step import TrainStep
 from pipeline.training.trainer import Trainer
 
 
@@ -34,23 +34,26 @@ def measure(workspace: str, preset: str = "paper", settings: Sequence[str] = ())
     with tempfile.TemporaryDirectory() as scratch:
         task = Task(Location(scratch), dataset, config, 0, preset, None, DEFAULT_CHECKPOINT_SECONDS)
         trainer = Trainer(task, device)
-        stepper, in_steps = trainer.stepper, []
-        stepper.step(*next(trainer.examples.batches(0, stepper.model, Team())), 0)  # loads kernels
+        train_step, in_steps = trainer.train_step, []
+        train_step(
+            *next(trainer.sampler.batches(0, train_step.model, ProcessGroup())), 0
+        )  # warm-up
 
-        def timed_step(*arguments: Any) -> torch.Tensor:
-            began = time.perf_counter()
-            loss = Stepper.step(stepper, *arguments)
-            in_steps.append(time.perf_counter() - began)
-            return loss
+        class TimedStep(TrainStep):
+            def __call__(self, *arguments: Any) -> torch.Tensor:
+                began = time.perf_counter()
+                loss = super().__call__(*arguments)
+                in_steps.append(time.perf_counter() - began)
+                return loss
 
-        stepper.step = timed_step  # type: ignore[method-assign, assignment]
+        train_step.__class__ = TimedStep
         began = time.perf_counter()
         trainer.train_epoch()
         seconds = time.perf_counter() - began
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return {
         "hardware": describe_device(device),
-        "examples": trainer.examples.per_epoch,
+        "examples": trainer.sampler.per_epoch,
         "seconds": seconds,
         "share_in_steps": sum(in_steps) / seconds,
         "peak_memory_mb": peak / (1e6 if sys.platform == "darwin" else 1e3),

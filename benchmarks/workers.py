@@ -48,25 +48,25 @@ def measure(workspace: str, rounds: int = ROUNDS) -> dict[str, Any]:
 
 def _alternate(task: Task, rounds: int) -> None:
     from pipeline.training.device import prepare_device
-    from pipeline.training.distributed import Team
+    from pipeline.training.distributed import ProcessGroup
     from pipeline.training.trainer import Trainer
 
-    team = Team.current()
-    trainer = Trainer(task, prepare_device("cpu", 1), team)
-    stepper = trainer.stepper
+    group = ProcessGroup.current()
+    trainer = Trainer(task, prepare_device("cpu", 1), group)
+    train_step = trainer.train_step
 
-    def timed(working: Team, first: int) -> float:
-        stepper.team = working
-        team.gather(None)  # start together
+    def timed(working: ProcessGroup, first: int) -> float:
+        train_step.group = working
+        group.all_gather(None)  # start together
         began = time.perf_counter()
-        if working.size > 1 or team.leads:
-            for batch in islice(trainer.examples.batches(first, stepper.model, working), STEPS):
-                stepper.step(*batch, first)
+        if working.size > 1 or group.is_rank_zero:
+            for batch in islice(trainer.sampler.batches(first, train_step.model, working), STEPS):
+                train_step(*batch, first)
         return (time.perf_counter() - began) / STEPS
 
-    timed(team, 0)  # loads kernels
-    turns = [(timed(Team(), n * STEPS), timed(team, n * STEPS)) for n in range(rounds)]
-    if team.leads:
+    timed(group, 0)  # loads kernels
+    turns = [(timed(ProcessGroup(), n * STEPS), timed(group, n * STEPS)) for n in range(rounds)]
+    if group.is_rank_zero:
         (task.workspace / "seconds.json").write_json(list(zip(*turns, strict=True)))
 
 

@@ -8,20 +8,7 @@ import typer
 
 from a3net import __version__
 from a3net.errors import InputError
-from jobs.commands.answer import answer
-from jobs.commands.download import download
-from jobs.commands.log_model import log_model
-from jobs.commands.predict import predict
-from jobs.commands.preprocess import preprocess
-from jobs.commands.report import report
-from jobs.commands.reproduce import reproduce
-from jobs.commands.runs import runs
-from jobs.commands.score import score
-from jobs.commands.stress import stress
-from jobs.commands.submit import logs, submit
-from jobs.commands.train import train
-from jobs.commands.tune import tune
-from jobs.commands.ui import ui
+from jobs.commands import COMMANDS
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -42,24 +29,6 @@ def _root(
     """Train, study and use A3Net, a small Chinese reader with adversarial training."""
 
 
-# In the order of `--help`.
-COMMANDS: list = [
-    download,
-    preprocess,
-    train,
-    tune,
-    reproduce,
-    predict,
-    answer,
-    stress,
-    log_model,
-    score,
-    report,
-    runs,
-    ui,
-    submit,
-    logs,
-]
 for command in COMMANDS:
     app.command()(command)
 

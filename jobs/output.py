@@ -28,7 +28,7 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]], labels: 
     from rich.table import Table
     from rich.text import Text
 
-    from pipeline.printable import printable
+    from pipeline.console import printable
 
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     for column, name in enumerate(header):

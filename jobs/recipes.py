@@ -6,7 +6,8 @@ from pathlib import Path
 
 from a3net.errors import InputError, suggest
 from pipeline.experiment.grids import Grid
-from pipeline.experiment.settings import Recipe, Settings, flatten, parse_overrides, read_yaml
+from pipeline.experiment.settings import Recipe, Settings, flatten, parse_overrides
+from pipeline.experiment.yaml_files import read_yaml
 from pipeline.tuning.grid_search import Request
 
 _HERE = Path(__file__).parent

@@ -11,7 +11,7 @@ from a3net.nn.batch import Batch, Side
 from a3net.nn.kernels import backend
 from a3net.nn.layers import BidirectionalAttention, BiSRU, Dropout, simple_match
 from a3net.nn.packing import Packing
-from a3net.objectives.adversary import Target
+from a3net.nn.target import Target
 from a3net.text.features import feature_width
 from a3net.text.vocabulary import UNKNOWN, Vocabulary
 

@@ -13,22 +13,11 @@ from torch.linalg import vector_norm
 
 from a3net.errors import InputError, suggest
 from a3net.nn.packing import Packing
+from a3net.nn.target import Target
 
 _TF32_RESOLUTION = 2**-10
 _SAFE_NORM = 1e-12  # above it, squares that underflow in float32 are too small to matter
 _Perturbation = tuple[Tensor, Tensor]  # r is their product, and is never stored
-
-
-class Target(nn.Module):
-    """Gives a name to a variable that no submodule returns. It changes nothing by itself.
-
-    Examples lie along the first dimension, unless `rows` says how they are packed.
-    """
-
-    def forward(
-        self, x: Tensor, rows: Packing | None = None, words: Packing | None = None
-    ) -> Tensor:
-        return x
 
 
 @dataclass

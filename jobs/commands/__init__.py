@@ -1,1 +1,35 @@
 """One module a command. Each imports its stage only when it runs, so `--help` is instant."""
+
+from jobs.commands.answer import answer
+from jobs.commands.download import download
+from jobs.commands.log_model import log_model
+from jobs.commands.predict import predict
+from jobs.commands.preprocess import preprocess
+from jobs.commands.report import report
+from jobs.commands.reproduce import reproduce
+from jobs.commands.runs import runs
+from jobs.commands.score import score
+from jobs.commands.stress import stress
+from jobs.commands.submit import logs, submit
+from jobs.commands.train import train
+from jobs.commands.tune import tune
+from jobs.commands.ui import ui
+
+# In the order of `--help`.
+COMMANDS: list = [
+    download,
+    preprocess,
+    train,
+    tune,
+    reproduce,
+    predict,
+    answer,
+    stress,
+    log_model,
+    score,
+    report,
+    runs,
+    ui,
+    submit,
+    logs,
+]

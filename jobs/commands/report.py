@@ -38,8 +38,7 @@ def report(
 
 def print_report(written: "Report", as_json: bool = False) -> None:
     """The first table of scores, the findings and where the rest is."""
-    from pipeline.console import warn
-    from pipeline.printable import printable
+    from pipeline.console import printable, warn
     from pipeline.report import PAGE, summary
     from pipeline.report.document import interval_cell
 

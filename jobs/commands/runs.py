@@ -58,7 +58,7 @@ def _describe(record: "Record") -> dict[str, Any]:
 
 
 def _show(listed: list[dict[str, Any]]) -> None:
-    from pipeline.printable import printable
+    from pipeline.console import printable
 
     def scores(own: dict[str, Any] | None) -> str:
         return f"{own['strict']['f1']:.2f} / {own['fuzzy']['f1']:.2f}" if own else "–"

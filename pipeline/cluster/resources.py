@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from a3net.errors import InputError
+from a3net.nn.devices import check_device
 from pipeline.cluster.nodes import Node, supply
 from pipeline.cluster.private import private_folder
 from pipeline.console import say, warn
-from pipeline.experiment.config import check_device
 
 # Beside a GPU, cores only assemble batches.
 _MOST_CORES_BESIDE_A_GPU = 4

@@ -7,7 +7,7 @@ import numpy as np
 from a3net.text.segmentation import Text, join_words, segment
 
 
-def cut(content: str | Sequence[str]) -> Text:
+def tokenise(content: str | Sequence[str]) -> Text:
     """Raw text is segmented, and a file's own words are kept."""
     return segment(content) if isinstance(content, str) else join_words(content)
 

@@ -14,7 +14,7 @@ from a3net.reader import CANDIDATES, abstention_threshold
 from a3net.text.pairs import Pair
 from a3net.text.segmentation import Text
 from pipeline.console import messages, warn
-from pipeline.data.words import cut, in_other_passages, source_words, words_of
+from pipeline.data.words import in_other_passages, source_words, tokenise, words_of
 from pipeline.evaluation.predictions import json_lines, prediction_lines
 from pipeline.ingest import DataFile, Passage, Question, ReadLog, read_questions
 from pipeline.storage import Location
@@ -73,8 +73,8 @@ def _chunks(questions: Iterator[Question]) -> Iterator[list[Question]]:
 
 
 def _pairs(question: Question, with_flags: bool) -> list[Pair]:
-    asked = cut(question.words or question.text)
-    texts = [cut(passage.words or passage.text) for passage in question.passages]
+    asked = tokenise(question.words or question.text)
+    texts = [tokenise(passage.words or passage.text) for passage in question.passages]
     if not with_flags:
         return [Pair(asked, text) for text in texts]
     shared = in_other_passages([words_of(text) for text in texts])

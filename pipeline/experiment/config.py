@@ -5,10 +5,9 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from a3net.config import TARGETS, ModelConfig, Rate, Section
-from a3net.errors import InputError, suggest
+from a3net.errors import suggest
 
 FLOAT32_RESOLUTION = 2**-23
-DEVICES = ("auto", "cpu", "cuda")
 
 _OPTIONS_OF_A3NET = (
     *("u_hat_p", "v_hat_p1", "v_hat_p2", "h_hat_p"),
@@ -75,8 +74,3 @@ class Config(Section):
         if self.train.negatives + self.train.hit_negatives >= 1:
             raise ValueError("train.negatives and train.hit_negatives must add up to less than 1.")
         return self
-
-
-def check_device(device: str) -> None:
-    if device not in DEVICES:
-        raise InputError(f"There is no device '{device}'. {suggest(device, DEVICES)}")

@@ -8,7 +8,8 @@ from pydantic import ConfigDict, Field, ValidationError
 
 from a3net.config import Section
 from a3net.errors import InputError, suggest
-from pipeline.experiment.settings import Settings, flatten, read_yaml
+from pipeline.experiment.settings import Settings, flatten
+from pipeline.experiment.yaml_files import read_yaml
 
 
 class Row(Section):

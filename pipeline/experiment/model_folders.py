@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from a3net.config import DESCRIPTION, WEIGHTS
 from a3net.errors import InputError
-from pipeline.experiment.config import check_device
+from a3net.nn.devices import find_device
 from pipeline.experiment.runs import find_run
 from pipeline.storage import Location
 
@@ -24,16 +24,11 @@ def find_model(workspace: Location, name: str) -> Location:
 
 
 def open_model(folder: Location, device: str = "cpu") -> "Model":
-    import torch  # here, so that the driver of `train` never loads it
-
+    # Here, so that the driver of `train` never loads torch.
     from a3net.model_io import model_from_files
 
-    check_device(device)
-    on_gpu = device != "cpu" and torch.cuda.is_available()
-    if device == "cuda" and not on_gpu:
-        raise InputError("--device cuda needs a GPU, and this machine has none. Use --device cpu.")
-    model = model_from_files(lambda name: (folder / name).read_bytes(), str(folder))
-    return model.cuda() if on_gpu else model
+    place = find_device(device)
+    return model_from_files(lambda name: (folder / name).read_bytes(), str(folder)).to(place)
 
 
 def check_destination(folder: Location) -> None:

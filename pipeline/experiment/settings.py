@@ -2,15 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
-import yaml
 from pydantic import ValidationError
 
 from a3net.errors import InputError, suggest
 from pipeline.experiment.config import Config
-from pipeline.ingest import open_text
+from pipeline.experiment.yaml_files import parse_value
 
 # Dotted keys, such as {"model.hidden": 100}.
 Settings = dict[str, Any]
@@ -63,22 +61,8 @@ def parse_overrides(assignments: Sequence[str]) -> Settings:
         key, equals, value = assignment.partition("=")
         if not equals or not value.strip():
             raise InputError(f"--set takes KEY=VALUE, such as train.epochs=5, not '{assignment}'.")
-        try:
-            overrides |= flatten({key.strip(): yaml.safe_load(value)})
-        except yaml.YAMLError as error:
-            raise InputError(f"--set {assignment}: the value is not valid YAML.") from error
+        overrides |= flatten({key.strip(): parse_value(value, f"--set {assignment}")})
     return overrides
-
-
-def read_yaml(path: Path) -> dict[str, Any]:
-    try:
-        with open_text(path) as file:
-            content = yaml.safe_load(file.read())
-    except yaml.YAMLError as error:
-        raise InputError(f"{path} is not valid YAML: {error}") from error
-    if not isinstance(content, dict):
-        raise InputError(f"{path} must hold a mapping of `key: value` lines.")
-    return content
 
 
 def _apply(settings: Settings, layer: Settings) -> Settings:

@@ -11,10 +11,9 @@ import ray
 from ray.exceptions import RayError
 from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn
 
-from pipeline.console import messages, say
+from pipeline.console import messages, printable, say
 from pipeline.experiment.task import Task
 from pipeline.launch.board import Status
-from pipeline.printable import printable
 from pipeline.tracking import Tracker
 
 _SECONDS_BETWEEN_LOOKS = 1.0

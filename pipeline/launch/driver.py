@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from a3net.nn.devices import check_device
 from pipeline.cluster.session import ray_session
 from pipeline.console import say, warn
-from pipeline.experiment.config import check_device
 from pipeline.experiment.runs import code_fingerprint
 from pipeline.experiment.task import Task
 from pipeline.tracking import Tracker

@@ -18,25 +18,25 @@ def work(task: Task, placement: Placement, board: Any) -> None:
     # Only workers pay for importing torch.
     from pipeline.training.checkpoint import Progress
     from pipeline.training.device import prepare_device
-    from pipeline.training.distributed import Team
+    from pipeline.training.distributed import ProcessGroup
     from pipeline.training.trainer import Trainer
 
-    run, team = task.run.id, Team.current()
+    run, group = task.run.id, ProcessGroup.current()
     if run in ray.get(board.failures.remote()):
         return
 
-    def watch(progress: Progress, total: int) -> None:
+    def on_progress(progress: Progress, total: int) -> None:
         point = progress.curve[-1] if progress.curve else None
         board.post.remote(run, Status(progress.step, total, point))
 
     try:
-        Trainer(task, prepare_device(placement.device, placement.cpus), team, watch).fit()
+        Trainer(task, prepare_device(placement.device, placement.cpus), group, on_progress).fit()
     except Exception as error:
         is_users = isinstance(error, InputError)
         failure = Failure(str(error) if is_users else traceback.format_exc(), is_users)
-        given_up = ray.get(board.fail.remote(run, team.rank, failure))
+        given_up = ray.get(board.fail.remote(run, group.rank, failure))
         # Other workers may be waiting for this one, and only a restart frees them.
-        if not given_up or team.size > 1:
+        if not given_up or group.size > 1:
             raise
 
 

@@ -2,7 +2,7 @@
 
 import re
 
-from pipeline.printable import printable
+from pipeline.console import printable
 
 _LATEX = {
     **{character: f"\\{character}" for character in "#$%&_{}"},

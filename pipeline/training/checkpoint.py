@@ -11,7 +11,7 @@ from safetensors import SafetensorError
 from torch import Tensor
 
 from a3net.errors import InputError, check_format
-from pipeline.training.step import Stepper
+from pipeline.training.step import TrainStep
 
 FORMAT = 1
 _PROGRESS = "progress"
@@ -36,11 +36,11 @@ def copy_weights(model: torch.nn.Module) -> Weights:
     return {name: tensor.to("cpu", copy=True) for name, tensor in model.state_dict().items()}
 
 
-def pack(progress: Progress, stepper: Stepper, best: Weights) -> bytes:
-    groups = {"model": copy_weights(stepper.model), "best": best}
-    if stepper.evaluated is not stepper.model:
-        groups["average"] = copy_weights(stepper.evaluated)
-    for index, state in stepper.optimizer.state_dict()["state"].items():
+def pack(progress: Progress, train_step: TrainStep, best: Weights) -> bytes:
+    groups = {"model": copy_weights(train_step.model), "best": best}
+    if train_step.evaluated is not train_step.model:
+        groups["average"] = copy_weights(train_step.evaluated)
+    for index, state in train_step.optimizer.state_dict()["state"].items():
         groups[f"optimizer{index}"] = state
     tensors = {f"{g}/{name}": x.cpu() for g, group in groups.items() for name, x in group.items()}
     tensors[_PROGRESS] = torch.tensor(
@@ -49,8 +49,8 @@ def pack(progress: Progress, stepper: Stepper, best: Weights) -> bytes:
     return safetensors.torch.save(tensors, {"format": str(FORMAT), "sha256": _checksum(tensors)})
 
 
-def restore(content: bytes, stepper: Stepper, where: object) -> tuple[Progress, Weights]:
-    """Put `stepper` back as it was. Returns the progress, and the best weights so far."""
+def restore(content: bytes, train_step: TrainStep, where: object) -> tuple[Progress, Weights]:
+    """Put `train_step` back as it was. Returns the progress, and the best weights so far."""
     damaged = InputError(f"{where} is damaged. Add --rerun to train this run afresh.")
     try:
         header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])["__metadata__"]
@@ -68,15 +68,15 @@ def restore(content: bytes, stepper: Stepper, where: object) -> tuple[Progress, 
         group, name = key.split("/")
         groups.setdefault(group, {})[name] = tensor.clone()
     try:
-        stepper.evaluated.load_state_dict(groups.get("average", groups["model"]))
-        stepper.model.load_state_dict(groups["model"])
+        train_step.evaluated.load_state_dict(groups.get("average", groups["model"]))
+        train_step.model.load_state_dict(groups["model"])
     except RuntimeError as error:
         raise InputError(
             f"{where} is of a model that the code no longer builds. Add --rerun."
         ) from error
-    optimizer = stepper.optimizer.state_dict()
-    optimizer["state"] = {i: groups[f"optimizer{i}"] for i in range(len(stepper.parameters))}
-    stepper.optimizer.load_state_dict(optimizer)
+    optimizer = train_step.optimizer.state_dict()
+    optimizer["state"] = {i: groups[f"optimizer{i}"] for i in range(len(train_step.parameters))}
+    train_step.optimizer.load_state_dict(optimizer)
     return progress, groups.get("best", {})
 
 

@@ -1,4 +1,4 @@
-"""The workers of one run. A lone worker is a team too, so the loop has no special case."""
+"""The process group of a run. A lone worker is one too, so the loop has no special case."""
 
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Team:
+class ProcessGroup:
     rank: int = 0
     size: int = 1
 
@@ -21,11 +21,11 @@ class Team:
         return cls(dist.get_rank(), dist.get_world_size()) if dist.is_initialized() else cls()
 
     @property
-    def leads(self) -> bool:
-        """The leader alone reads and writes the run's folder."""
+    def is_rank_zero(self) -> bool:
+        """Rank 0 alone reads and writes the run's folder."""
         return self.rank == 0
 
-    def share(self, costs: np.ndarray) -> np.ndarray:
+    def partition(self, costs: np.ndarray) -> np.ndarray:
         """This worker's places in a list. All get nearly the same cost, and a place goes to one."""
         loads, owners = [0] * self.size, np.zeros(len(costs), np.int64)
         for place in np.argsort(-costs, kind="stable").tolist():
@@ -33,7 +33,7 @@ class Team:
             loads[idlest] += int(costs[place])
         return np.flatnonzero(owners == self.rank)
 
-    def add_up(self, tensors: list[Tensor]) -> None:
+    def all_reduce(self, tensors: list[Tensor]) -> None:
         """Replace each tensor by its sum over the workers, in one exchange."""
         if self.size > 1:
             flat = torch.cat([tensor.flatten() for tensor in tensors])
@@ -42,8 +42,8 @@ class Team:
             sums = [part.view_as(tensor) for part, tensor in zip(parts, tensors, strict=True)]
             torch._foreach_copy_(tensors, sums)
 
-    def gather(self, value: T) -> list[T]:
-        """Every worker's value, the leader's first."""
+    def all_gather(self, value: T) -> list[T]:
+        """Every worker's value, by rank."""
         if self.size == 1:
             return [value]
         values: list[Any] = [None] * self.size

@@ -14,10 +14,10 @@ from a3net.text.pairs import Pair
 from a3net.text.windows import cut_window, windows
 from pipeline.data.dataset import KINDS, Split
 from pipeline.experiment.config import Config
-from pipeline.training.distributed import Team
+from pipeline.training.distributed import ProcessGroup
 
 
-class Examples:
+class Sampler:
     """An example is a row of the training split and the start of a window in its passage.
 
     Order and randomness follow from the seed and the step, so resuming needs only the step.
@@ -54,7 +54,9 @@ class Examples:
         drawn = [pool[random.permutation(len(pool))[:count]] for pool, count in self._draws]
         return random.permutation(np.concatenate([self._positives, *drawn]))
 
-    def batches(self, step: int, model: Model, team: Team) -> Iterator[tuple[Batch | None, int]]:
+    def batches(
+        self, step: int, model: Model, group: ProcessGroup
+    ) -> Iterator[tuple[Batch | None, int]]:
         """This worker's part of each batch, and the batch's whole size, from `step` to the end of
         its epoch. For a GPU, the next one is built and pinned while this one trains."""
         epoch, done = divmod(step, self.steps_per_epoch)
@@ -65,7 +67,7 @@ class Examples:
             rows, starts = whole.T
             pairs = self._split.pairs(rows)
             pairs = [cut_window(p, s, self._window) for p, s in zip(pairs, starts, strict=True)]
-            own = team.share(np.array([_cost(pair, model.config) for pair in pairs]))
+            own = group.partition(np.array([_cost(pair, model.config) for pair in pairs]))
             if not len(own):
                 return None, len(whole)
             identities, salt = (rows + (starts << 20))[own], derive(self._seed, epoch, place)

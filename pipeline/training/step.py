@@ -14,7 +14,7 @@ from a3net.nn.hashing import derive
 from a3net.nn.kernels import backend
 from a3net.objectives.adversary import Adversary
 from pipeline.experiment.config import Config
-from pipeline.training.distributed import Team
+from pipeline.training.distributed import ProcessGroup
 from pipeline.training.optimizers import Adadelta
 
 OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
@@ -26,14 +26,14 @@ OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
 _WARM_UP = 0.05  # of all steps, under the linear schedule
 
 
-class Stepper:
+class TrainStep:
     """Holds the weights, their moving average and the optimiser. A step never waits for a GPU."""
 
     def __init__(
-        self, model: Model, config: Config, total_steps: int, team: Team | None = None
+        self, model: Model, config: Config, total_steps: int, group: ProcessGroup | None = None
     ) -> None:
         self.model, self.config, self.total_steps = model, config, total_steps
-        self.team = team or Team()
+        self.group = group or ProcessGroup()
         self.parameters = [p for p in model.parameters() if p.requires_grad]
         self.optimizer = OPTIMIZERS[config.train.optimizer](self.parameters)
         # The weights that are evaluated and kept.
@@ -43,7 +43,7 @@ class Stepper:
             model, adversarial.epsilon, kind=adversarial.kind, norm=adversarial.norm
         )
 
-    def step(self, batch: Batch | None, size: int, number: int) -> Tensor:
+    def __call__(self, batch: Batch | None, size: int, number: int) -> Tensor:
         """Learn from this worker's part, if any, of batch `number`, which has `size` examples in
         all. Returns the whole batch's mean clean loss."""
         if not self.model.training:
@@ -53,7 +53,7 @@ class Stepper:
         for parameter in self.parameters:
             if parameter.grad is None:
                 parameter.grad = torch.zeros_like(parameter)
-        self.team.add_up([loss, *(p.grad for p in self.parameters if p.grad is not None)])
+        self.group.all_reduce([loss, *(p.grad for p in self.parameters if p.grad is not None)])
         torch.nn.utils.clip_grad_norm_(self.parameters, self.config.train.clip, foreach=True)
         self.optimizer.param_groups[0]["lr"] = self._learning_rate(number)
         self.optimizer.step()

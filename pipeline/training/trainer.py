@@ -13,11 +13,11 @@ from pipeline.experiment.runs import code_fingerprint
 from pipeline.experiment.task import Task
 from pipeline.training import checkpoint
 from pipeline.training.device import describe_device
-from pipeline.training.distributed import Team
+from pipeline.training.distributed import ProcessGroup
 from pipeline.training.initial import initial_model
-from pipeline.training.sampler import Examples
-from pipeline.training.step import Stepper
-from pipeline.training.validation import Evaluation
+from pipeline.training.sampler import Sampler
+from pipeline.training.step import TrainStep
+from pipeline.training.validation import Evaluator
 
 # Reading the loss waits for a GPU, so it is done only this often.
 _STEPS_BETWEEN_LOOKS = 10
@@ -28,21 +28,24 @@ class Diverged(InputError):
 
 
 class Trainer:
-    """`watch` hears of the progress every few steps, with the total number of steps."""
+    """Rank 0 calls `on_progress` every few steps, with the total number of steps. Every rank calls
+    `on_epoch` with each new point of the curves, once its checkpoint is written."""
 
     def __init__(
         self,
         task: Task,
         device: torch.device,
-        team: Team | None = None,
-        watch: Callable[[checkpoint.Progress, int], None] = lambda progress, total: None,
+        group: ProcessGroup | None = None,
+        on_progress: Callable[[checkpoint.Progress, int], None] = lambda progress, total: None,
+        on_epoch: Callable[[dict[str, float]], None] = lambda point: None,
     ) -> None:
-        self.task, self.team, self.watch = task, team or Team(), watch
+        self.task, self.group = task, group or ProcessGroup()
+        self.on_progress, self.on_epoch = on_progress, on_epoch
         config, dataset, run = task.config, task.dataset, task.run
         self.train_split, self.lexicon = dataset.split("train"), dataset.lexicon()
-        self.examples = Examples(self.train_split, config, task.seed)
-        self.evaluations: dict[str, Evaluation] = {
-            name: Evaluation(dataset.split(name), self.lexicon, self.team)
+        self.sampler = Sampler(self.train_split, config, task.seed)
+        self.evaluators: dict[str, Evaluator] = {
+            name: Evaluator(dataset.split(name), self.lexicon, self.group)
             for name in ("validation", "test")
             if name in dataset.splits
         }
@@ -50,8 +53,8 @@ class Trainer:
         if task.init:
             init = model_from_files(lambda name: (folder / name).read_bytes(), str(folder))
         model = initial_model(config.model, dataset, task.seed, init).to(device)
-        total_steps = config.train.epochs * self.examples.steps_per_epoch
-        self.stepper = Stepper(model, config, total_steps, self.team)
+        total_steps = config.train.epochs * self.sampler.steps_per_epoch
+        self.train_step = TrainStep(model, config, total_steps, self.group)
         self.progress, self.best = self._resume()
         self._saved_at = self._timed_at = time.monotonic()
 
@@ -63,15 +66,16 @@ class Trainer:
             self.train_epoch()
             self._evaluate()
             self._save()
+            self.on_epoch(self.progress.curve[-1])
         self._finish()
 
     def train_epoch(self) -> None:
-        progress, stepper = self.progress, self.stepper
+        progress, train_step = self.progress, self.train_step
         losses: list[torch.Tensor] = []
-        for batch, size in self.examples.batches(progress.step, stepper.model, self.team):
-            losses.append(stepper.step(batch, size, progress.step) * size)
+        for batch, size in self.sampler.batches(progress.step, train_step.model, self.group):
+            losses.append(train_step(batch, size, progress.step) * size)
             progress.step += 1
-            ends_epoch = progress.step % self.examples.steps_per_epoch == 0
+            ends_epoch = progress.step % self.sampler.steps_per_epoch == 0
             if ends_epoch or len(losses) == _STEPS_BETWEEN_LOOKS:
                 self._account_for(torch.stack(losses).tolist())
                 losses.clear()
@@ -82,25 +86,25 @@ class Trainer:
     def _account_for(self, losses: list[float]) -> None:
         for loss in losses:  # one by one, so that the sum is the same wherever a run was resumed
             self.progress.epoch_loss += loss
-        norm = torch.nn.utils.get_total_norm(self.stepper.parameters, foreach=True).item()
+        norm = torch.nn.utils.get_total_norm(self.train_step.parameters, foreach=True).item()
         if not math.isfinite(self.progress.epoch_loss + norm):
             raise Diverged(
                 f"The loss of run {self.task.run.id} stopped being finite by step "
                 f"{self.progress.step}. Its last good checkpoint, if it had one, is kept. "
                 "Lower train.learning_rate or adversarial.epsilon."
             )
-        if self.team.leads:
-            self.watch(self.progress, self.stepper.total_steps)
+        if self.group.is_rank_zero:
+            self.on_progress(self.progress, self.train_step.total_steps)
 
     def _evaluate(self) -> None:
         """Add a point to the curves. The test scores are for Figure 4, and choose nothing."""
-        progress, model = self.progress, self.stepper.evaluated
+        progress, model = self.progress, self.train_step.evaluated
         point = {
             "epoch": len(progress.curve) + 1,
             "step": progress.step,
-            "loss": progress.epoch_loss / self.examples.per_epoch,
+            "loss": progress.epoch_loss / self.sampler.per_epoch,
         }
-        for name, evaluation in self.evaluations.items():
+        for name, evaluation in self.evaluators.items():
             scores = evaluation.score(model, evaluation.read(model))
             point |= {f"{name}_{kind}": scores[kind]["f1"] for kind in ("strict", "fuzzy")}
         # A tie goes to the later epoch: a tagger scores 0 until it starts to mark anything.
@@ -114,37 +118,37 @@ class Trainer:
         now = time.monotonic()
         self.progress.seconds += now - self._timed_at
         self._timed_at = now
-        if self.team.leads:
+        if self.group.is_rank_zero:
             run = self.task.run
-            run.checkpoint.write_bytes(checkpoint.pack(self.progress, self.stepper, self.best))
+            run.checkpoint.write_bytes(checkpoint.pack(self.progress, self.train_step, self.best))
             run.write("curves", {"points": self.progress.curve})
-            self.watch(self.progress, self.stepper.total_steps)
+            self.on_progress(self.progress, self.train_step.total_steps)
         self._saved_at = time.monotonic()
 
     def _resume(self) -> tuple[checkpoint.Progress, checkpoint.Weights]:
         file = self.task.run.checkpoint
-        own = file.read_bytes() if self.team.leads and file.exists() else None
-        content = self.team.gather(own)[0]
+        own = file.read_bytes() if self.group.is_rank_zero and file.exists() else None
+        content = self.group.all_gather(own)[0]
         if content is None:
             return checkpoint.Progress(code_fingerprint()), {}
-        progress, best = checkpoint.restore(content, self.stepper, file)
-        if progress.code != code_fingerprint() and self.team.leads:
+        progress, best = checkpoint.restore(content, self.train_step, file)
+        if progress.code != code_fingerprint() and self.group.is_rank_zero:
             warn(f"Run {self.task.run.id} began under other code. --rerun trains it afresh.")
         return progress, best
 
     def _finish(self) -> None:
-        run, progress, model = self.task.run, self.progress, self.stepper.evaluated
+        run, progress, model = self.task.run, self.progress, self.train_step.evaluated
         model.load_state_dict(self.best)
-        if len(rows := self.examples.held_out):
-            held_out = Evaluation(self.train_split, self.lexicon, self.team, rows)
+        if len(rows := self.sampler.held_out):
+            held_out = Evaluator(self.train_split, self.lexicon, self.group, rows)
             answerable = int(self.train_split.has_answer[rows].sum())
             model.threshold = held_out.best_threshold(model, answerable)
-        readings = {name: evaluation.read(model) for name, evaluation in self.evaluations.items()}
-        if not self.team.leads:
+        readings = {name: evaluation.read(model) for name, evaluation in self.evaluators.items()}
+        if not self.group.is_rank_zero:
             return
 
         scores = {}
-        for name, evaluation in self.evaluations.items():
+        for name, evaluation in self.evaluators.items():
             run.predictions(name).write_bytes(evaluation.predictions(model, readings[name]))
             scores[name] = evaluation.score(model, readings[name])
         for name, content in model_files(model).items():
@@ -160,6 +164,6 @@ class Trainer:
             "finished": time.time(),
             "parameters": sum(parameter.numel() for parameter in model.parameters()),
             "hardware": describe_device(model.device),
-            "workers": self.team.size,
+            "workers": self.group.size,
         }
         run.write("result", {**summary, "test": None, **scores})

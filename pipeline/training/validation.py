@@ -11,25 +11,25 @@ from a3net.reader import CANDIDATES
 from a3net.scoring import Lexicon, judge, score
 from pipeline.data.dataset import Split
 from pipeline.evaluation.predictions import given_answers, json_lines, prediction_lines
-from pipeline.training.distributed import Team
+from pipeline.training.distributed import ProcessGroup
 
 
-class Evaluation:
+class Evaluator:
     def __init__(
-        self, split: Split, lexicon: Lexicon, team: Team, rows: np.ndarray | None = None
+        self, split: Split, lexicon: Lexicon, group: ProcessGroup, rows: np.ndarray | None = None
     ) -> None:
         rows = np.arange(len(split)) if rows is None else rows
-        self._lexicon, self._team = lexicon, team
+        self._lexicon, self._group = lexicon, group
         self._labels = split.table.select(["question_id", "passage_id", "answers"]).take(rows)
         self._golds = self._labels["answers"].to_pylist()
-        self._places = team.share(split.passage_lengths[rows])
+        self._places = group.partition(split.passage_lengths[rows])
         self._pairs = split.pairs(rows[self._places])
         self._combines = len(np.unique(split.question_numbers[rows])) < len(rows)
 
     def read(self, model: Model) -> list[Reading]:
         """Every row's reading, on every worker."""
         own = read(model, self._pairs, CANDIDATES if self._combines else 1)
-        parts = self._team.gather(dict(zip(self._places.tolist(), own, strict=True)))
+        parts = self._group.all_gather(dict(zip(self._places.tolist(), own, strict=True)))
         readings = {place: reading for part in parts for place, reading in part.items()}
         return [readings[place] for place in range(len(self._golds))]
 
@@ -39,8 +39,8 @@ class Evaluation:
     def predictions(self, model: Model, readings: list[Reading]) -> bytes:
         questions, passages = (self._labels[c].to_pylist() for c in ("question_id", "passage_id"))
         lines = []
-        for question, group in itertools.groupby(range(len(readings)), questions.__getitem__):
-            rows = list(group)
+        for question, same in itertools.groupby(range(len(readings)), questions.__getitem__):
+            rows = list(same)
             own = slice(rows[0], rows[-1] + 1)
             lines += prediction_lines(model, question, passages[own], readings[own])
         return json_lines(lines)

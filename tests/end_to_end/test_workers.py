@@ -9,7 +9,7 @@ from torch.testing import assert_close
 
 from pipeline.cluster.session import ray_session
 from pipeline.storage import Location
-from pipeline.training.distributed import Team
+from pipeline.training.distributed import ProcessGroup
 from pipeline.training.trainer import Trainer
 from tests.commands import SMALL_FLAGS, call_json, sets
 from tests.tasks import fit, small_task
@@ -24,7 +24,7 @@ def ray_with_three_cores(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def settings(sample_dataset):
-    """Batches that no team divides evenly, and a last one with fewer examples than workers."""
+    """Batches that no group divides evenly, and a last one with fewer examples than workers."""
     examples = int(sample_dataset.split("train").has_answer.sum())
     size = next(n for n in range(13, examples) if n % 2 and n % 3 and examples % n in (1, 2))
     return [
@@ -60,14 +60,14 @@ def test_workers_give_one_workers_gradients_and_weights(
     )
 
     def train(task):
-        team = Team.current()
-        trainer = Trainer(task, torch.device("cpu"), team)
-        stepper, gradients = trainer.stepper, {}
-        for step in 0, trainer.examples.steps_per_epoch - 1:
-            stepper.step(*next(trainer.examples.batches(step, stepper.model, team)), step)
-            gradients[str(step)] = torch.cat([p.grad.flatten() for p in stepper.parameters])
-        (task.workspace / f"rank{team.rank}").write_bytes(safetensors.torch.save(gradients))
-        Trainer(task, torch.device("cpu"), team).fit()
+        group = ProcessGroup.current()
+        trainer = Trainer(task, torch.device("cpu"), group)
+        train_step, gradients = trainer.train_step, {}
+        for step in 0, trainer.sampler.steps_per_epoch - 1:
+            train_step(*next(trainer.sampler.batches(step, train_step.model, group)), step)
+            gradients[str(step)] = torch.cat([p.grad.flatten() for p in train_step.parameters])
+        (task.workspace / f"rank{group.rank}").write_bytes(safetensors.torch.save(gradients))
+        Trainer(task, torch.device("cpu"), group).fit()
 
     train(alone)
     TorchTrainer(
@@ -94,7 +94,7 @@ def test_a_grid_resumes_one_workers_run_on_two(
 
     task = small_task(sample_workspace, sample_dataset, *settings, checkpoint_seconds=0)
     with pytest.raises(KeyboardInterrupt):
-        fit(task, watch=stop)
+        fit(task, on_progress=stop)
     first_epoch = task.run.read("curves")["points"][0]
 
     grid = tmp_path / "grid.yaml"

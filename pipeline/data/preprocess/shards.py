@@ -1,4 +1,4 @@
-"""The workers' task: cut a run of questions into words, find the answers, and make one shard."""
+"""The workers' task: segment a run of questions, find the answers, and make one shard."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from a3net.text.segmentation import Text
 from pipeline.data.occurrences import Span, find_occurrences, trim
 from pipeline.data.preprocess import lines
 from pipeline.data.schema import SHARD, pack_bits, to_ipc
-from pipeline.data.words import cut, in_other_passages, source_words, words_of
+from pipeline.data.words import in_other_passages, source_words, tokenise, words_of
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,8 @@ def build_shard(batch: Batch) -> Shard:
     counts: Counter[str] = Counter()
     vocabulary: Counter[str] = Counter()
     for question in lines.decode(batch.lines):
-        asked = cut(question.content)
-        texts = [cut(passage.content) for passage in question.passages]
+        asked = tokenise(question.content)
+        texts = [tokenise(passage.content) for passage in question.passages]
         words = list(map(words_of, texts))
         if batch.split == "train":
             for some in (words_of(asked), *words):

@@ -115,7 +115,7 @@ def _build(workspace: Location, folder: Location, content: Content, address: str
         with ExitStack() as stack:
             shards: Iterator[Shard] = map(build_shard, content.batches())
             if address or content.characters >= WORTH_STARTING_RAY:
-                say(f"Cutting {content.characters:,} characters into words, with Ray Data.")
+                say(f"Segmenting {content.characters:,} characters, with Ray Data.")
                 stack.enter_context(ray_session(workspace, address))
                 from pipeline.data.preprocess.ray_data import build_shards
 

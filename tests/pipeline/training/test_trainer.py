@@ -9,8 +9,8 @@ from a3net.model_io import load_model
 from pipeline.data.dataset import KINDS
 from pipeline.data.preprocess.stage import preprocess
 from pipeline.storage import Location
-from pipeline.training.distributed import Team
-from pipeline.training.sampler import Examples
+from pipeline.training.distributed import ProcessGroup
+from pipeline.training.sampler import Sampler
 from pipeline.training.trainer import Diverged, Trainer
 from tests.tasks import fit, outcome, small_task
 
@@ -22,11 +22,11 @@ class Stop(Exception):
 
 
 def stop_at(step):
-    def watch(progress, total):
+    def on_progress(progress, total):
         if progress.step >= step:
             raise Stop
 
-    return watch
+    return on_progress
 
 
 def test_the_same_seed_gives_the_same_bits_and_another_does_not(sample_dataset, tmp_path):
@@ -51,9 +51,9 @@ def test_a_run_stopped_in_mid_epoch_ends_like_an_uninterrupted_one(
     settings = [*settings.split(), "train.batch_size=16"]
     whole = fit(small_task(tmp_path / "whole", sample_dataset, *settings))
     task = small_task(tmp_path / "broken", sample_dataset, *settings, checkpoint_seconds=0)
-    per_epoch = whole.examples.steps_per_epoch
+    per_epoch = whole.sampler.steps_per_epoch
     with pytest.raises(Stop):
-        fit(task, watch=stop_at(per_epoch + 15))
+        fit(task, on_progress=stop_at(per_epoch + 15))
     assert Trainer(task, CPU).progress.step == per_epoch + 10
     assert outcome(fit(task).task.run) == outcome(whole.task.run)
 
@@ -94,9 +94,9 @@ def test_the_control_differs_from_the_base_only_by_its_masks(
     control = ["adversarial.epsilon={w_p: 0, v_hat_p: 0}", f"adversarial.masks={masks}"]
     for settings in ["adversarial=off"], control:
         trainer = Trainer(small_task(tmp_path, sample_dataset, *settings, "train.clip=1e9"), CPU)
-        stepper = trainer.stepper
-        stepper.step(*next(trainer.examples.batches(0, stepper.model, Team())), 0)
-        gradients.append(torch.cat([p.grad.flatten() for p in stepper.parameters]))
+        train_step = trainer.train_step
+        train_step(*next(trainer.sampler.batches(0, train_step.model, ProcessGroup())), 0)
+        gradients.append(torch.cat([p.grad.flatten() for p in train_step.parameters]))
     assert torch.allclose(2 * gradients[0], gradients[1], atol=1e-5) == is_doubled
 
 
@@ -109,9 +109,9 @@ def test_a_loss_that_is_not_finite_stops_the_run_and_spares_the_checkpoint(
     def poison(progress, total):
         if progress.curve and not good:
             good.append(task.run.checkpoint.read_bytes())
-            trainer.stepper.parameters[1].data.fill_(torch.nan)
+            trainer.train_step.parameters[1].data.fill_(torch.nan)
 
-    trainer.watch = poison
+    trainer.on_progress = poison
     with pytest.raises(Diverged, match="stopped being finite"):
         trainer.fit()
     assert task.run.checkpoint.read_bytes() == good[0]
@@ -139,20 +139,22 @@ def test_a_damaged_or_newer_checkpoint_is_refused(change, message, sample_datase
 @pytest.mark.parametrize("count", [1, 5, 64])
 def test_workers_divide_a_batch_without_loss_or_overlap(workers, count):
     costs = np.random.default_rng(0).integers(1, 300, count)
-    shares = [Team(rank, workers).share(costs) for rank in range(workers)]
+    shares = [ProcessGroup(rank, workers).partition(costs) for rank in range(workers)]
     assert sorted(np.concatenate(shares)) == list(range(count))
     assert np.ptp([costs[share].sum() for share in shares]) <= costs.max()
 
 
 def test_a_long_passage_is_weighed_against_many_short_ones():
-    shares = [Team(rank, 2).share(np.array([10, 40, 10, 10, 10])).tolist() for rank in (0, 1)]
+    shares = [
+        ProcessGroup(rank, 2).partition(np.array([10, 40, 10, 10, 10])).tolist() for rank in (0, 1)
+    ]
     assert shares == [[1], [0, 2, 3, 4]]
 
 
 def test_an_epoch_has_every_positive_once_and_its_share_of_negatives(sample_dataset, tmp_path):
     split = sample_dataset.split("train")
     settings = "model.no_answer=true", "train.negatives=0.2", "train.held_out=10"
-    examples = Examples(split, small_task(tmp_path, sample_dataset, *settings).config, seed=0)
+    examples = Sampler(split, small_task(tmp_path, sample_dataset, *settings).config, seed=0)
     rows = examples.epoch(0)[:, 0]
     assert len(set(split.question_numbers[examples.held_out])) == 10
     assert not set(split.question_numbers[rows]) & set(split.question_numbers[examples.held_out])
@@ -160,7 +162,7 @@ def test_an_epoch_has_every_positive_once_and_its_share_of_negatives(sample_data
     assert sorted(rows[split.has_answer[rows]]) == list(positives)
     assert np.mean(split.kinds[rows] == KINDS.index("negative")) == pytest.approx(0.2, abs=0.01)
 
-    plain = Examples(split, small_task(tmp_path, sample_dataset).config, seed=0)
+    plain = Sampler(split, small_task(tmp_path, sample_dataset).config, seed=0)
     assert sorted(plain.epoch(3)[:, 0]) == list(np.flatnonzero(split.has_answer))
 
 
@@ -179,8 +181,8 @@ def test_long_passages_and_long_answers_are_trained_on(tmp_path):
     trainer = fit(
         small_task(tmp_path / "work", dataset, "model.unit=character", "model.window=128")
     )
-    assert set(trainer.examples.epoch(0)[:, 0]) == set(range(len(dataset.split("train"))))
-    batch, _ = next(trainer.examples.batches(0, trainer.stepper.model, Team()))
+    assert set(trainer.sampler.epoch(0)[:, 0]) == set(range(len(dataset.split("train"))))
+    batch, _ = next(trainer.sampler.batches(0, trainer.train_step.model, ProcessGroup()))
     assert batch.passage.rows.longest < 128 + 16
     assert (batch.answers[:, 0, 1] - batch.answers[:, 0, 0] == 29).all()
     assert load_model(trainer.task.run.model.local).config.longest_answer == 30
