@@ -17,6 +17,10 @@ Workspace = Annotated[
     ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
+Force = Annotated[
+    bool,
+    typer.Option("--force", help="Replace files at the output that this program did not write."),
+]
 Data = Annotated[
     str | None,
     typer.Option(
