@@ -69,6 +69,28 @@ def test_remove_takes_a_tree_and_spares_names_that_start_alike(root):
     assert [child.name for child in root.children()] == ["run2"]
 
 
+def test_a_name_that_is_not_utf8_works_on_a_disk(tmp_path):
+    folder = Location(tmp_path) / "\udcd6\udcd0"
+    file = folder / "\udcff.json"
+    file.write_bytes(b"x")
+    assert [child.read_bytes() for child in folder.children()] == [b"x"]
+    with pytest.raises(InputError, match="Not a directory"):
+        (file / "below").read_bytes()
+    assert not (file / "below").exists()
+    folder.remove()
+    assert not folder.exists()
+
+
+def test_remove_takes_a_link_and_spares_its_target(tmp_path):
+    Location(tmp_path / "kept" / "file").write_bytes(b"x")
+    (tmp_path / "run").mkdir()
+    for link in tmp_path / "link", tmp_path / "run" / "link":
+        link.symlink_to(tmp_path / "kept")
+    for name in "link", "run":
+        Location(tmp_path / name).remove()
+    assert sorted(path.name for path in tmp_path.rglob("*")) == ["file", "kept"]
+
+
 def test_an_absent_file_is_not_found(root):
     with pytest.raises(FileNotFoundError):
         (root / "absent").read_bytes()
