@@ -1,7 +1,5 @@
 """Reading a lexicon folder, in the release's form or as plain files."""
 
-import codecs
-import contextlib
 import json
 import re
 from collections.abc import Iterable
@@ -10,6 +8,7 @@ from typing import Any
 
 from a3net.errors import InputError
 from a3net.scoring.python_source import PythonSource
+from a3net.text.encoding import SAVE_AS_UTF8, decode
 
 # Each list's name in word_lists.json, and in the release's names.py.
 WORD_LISTS = {
@@ -71,7 +70,7 @@ def _read_release(synsets: Path, state_names: Path, names: Path) -> dict[str, An
         )
     words = PythonSource(names, _text(names))
     return {
-        "synonyms": PythonSource(synsets, _text(synsets)).rows("synsets"),
+        "synonyms": PythonSource(synsets, _text(synsets)).strings("synsets", depth=2),
         "places": [place for table in tables for place in _places(state_names, table)],
         **{ours: words.strings(theirs) for ours, theirs in WORD_LISTS.items()},
     }
@@ -108,22 +107,4 @@ def _word_lists(path: Path) -> dict[str, list[str]]:
 def _text(path: Path) -> str:
     if path.stat().st_size > _LARGEST_FILE:
         raise InputError(f"{path} is over the limit of {_LARGEST_FILE >> 20} MiB for a word list.")
-    text = _decode(path, path.read_bytes())
-    if "\0" in text:
-        raise InputError(f"{path} is binary, or UTF-16 with no byte-order mark. Save it as UTF-8.")
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _decode(path: Path, data: bytes) -> str:
-    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8"
-    try:
-        return data.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = data[: error.start].decode(encoding).count("\n") + 1
-    # Damaged UTF-8 is still mostly UTF-8, and might pass for GB18030 as nonsense.
-    salvaged = data.decode("utf-8", errors="replace")
-    lost = salvaged.count("\ufffd")
-    if encoding == "utf-8" and 2 * lost > sum(ord(c) >= 0x3000 for c in salvaged) - lost:
-        with contextlib.suppress(UnicodeDecodeError):
-            return data.decode("gb18030")
-    raise InputError(f"{path}, line {line}: the text is damaged, or not UTF-8. Save it as UTF-8.")
+    return decode(path.read_bytes(), path, way_out=SAVE_AS_UTF8)

@@ -1,6 +1,5 @@
 """Read anyone's predictions file, and score it against gold answers."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,6 +10,10 @@ from a3net.errors import InputError, check_format, suggest
 from a3net.scoring import Lexicon, question_gold, score, vote
 from pipeline.console import say, warn
 from pipeline.ingest import DataFile, ReadLog, Source, find_source, open_text, read_questions
+from pipeline.ingest.json_records import json_records
+from pipeline.ingest.read_log import BadRecord, Place
+from pipeline.ingest.text_buffer import Window
+from pipeline.ingest.values import list_of, pairs_of, text_of
 
 FORMAT = 1
 
@@ -22,7 +25,6 @@ _Golds = Mapping[str, Sequence[str]]
 
 _EXAMPLE = 'Each line should be like {"id": "passage id", "answers": ["text"]}.'
 _ORDER = "The gold file comes first on the command line."
-_NOT_BLANK = re.compile(r"\S")
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,18 +37,16 @@ class Prediction:
 
 def read_predictions(path: Path) -> dict[str, Prediction]:
     """Predictions by passage id, from JSON lines, a JSON list, or SQuAD's {id: answer} object."""
-    with open_text(path) as file:
-        text = file.read()
     predictions: dict[str, Prediction] = {}
     places: dict[str, str] = {}
-    for place, record in _records(text, path):
-        key, prediction = _parse(record, f"{path}, {place}")
+    for place, record in _records(path):
+        key, prediction = _parse(record, place)
         if key in places:
-            raise InputError(
-                f"{path}, {place}: the id {key!r} was already used at {places[key]}. "
+            raise place.error(
+                f"the id {key!r} was already used at {places[key]}. "
                 "Give each passage one line, with all of its answers."
             )
-        predictions[key], places[key] = prediction, place
+        predictions[key], places[key] = prediction, place.name
     if not predictions:
         raise InputError(f"{path} holds no predictions. {_EXAMPLE}")
     return predictions
@@ -99,67 +99,41 @@ def score_file(
     }
 
 
-def _records(text: str, path: Path) -> list[tuple[str, Any]]:
-    """Each record, after its place in the file."""
-    match list(_json_values(text, path)):
-        case [(_, list(records))]:
-            return [(f"record {n}", record) for n, record in enumerate(records, start=1)]
-        case [(_, dict(answers))] if not answers.keys() & {"id", "answers"}:
-            return [(f"at {key!r}", {"id": key, "answers": answers[key]}) for key in answers]
-        case values:
-            return [(f"line {line}", record) for line, record in values]
+def _records(path: Path) -> Iterator[tuple[Place, Any]]:
+    log = ReadLog(str(path))
+    with open_text(path, lenient=True) as text:
+        window = Window(text, log)
+        records = list(json_records(window, window.first_lines(50)) or ())
+    if log.bad:
+        raise InputError(f"{path}, {': '.join(log.bad[0])}. {_EXAMPLE}")
+    for record in records:
+        value = record.value
+        if len(records) == 1 and isinstance(value, dict) and not value.keys() & {"id", "answers"}:
+            for key, answers in pairs_of(value):
+                yield Place(log, f"at {key!r}"), {"id": key, "answers": answers}
+        else:
+            yield record.place, value
 
 
-def _json_values(text: str, path: Path) -> Iterator[tuple[int, Any]]:
-    """Each JSON value in `text` with its first line. Numbers stay as written: 3.10 is not 3.1."""
+def _parse(record: Any, place: Place) -> tuple[str, Prediction]:
+    def texts(value: Any) -> tuple[str, ...]:
+        return tuple(text_of(item, "answer", place) for item in list_of(value) if value != "")
 
-    def without_repeats(items: list[tuple[str, Any]]) -> dict[str, Any]:
-        found: dict[str, Any] = {}
-        for key, value in items:
-            if key in found:
-                raise InputError(f"{path}, line {line}: {key!r} is given twice. Keep one of them.")
-            found[key] = value
-        return found
-
-    decoder = json.JSONDecoder(parse_int=str, parse_float=str, object_pairs_hook=without_repeats)
-    line, start, end = 1, 0, 0
-    while next_value := _NOT_BLANK.search(text, end):
-        line += text.count("\n", start, next_value.start())
-        start = next_value.start()
-        try:
-            value, end = decoder.raw_decode(text, start)
-        except json.JSONDecodeError as error:
-            lines = f"lines {line}-{error.lineno}" if error.lineno > line else f"line {line}"
-            raise InputError(
-                f"{path}, {lines}: cut short, or not JSON ({error.msg}). {_EXAMPLE}"
-            ) from None
-        except RecursionError:
-            raise InputError(f"{path}, line {line}: nested too deeply. {_EXAMPLE}") from None
-        yield line, value
-
-
-def _parse(record: Any, place: str) -> tuple[str, Prediction]:
-    if not isinstance(record, dict):
-        raise InputError(f"{place}: not a JSON object. {_EXAMPLE}")
-    version = str(record.get("format", FORMAT))
-    check_format(int(version) if re.fullmatch("[0-9]{1,9}", version) else None, FORMAT, place)
-    if not isinstance(record.get("id"), str):
-        raise InputError(f'{place}: no "id". {_EXAMPLE} {_ORDER}')
-    if "answers" not in record:
-        raise InputError(f'{place}: no "answers". {_EXAMPLE} {_ORDER}')
-    combined = record.get("question_answers")
-    return record["id"], Prediction(
-        _texts(record["answers"], place), None if combined is None else _texts(combined, place)
-    )
-
-
-def _texts(value: Any, place: str) -> tuple[str, ...]:
-    if value in (None, ""):
-        return ()
-    items = value if isinstance(value, list) else [value]
-    if not all(isinstance(item, str) for item in items):
-        raise InputError(f"{place}: an answer is not text. {_EXAMPLE} {_ORDER}")
-    return tuple(items)
+    try:
+        if not isinstance(record, dict) or len(pairs_of(record)) > len(record):
+            raise BadRecord("malformed", "not a JSON object with each key once")
+        version = str(record.get("format", FORMAT))
+        number = int(version) if re.fullmatch("[0-9]{1,9}", version) else None
+        check_format(number, FORMAT, f"{place.log.file}, {place.name}")
+        for key in ("id", "answers"):
+            if key not in record:
+                raise BadRecord("malformed", f'no "{key}"')
+        combined = record.get("question_answers")
+        return text_of(record["id"], "id", place), Prediction(
+            texts(record["answers"]), None if combined is None else texts(combined)
+        )
+    except BadRecord as problem:
+        raise place.error(f"{problem}. {_EXAMPLE} {_ORDER}") from None
 
 
 def choose_split(source: Source, split: str | None, gold: Path) -> DataFile:

@@ -3,6 +3,7 @@
 from pipeline.ingest.data_files import DataFile
 from pipeline.ingest.questions import read_questions
 from pipeline.ingest.read_log import ReadLog
+from pipeline.ingest.read_options import ReadOptions
 from pipeline.ingest.records import Kind, Passage, Question
 from pipeline.ingest.source import Source, find_source
 from pipeline.ingest.text_files import open_text
@@ -13,6 +14,7 @@ __all__ = [
     "Passage",
     "Question",
     "ReadLog",
+    "ReadOptions",
     "Source",
     "find_source",
     "open_text",

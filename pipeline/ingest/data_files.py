@@ -7,12 +7,13 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from a3net.errors import InputError
 from pipeline.ingest import limits
+from pipeline.ingest.read_options import ReadOptions
 
 _GZIP = b"\x1f\x8b"
 _ZIP = (b"PK\x03\x04", b"PK\x05\x06")
@@ -39,6 +40,7 @@ class DataFile:
 
     path: Path
     member: str | None = None
+    options: ReadOptions = field(default_factory=ReadOptions)
 
     def __str__(self) -> str:
         return str(self.full_path)

@@ -42,7 +42,17 @@ def _make_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 _DECODER = json.JSONDecoder(object_pairs_hook=_make_object, parse_float=Fraction, strict=False)
 
 
-def is_json_lines(first_lines: list[str]) -> bool:
+def json_records(window: Window, first_lines: list[str]) -> Iterator[Record] | None:
+    """The records of JSON lines or of a JSON document, or None for any other text."""
+    data = [line for line in first_lines if not line.lstrip().startswith(COMMENTS)]
+    if _is_json_lines(data):
+        return _line_records(window)
+    start = "".join(data[:1]).lstrip(_BLANK)[:2]
+    is_document = not first_lines or (start.startswith(("[", "{")) and "\0" not in start)
+    return iter(Document(window)) if is_document else None
+
+
+def _is_json_lines(first_lines: list[str]) -> bool:
     """Whether each line is a record, though the first few may be broken ones."""
     lines = [line.strip(_BLANK) for line in first_lines]
     if len(lines) < 2:
@@ -64,7 +74,7 @@ def is_json_lines(first_lines: list[str]) -> bool:
     return False
 
 
-def line_records(window: Window) -> Iterator[Record]:
+def _line_records(window: Window) -> Iterator[Record]:
     """A record for each line. A broken line is skipped, unless it shows that the file was cut."""
     for place, line in window.lines():
         source = line.strip(_BLANK).removesuffix(",")

@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from a3net.errors import InputError
+from a3net.text.encoding import NAME_THE_ENCODING
 from pipeline.ingest import limits
 from pipeline.ingest.data_files import DataFile
 from pipeline.ingest.gather import gather
 from pipeline.ingest.ids import Ids
-from pipeline.ingest.json_records import COMMENTS, Document, is_json_lines, line_records
+from pipeline.ingest.json_records import COMMENTS, json_records
 from pipeline.ingest.layouts import LAYOUTS, Layout
 from pipeline.ingest.read_log import BadRecord, Place, ReadLog, quoted
 from pipeline.ingest.records import Question
@@ -38,7 +39,7 @@ def read_questions(file: DataFile | Path | str, log: ReadLog | None = None) -> I
     log = ReadLog() if log is None else log
     log.file = str(file)
     ids = Ids()
-    with open_text(file, log, lenient=True) as text:
+    with open_text(file, log, lenient=True, way_out=NAME_THE_ENCODING) as text:
         for place, draft in _drafts(_records(Window(text, log)), log):
             if question := ids.settle(draft, place):
                 log.questions += 1
@@ -49,19 +50,16 @@ def read_questions(file: DataFile | Path | str, log: ReadLog | None = None) -> I
 
 def _records(window: Window) -> Iterator[Record]:
     lines = window.first_lines(_FIRST_LINES)
-    if not lines:
-        return iter(Document(window))
     data = [line for line in lines if not line.lstrip().startswith(COMMENTS)]
     start = "".join(line[:100] for line in data[:2]).lstrip("\ufeff \t")
     if not _JSON_START.match(start) and (header := find_header(lines)):
         return table_records(window, header)
-    if is_json_lines(data):
-        return line_records(window)
-    if start.startswith(("[", "{")):
-        return iter(Document(window))
+    if records := json_records(window, lines):
+        return records
     raise InputError(
         f"{window.log.file} is not JSON, and has no header that names a question column and a "
-        f"passage column. It starts with {quoted(lines[0])}. {_EXPECTED}"
+        f"passage column. It starts with {quoted(lines[0])}; if that is garbled, name the "
+        f"file's encoding with --encoding. {_EXPECTED}"
     )
 
 

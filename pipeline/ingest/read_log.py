@@ -9,7 +9,7 @@ from pipeline.ingest import limits
 # The keys appear in `preprocess --json`.
 REASONS = {
     "invalid_json": "not valid JSON",
-    "undecodable": "bytes that are not valid in the file's encoding",
+    "undecodable": "bytes that are not valid in the file's encoding (--encoding names another)",
     "extra_cells": "more cells than the header (quote a cell that holds the separator)",
     "malformed": "a malformed record",
     "no_question": "no question",

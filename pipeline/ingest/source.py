@@ -6,11 +6,12 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from a3net.errors import InputError
 from pipeline.ingest.data_files import DataFile, is_hidden, is_zip, zip_members
+from pipeline.ingest.read_options import ReadOptions
 
 _SPLITS = {
     "train": ("train|training|trn", "训练|訓練"),
@@ -54,8 +55,15 @@ class Source:
             yield Path(folder)
 
 
-def find_source(path: Path) -> Source:
-    """The data in a folder, a zip or a single file."""
+def find_source(path: Path, options: ReadOptions | None = None) -> Source:
+    """The data in a folder, a zip or a single file. `options` apply to the files of its splits."""
+    source, options = _find(path), options or ReadOptions()
+    return replace(
+        source, splits={k: replace(f, options=options) for k, f in source.splits.items()}
+    )
+
+
+def _find(path: Path) -> Source:
     path = Path(os.path.abspath(Path(path).expanduser()))
     if os.path.isdir(path):
         files = list(_files_under(path, _DEPTH))
@@ -68,7 +76,7 @@ def find_source(path: Path) -> Source:
     data = [file for file in files if _is_data(file, path)]
     zips = [file for file in files if not file.member and file.name.lower().endswith(".zip")]
     if not data and len(zips) == 1:
-        return find_source(zips[0].path)
+        return _find(zips[0].path)
     splits = _choose(data, path)
     return _with_companions(splits, [file for file in data if file not in splits.values()], files)
 

@@ -10,8 +10,7 @@ from pipeline.ingest import limits
 from pipeline.ingest.names import fold, recognise
 from pipeline.ingest.read_log import BadRecord, Place
 from pipeline.ingest.text_buffer import Window
-from pipeline.ingest.text_files import SURROGATE
-from pipeline.ingest.values import Record
+from pipeline.ingest.values import SURROGATE, Record
 
 _SEPARATORS = "\t,;|，；"
 _LONGEST_HEADER = 10_000

@@ -7,10 +7,10 @@ from typing import Any
 
 from pipeline.ingest.names import recognise
 from pipeline.ingest.read_log import BadRecord, Place
-from pipeline.ingest.text_files import SURROGATE
 
 Fields = dict[str, Any]
 
+SURROGATE = re.compile("[\ud800-\udfff]")
 _WHOLE = re.compile(r"(-?\d+)\.0+")
 
 

@@ -54,9 +54,12 @@ def test_any_lists_read_back_however_they_are_saved(write_lexicon, lists, encodi
     assert Lexicon.load(folder).fingerprint == Lexicon.from_json(lists).fingerprint
 
 
-def test_gb18030_reads_the_same(write_lexicon):
-    folder = write_lexicon(Lexicon.builtin().to_json(), lambda text: text.encode("gb18030"))
-    assert Lexicon.load(folder) == Lexicon.builtin()
+def test_gb18030_reads_the_same(tmp_path):
+    files = PLAIN | {"synonyms.tsv": "这是我们的一个小模型，用来测试\t测试\n"}
+    saved = files | {"synonyms.tsv": files["synonyms.tsv"].encode("gb18030")}
+    assert Lexicon.load(folder_of(tmp_path / "a", saved)) == Lexicon.load(
+        folder_of(tmp_path, files)
+    )
 
 
 @settings(max_examples=200)
@@ -80,17 +83,19 @@ def test_a_damaged_file_is_read_or_refused_by_name(tmp_path_factory, name, at, l
     [
         ("places.tsv", "330000\t浙江省\n\n3301\t杭州市\n", "line 3: expected six digits"),
         ("synonyms.tsv", "月球,月亮\n", "has no tabs"),
-        ("synonyms.tsv", "月球\t月亮\n太阳\t日头".encode()[:-1], "line 2: the text is damaged"),
+        ("synonyms.tsv", "月球\t月亮\n太阳\t日头".encode()[:-1], "line 2: this is not valid UTF-8"),
+        ("synonyms.tsv", "月球\t月亮\n".encode("gbk"), "not be identified.*as UTF-8"),
         ("synonyms.tsv", "a\tb\n".encode("utf-16-le"), "no byte-order mark"),
         ("word_lists.json", '{\n"measure_words": [', "line 2: not valid JSON"),
         ("word_lists.json", '{"measure_words": "个"}', 'needs "measure_words", a list'),
         ("word_lists.json", "[" * 9999, "nested too deeply"),
-        ("synsets.py", "synsets=[\n[ur'月球'],\n", "line 3: expected .* the end of the file"),
-        ("synsets.py", "synsets=[\n[ur'月球, ur'月亮'],\n]", "line 2: a string is never closed"),
-        ("synsets.py", "synsets=[\n[open('x', 'w')]]", "line 2: expected a string, found 'open'"),
+        ("synsets.py", "synsets=[\n[ur'月球'],\n", "line [23]: .*EOF"),
+        ("synsets.py", "synsets=[\n[ur'月球, ur'月亮'],\n]", "line 2: unterminated string"),
+        ("synsets.py", "synsets=[\n[open('x', 'w')]]", "line 1: the value is not a plain list"),
+        ("synsets.py", "synsets=[['月球'], '月亮']", "line 1: synsets holds something besides"),
         ("names.py", "measure_names = ()", "does not define country_and_region_names"),
         ("state_names.py", "t = '''\n330000 浙江省\n杭州市\n'''", "line 3: expected six digits"),
-        ("state_names.py", "t = '''\n330000 浙江省\n", "line 1: a string is never closed"),
+        ("state_names.py", "t = '''\n330000 浙江省\n", "line 1: EOF in multi-line string"),
         ("state_names.py", "t = []", "has no triple-quoted string"),
     ],
     ids=lambda value: ascii(value)[:30],

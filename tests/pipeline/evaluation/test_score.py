@@ -84,16 +84,16 @@ def test_the_shapes_that_other_tools_write(tmp_path, text):
 @pytest.mark.parametrize(
     ("rest", "message"),
     [
-        ('\n{"id": "b", "answers": ["x', "line 3: cut short, or not JSON"),
-        ('{"id": "b"\n{"id": "c"}', "lines 2-3: cut short, or not JSON"),
+        ('\n{"id": "b", "answers": ["x', "line 3: the file is truncated"),
+        ('{"id": "b"\n{"id": "c"}', "line 2: not valid JSON"),
         ('{"id": 1, "answers": []}', "line 2: the id '1' was already used at line 1"),
-        ('{"b": "x", "b": "y"}', "line 2: 'b' is given twice"),
+        ('{"b": "x", "b": "y"}', "line 2: not a JSON object with each key once"),
         ('{"answers": []}', 'line 2: no "id"'),
         ('{"id": "b", "answer": "x"}', 'line 2: no "answers"'),
-        ('{"id": "b", "answers": [["x"]]}', "line 2: an answer is not text"),
+        ('{"id": "b", "answers": [["x"]]}', "line 2: the answer is not text"),
         ('{"id": "b", "answers": [], "format": 2}', "line 2 has format version 2"),
         ('"x"', "line 2: not a JSON object"),
-        pytest.param("[" * 100_000, "line 2: nested too deeply", id="deep"),
+        pytest.param("[" * 100_000, "line 2: the record is nested deeper", id="deep"),
     ],
 )
 def test_a_bad_line_is_refused_with_its_place(tmp_path, rest, message):

@@ -6,7 +6,7 @@ import json
 
 import pytest
 
-from pipeline.ingest import ReadLog, read_questions
+from pipeline.ingest import DataFile, ReadLog, ReadOptions, read_questions
 
 # Each question with its passages and their answers; "" marks a negative.
 DATA = [
@@ -140,11 +140,11 @@ def read(tmp_path_factory):
     """Reads bytes, text or a JSON value through a file whose name tells nothing."""
     path = tmp_path_factory.mktemp("readers") / "我的 data [1] %s"
 
-    def read(content):
+    def read(content, **options):
         if isinstance(content, dict | list):
             content = json.dumps(content)
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         log = ReadLog()
-        return list(read_questions(path, log)), log
+        return list(read_questions(DataFile(path, options=ReadOptions.parse(**options)), log)), log
 
     return read

@@ -29,11 +29,8 @@ SAVINGS = {
     "cr": lambda text: text.replace("\n", "\r"),
     "utf-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
     "utf-16-be": lambda text: codecs.BOM_UTF16_BE + text.encode("utf-16-be"),
-    "utf-16-le, no mark": lambda text: text.encode("utf-16-le"),
-    "utf-16-be, no mark": lambda text: text.encode("utf-16-be"),
     "utf-32": lambda text: text.encode("utf-32"),
     "gb18030": lambda text: text.encode("gb18030"),
-    "gb18030 with a mark": lambda text: f"\ufeff{text}".encode("gb18030"),
     "gb18030 after much ASCII": lambda text: (" " * 600_000 + "\n" + text).encode("gb18030"),
     "blank lines": lambda text: f"\n \n{text}\n\n",
     "no last line end": lambda text: text.removesuffix("\n"),
@@ -96,20 +93,31 @@ def test_half_an_emoji_is_replaced_and_offsets_hold(read):
 @pytest.mark.parametrize(
     ("text", "encoding"),
     [
-        ("誰寫了邊城,這是一本小說，作者是沈從文。", "big5"),
-        ("Où,Le café est fermé près d'ici", "cp1252"),
+        ("question,passage\n誰寫了邊城,這是一本小說，作者是沈從文。\n", "big5"),
+        ("question,passage\nOù,Le café est fermé près d'ici\n", "cp1252"),
+        (TABLE, "utf-16-le"),
+        (TABLE, "utf-16-be"),
+        ('[{"question": "Where", "passage": "Here"}]', "utf-16-le"),
+        (f"\ufeff{TABLE}", "gb18030"),
     ],
 )
-def test_another_encoding_is_refused_and_not_misread(read, text, encoding):
-    with pytest.raises(InputError, match="save it again as UTF-8"):
-        read(f"question,passage\n{text}\n".encode(encoding))
+def test_an_unidentified_encoding_is_refused_until_it_is_named(read, text, encoding):
+    with pytest.raises(InputError, match="--encoding"):
+        read(text.encode(encoding))
+    assert read(text.encode(encoding), encoding=encoding)[0] == read(text)[0]
 
 
-def test_open_text_names_the_line_that_does_not_decode(tmp_path):
-    path = tmp_path / "predictions"
+@pytest.mark.parametrize("name", ["gbk2", "zip", "", "a\0"])
+def test_a_name_that_is_no_text_encoding_is_refused(read, name):
+    with pytest.raises(InputError, match="is no text encoding"):
+        read(TABLE, encoding=name)
+
+
+def test_open_text_refuses_bytes_that_do_not_decode(tmp_path):
+    path = tmp_path / "vectors"
     path.write_bytes("北京在北方\n上海在东方\n".encode() + b"\xff\n")
     with (
-        pytest.raises(InputError, match="line 3: this is not valid UTF-8"),
+        pytest.raises(InputError, match="vectors: this is not valid UTF-8"),
         open_text(path) as text,
     ):
         text.read()

@@ -1,0 +1,42 @@
+"""Bytes to text. This is the only place where an encoding is detected."""
+
+from a3net.errors import InputError
+
+SAVE_AS_UTF8 = "Save it again as UTF-8."
+NAME_THE_ENCODING = "Name its encoding with --encoding, or save it again as UTF-8."
+
+# The detector's other answers are unreliable: it takes a few words of GBK for Big5 or KOI8-R.
+_ACCEPTED = ("UTF-8", "UTF-8-SIG", "UTF-16", "UTF-32", "GB18030")
+
+
+def detect_encoding(data: bytes, name: object, way_out: str = NAME_THE_ENCODING) -> str:
+    """The codec for `data`, which is all or the start of the file `name`."""
+    import cchardet
+
+    found = cchardet.detect(data)["encoding"] if data else "UTF-8"
+    if found not in (*_ACCEPTED, "ASCII"):
+        guess = f" (it may be {found} or GB18030)" if found else ""
+        raise InputError(f"The encoding of {name} could not be identified{guess}. {way_out}")
+    return found.lower().replace("ascii", "utf-8")
+
+
+def decode(
+    data: bytes, name: object, encoding: str | None = None, way_out: str = NAME_THE_ENCODING
+) -> str:
+    """A whole file as text, without a byte-order mark and with "\\n" for every line end."""
+    encoding = encoding or detect_encoding(data, name, way_out)
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = data[: error.start].decode(encoding, "replace").count("\n") + 1
+        raise undecodable(f"{name}, line {line}", encoding, way_out) from None
+    if "\0" in text:
+        raise InputError(f"{name} is binary, or UTF-16 with no byte-order mark. {way_out}")
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def undecodable(place: object, encoding: str, way_out: str) -> InputError:
+    return InputError(
+        f"{place}: this is not valid {encoding.removesuffix('-sig').upper()}. The file is "
+        f"truncated, damaged or in another encoding. {way_out}"
+    )
