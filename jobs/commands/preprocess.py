@@ -87,7 +87,7 @@ def show_dataset(dataset: "Dataset") -> None:
         counts = (f"{split['skipped'].get(reason, 0):,}" for split in splits)
         rows.append([f"Skipped: {reason.replace('_', ' ')}", *counts])
     if any(split["mended"] for split in splits):
-        rows.append(["Mended answer offsets", *(f"{split['mended']:,}" for split in splits)])
+        rows.append(["Corrected answer offsets", *(f"{split['mended']:,}" for split in splits)])
     for unit in ("words", "characters"):
         scores = (_percent(split["best_strict"][unit]) for split in splits)
         rows.append([f"Best Strict by whole {unit}", *scores])

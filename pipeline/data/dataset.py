@@ -9,7 +9,7 @@ import pyarrow as pa
 from a3net.errors import InputError, suggest
 from a3net.scoring import Lexicon
 from pipeline.data import catalogue, vectors
-from pipeline.data.manifest import Manifest, checked_file, read_manifest
+from pipeline.data.manifest import Manifest, read_manifest, verified_file
 from pipeline.data.schema import KINDS, LEXICON, VOCABULARY, WORD_VECTORS
 from pipeline.data.split import Split
 from pipeline.storage import Location
@@ -60,11 +60,11 @@ class Dataset:
         return vectors.from_table(self._table(WORD_VECTORS))
 
     def _json(self, name: str) -> dict[str, Any]:
-        return json.loads(checked_file(self.location, self.manifest, name).read_bytes())
+        return json.loads(verified_file(self.location, self.manifest, name).read_bytes())
 
     def _table(self, name: str) -> pa.Table:
         # The mapping outlives the file's handle.
-        with pa.memory_map(str(checked_file(self.location, self.manifest, name))) as file:
+        with pa.memory_map(str(verified_file(self.location, self.manifest, name))) as file:
             return pa.ipc.open_file(file).read_all()
 
 

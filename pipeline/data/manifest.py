@@ -1,4 +1,4 @@
-"""A data set's list of contents. It is written last, and vouches for every other file."""
+"""A data set's manifest. It is written last, and holds the checksum of every other file."""
 
 import hashlib
 import json
@@ -38,7 +38,7 @@ def read_manifest(folder: Location) -> Manifest:
     return manifest
 
 
-def checked_file(folder: Location, manifest: Manifest, name: str) -> Path:
+def verified_file(folder: Location, manifest: Manifest, name: str) -> Path:
     """One of the data set's files as a local path, once its content has been verified."""
     file = folder / name
     try:
@@ -56,11 +56,11 @@ def checked_file(folder: Location, manifest: Manifest, name: str) -> Path:
     return path
 
 
-def is_whole(folder: Location) -> bool:
+def is_intact(folder: Location) -> bool:
     try:
         manifest = read_manifest(folder)
         for name in manifest["files"]:
-            checked_file(folder, manifest, name)
+            verified_file(folder, manifest, name)
     except InputError:
         return False
     return True

@@ -1,4 +1,4 @@
-"""Where a passage holds its answer."""
+"""Find the occurrences of an answer in a passage."""
 
 from collections.abc import Iterable, Sequence
 

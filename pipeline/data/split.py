@@ -37,12 +37,12 @@ class Split:
 
     @functools.cached_property
     def has_answer(self) -> np.ndarray:
-        """Whether the row is a positive whose answer stands in its passage."""
+        """Whether the row is a positive whose answer occurs in its passage."""
         return np.concatenate([np.diff(shard.answer_spans.offsets) > 0 for shard in self._shards])
 
     @functools.cached_property
     def has_words(self) -> np.ndarray:
-        """Whether both the question and the passage have something to read."""
+        """Whether both the question and the passage have at least one word."""
         return np.concatenate(
             [(s.questions.counts() * s.passages.counts()) > 0 for s in self._shards]
         )

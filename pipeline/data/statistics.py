@@ -36,8 +36,8 @@ def summarise(dataset: Dataset) -> dict[str, Any]:
     }
 
 
-def concerns(dataset: Dataset) -> Iterator[str]:
-    """What could spoil a training on this data, or its scores."""
+def quality_warnings(dataset: Dataset) -> Iterator[str]:
+    """Problems of the data that could harm training or distort its scores."""
     for overlap in dataset.manifest["overlaps"]:
         first, second = overlap["splits"]
         examples = ", ".join(map(quoted, overlap["ids"][:3]))
@@ -59,7 +59,7 @@ def concerns(dataset: Dataset) -> Iterator[str]:
 
 def _summarise_split(dataset: Dataset, name: str) -> dict[str, Any]:
     counts = Counter(dataset.manifest["splits"][name]["counts"])
-    # The bad records of a file without splits belong to no split: they are put down to training.
+    # The bad records of a file without splits belong to no split: they count under train.
     source = dataset.sources.get("all" if name == "train" and "all" in dataset.sources else name)
     skipped = dict(source["skipped"]) if source else {}
     if name == "train" and counts["answer_not_found"]:  # evaluation skips nothing that it can read

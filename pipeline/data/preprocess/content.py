@@ -1,4 +1,4 @@
-"""Everything that a data set is made from, read into memory and free of the files' form."""
+"""Everything that a data set is made from, in memory and independent of the files' format."""
 
 import functools
 import hashlib
@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from a3net.scoring import Lexicon
-from pipeline.data.preprocess.shards import Batch
+from pipeline.data.preprocess.shards import ShardInput
 from pipeline.data.preprocess.splitting import Entry
 from pipeline.data.schema import FORMAT
 from pipeline.data.vectors import WordVectors
@@ -46,28 +46,24 @@ class Content:
     def characters(self) -> int:
         return sum(entry.characters for entry in self._entries())
 
-    @property
-    def questions(self) -> int:
-        return sum(map(len, self.splits.values()))
-
-    def batches(self) -> Iterator[Batch]:
+    def batches(self) -> Iterator[ShardInput]:
         """The shards' inputs. Where they are cut depends on the content alone."""
         for name, entries in self.splits.items():
-            for number, run in enumerate(_runs(entries)):
-                yield Batch(f"{name}-{number:05}.arrow", name, b"".join(run))
+            for number, chunk in enumerate(_chunks(entries)):
+                yield ShardInput(f"{name}-{number:05}.arrow", name, b"".join(chunk))
 
     def _entries(self) -> Iterator[Entry]:
         return (entry for entries in self.splits.values() for entry in entries)
 
 
-def _runs(entries: list[Entry]) -> Iterator[list[bytes]]:
-    run: list[bytes] = []
+def _chunks(entries: list[Entry]) -> Iterator[list[bytes]]:
+    chunk: list[bytes] = []
     characters = 0
     for entry in entries:
-        run.append(entry.line)
+        chunk.append(entry.line)
         characters += entry.characters
         if characters >= SHARD_CHARACTERS:
-            yield run
-            run, characters = [], 0
-    if run:
-        yield run
+            yield chunk
+            chunk, characters = [], 0
+    if chunk:
+        yield chunk

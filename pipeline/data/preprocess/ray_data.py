@@ -12,7 +12,7 @@ import pyarrow as pa
 import ray
 import ray.data
 
-from pipeline.data.preprocess.shards import Batch, Shard, build_shard
+from pipeline.data.preprocess.shards import Shard, ShardInput, build_shard
 
 _RESULT = pa.schema(
     {
@@ -25,7 +25,7 @@ _RESULT = pa.schema(
 )
 
 
-def build_shards(batches: Iterable[Batch]) -> Iterator[Shard]:
+def build_shards(batches: Iterable[ShardInput]) -> Iterator[Shard]:
     """The shard of each batch, in the order in which they finish."""
     blocks: list[Any] = [ray.put(pa.Table.from_pylist([asdict(batch)])) for batch in batches]
     results = ray.data.from_arrow_refs(blocks).map_batches(
@@ -37,5 +37,5 @@ def build_shards(batches: Iterable[Batch]) -> Iterator[Shard]:
 
 
 def _build_block(block: pa.Table) -> pa.Table:
-    shards = [vars(build_shard(Batch(**row))) for row in block.to_pylist()]
+    shards = [vars(build_shard(ShardInput(**row))) for row in block.to_pylist()]
     return pa.Table.from_pylist(shards, _RESULT)

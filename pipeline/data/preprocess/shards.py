@@ -1,4 +1,4 @@
-"""The workers' task: segment a run of questions, find the answers, and make one shard."""
+"""The workers' task: segment a chunk of questions, find the answers, and make one shard."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from pipeline.data.words import in_other_passages, source_words, tokenise, words
 
 
 @dataclass(frozen=True)
-class Batch:
+class ShardInput:
     """The input of one shard: whole questions, as `lines.encode` wrote them."""
 
     file: str
@@ -32,7 +32,7 @@ class Shard:
     words: dict[str, int]  # counted in the training split only
 
 
-def build_shard(batch: Batch) -> Shard:
+def build_shard(batch: ShardInput) -> Shard:
     rows: list[dict[str, Any]] = []
     counts: Counter[str] = Counter()
     vocabulary: Counter[str] = Counter()

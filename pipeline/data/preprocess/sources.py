@@ -17,6 +17,9 @@ from pipeline.ingest import DataFile, ReadLog, Source, find_source
 # For each file that was read, by split ("all" if it had none): its path and its reader's log.
 Sources = dict[str, dict[str, Any]]
 
+_ROOT = Path(__file__).parents[3]
+_READING_CODE = ("pipeline/data", "pipeline/ingest", "a3net/text", "a3net/scoring")
+
 
 def choose_files(path: Path | None, named: Mapping[str, Path]) -> Source:
     """The files under `path`, with those that the user named for a split in their place."""
@@ -67,8 +70,7 @@ def fingerprint(source: Source, lexicon: Lexicon, seed: int) -> str | None:
     It recognises a repeated command in a second, where reading WebQA again would take minutes.
     """
     files = [*source.splits.values(), *source.embedding.values()]
-    pipeline = Path(__file__).parents[2]
-    code = [path for part in ("data", "ingest") for path in (pipeline / part).rglob("*.py")]
+    code = [path for package in _READING_CODE for path in (_ROOT / package).rglob("*.py")]
     digest = hashlib.sha256(ascii((source.splits, source.embedding, seed)).encode())
     digest.update(lexicon.fingerprint.encode())
     try:

@@ -1,7 +1,7 @@
 """The `preprocess` stage: data files in, a named data set in the workspace out."""
 
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
@@ -15,21 +15,21 @@ from pipeline.console import messages, say, warn
 from pipeline.data import catalogue
 from pipeline.data.dataset import Dataset, open_entry
 from pipeline.data.download import downloaded
-from pipeline.data.manifest import is_whole
+from pipeline.data.manifest import is_intact
 from pipeline.data.preprocess.content import Content
 from pipeline.data.preprocess.shards import Shard, build_shard
 from pipeline.data.preprocess.sources import choose_files, fingerprint, load_lexicon, read_content
 from pipeline.data.preprocess.writer import store
 from pipeline.data.schema import MANIFEST
-from pipeline.data.statistics import concerns
+from pipeline.data.statistics import quality_warnings
 from pipeline.data.synthetic.sample import write_sample
 from pipeline.ingest import Source
 from pipeline.storage import Location
 
 # With fewer characters than this, the work is over before a local Ray would have started.
-WORTH_STARTING_RAY = 500_000
+RAY_MIN_CHARACTERS = 500_000
 
-_ALREADY_THERE = "This input is already preprocessed."
+_ALREADY_DONE = "This input is already preprocessed."
 
 
 def preprocess(
@@ -63,7 +63,9 @@ def preprocess(
         name = name or _name_after(Path(source or files["train"]))
         word_lists = load_lexicon(chosen, lexicon)
         seen = fingerprint(chosen, word_lists, seed)
-        entry = _recall(workspace, seen) or _make(workspace, chosen, word_lists, seed, address)
+        entry = _cached_entry(workspace, seen) or _make(
+            workspace, chosen, word_lists, seed, address
+        )
     entry |= {"name": name, "input": seen}
     if sample:
         for log in entry["sources"].values():
@@ -71,16 +73,16 @@ def preprocess(
     if displaced := catalogue.register(workspace, entry):
         say(f"'{name}' now names this data set. The earlier one is kept, as --data {displaced}.")
     dataset = open_entry(workspace, entry)
-    for concern in concerns(dataset):
-        warn(concern)
+    for message in quality_warnings(dataset):
+        warn(message)
     return dataset
 
 
-def _recall(workspace: Location, seen: str | None) -> dict[str, Any] | None:
-    """The entry of a data set that the very same files gave before, if it is still whole."""
+def _cached_entry(workspace: Location, seen: str | None) -> dict[str, Any] | None:
+    """The entry of a data set that the very same files gave before, if it is still intact."""
     for entry in catalogue.entries(workspace):
-        if seen and entry.get("input") == seen and is_whole(workspace / "data" / entry["id"]):
-            say(_ALREADY_THERE)
+        if seen and entry.get("input") == seen and is_intact(workspace / "data" / entry["id"]):
+            say(_ALREADY_DONE)
             for log in entry["sources"].values():
                 for message in log["warnings"]:
                     warn(message)
@@ -94,8 +96,8 @@ def _make(
     content, sources = read_content(source, lexicon, seed)
     folder = workspace / "data" / content.id
     with folder.lock_or_wait("Another command is preprocessing the same input."):
-        if is_whole(folder):
-            say(_ALREADY_THERE)
+        if is_intact(folder):
+            say(_ALREADY_DONE)
         else:
             if (folder / MANIFEST).exists():
                 warn(f"{folder} is damaged. Making it again.")
@@ -113,15 +115,17 @@ def _build(workspace: Location, folder: Location, content: Content, address: str
     _discard_if_unfinished(folder)  # what a killed command left
     try:
         with ExitStack() as stack:
-            shards: Iterator[Shard] = map(build_shard, content.batches())
-            if address or content.characters >= WORTH_STARTING_RAY:
+            inputs = list(content.batches())
+            shards: Iterator[Shard] = map(build_shard, inputs)
+            if address or content.characters >= RAY_MIN_CHARACTERS:
                 say(f"Segmenting {content.characters:,} characters, with Ray Data.")
                 stack.enter_context(ray_session(workspace, address))
                 from pipeline.data.preprocess.ray_data import build_shards
 
-                shards = build_shards(content.batches())
+                shards = build_shards(inputs)
             progress = Progress(console=messages, transient=True, disable=not messages.is_terminal)
-            store(folder, content, _tracked(shards, stack.enter_context(progress), content))
+            with progress:
+                store(folder, content, progress.track(shards, len(inputs), description="Sharding"))
     finally:
         _discard_if_unfinished(folder)
 
@@ -131,10 +135,3 @@ def _discard_if_unfinished(folder: Location) -> None:
     with suppress(InputError):
         if folder.local and not (folder / MANIFEST).exists():
             folder.remove()
-
-
-def _tracked(shards: Iterable[Shard], progress: Progress, content: Content) -> Iterator[Shard]:
-    task = progress.add_task("Making shards", total=content.questions)
-    for shard in shards:
-        yield shard
-        progress.advance(task, shard.counts["questions"])

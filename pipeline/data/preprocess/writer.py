@@ -15,7 +15,7 @@ from pipeline.storage import Location
 
 
 def store(folder: Location, content: Content, shards: Iterable[Shard]) -> None:
-    """Write the shards as they come. Their order leaves no trace."""
+    """Write the shards as they come. Their order does not affect the result."""
     files: dict[str, dict[str, Any]] = {}
 
     def write(name: str, data: bytes) -> None:

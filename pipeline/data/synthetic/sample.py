@@ -7,7 +7,7 @@ from typing import Any
 
 from a3net.scoring.matching import NO_ANSWER
 from pipeline.data.preprocess.content import SYNTHETIC_PREFIX
-from pipeline.data.synthetic.world import ASIDES, INVENT, OPENINGS, RELATIONS, Relation
+from pipeline.data.synthetic.world import FILLERS, GENERATORS, OPENINGS, RELATIONS, Relation
 from pipeline.storage import Location
 
 _MOST_QUESTIONS = 10_000  # well below the number of distinct facts in the made-up world
@@ -28,7 +28,7 @@ def write_sample(folder: Path, seed: int = 0, questions: int = 500) -> None:
         records: dict[str, Any] = {}
         while len(records) < size:
             relation = random.choice(RELATIONS)
-            subject = INVENT[relation.subject](random)
+            subject = GENERATORS[relation.subject](random)
             if (relation, subject) not in asked:
                 key = f"{SYNTHETIC_PREFIX}{len(asked):05}"
                 asked.add((relation, subject))
@@ -38,11 +38,11 @@ def write_sample(folder: Path, seed: int = 0, questions: int = 500) -> None:
 
 
 class _Topic:
-    """One fact to ask about, and the facts around it that can mislead a reader."""
+    """One fact to ask about, and distractor facts around it."""
 
     def __init__(self, random: Random, relation: Relation, subject: str) -> None:
         self.random, self.relation, self.subject = random, relation, subject
-        self.answer = INVENT[relation.answer](random)
+        self.answer = GENERATORS[relation.answer](random)
         self.sibling = next(r for r in RELATIONS if r != relation and r[:2] == relation[:2])
         self.sibling_answer = self._another(relation.answer, self.answer)
 
@@ -82,9 +82,9 @@ class _Topic:
         random = self.random
         if random.random() < 0.6:
             other = random.choice([r for r in RELATIONS if r.answer != self.relation.answer])
-            sentences.append(self._state(other, *(INVENT[kind](random) for kind in other[:2])))
+            sentences.append(self._state(other, *(GENERATORS[kind](random) for kind in other[:2])))
         if random.random() < 0.4:
-            sentences.append(random.choice(ASIDES).format(s=self.subject))
+            sentences.append(random.choice(FILLERS).format(s=self.subject))
         random.shuffle(sentences)
         return random.choice(OPENINGS) + random.choice("，。；").join(sentences) + "。"
 
@@ -96,6 +96,6 @@ class _Topic:
         return self.random.choice(relation.statements.split("|")).format(s=subject, a=answer)
 
     def _another(self, kind: str, than: str) -> str:
-        while than in (other := INVENT[kind](self.random)):
+        while than in (other := GENERATORS[kind](self.random)):
             pass
         return other

@@ -26,7 +26,7 @@ def _named(*patterns: str) -> Callable[[Random], str]:
 
 
 # How to make up a subject or an answer of each type.
-INVENT: dict[str, Callable[[Random], str]] = {
+GENERATORS: dict[str, Callable[[Random], str]] = {
     "person": _person,
     "book": _named("《{}记》", "《{}往事》", "《{}之歌》"),
     "film": _named("《{}行动》", "《{}恋人》", "《决战{}》"),
@@ -86,7 +86,7 @@ RELATIONS = (
 # fmt: on
 
 OPENINGS = ("", "", "", "据介绍，", "资料显示，", "答：", "我记得", "众所周知，")
-ASIDES = (
+FILLERS = (
     "很多人都听说过{s}",
     "关于{s}的报道不少",
     "最近{s}很受关注",

@@ -36,7 +36,8 @@ def attempts_to_leave(command, folder):
             [*UNSHARE, "sh", "-c", 'ip link set lo up && exec "$@"', "-", *strace, *command],
             cwd=folder,
             # None of the caller's settings, which could hide what a user's first run does.
-            env={"PATH": os.environ["PATH"], "HOME": str(folder), "RAY_TMPDIR": temporary},
+            env={name: os.environ[name] for name in ("PATH", "PYTHONPATH") if name in os.environ}
+            | {"HOME": str(folder), "RAY_TMPDIR": temporary},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,

@@ -11,6 +11,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from pipeline.data.synthetic.sample import write_sample
 from tests.pipeline.cluster.isolation import attempts_to_leave, needs_isolation
 
 DRIVER = """
@@ -106,8 +107,11 @@ def test_sessions_run_side_by_side_and_leave_nothing_however_they_end(tmp_path):
 def test_a_local_run_attempts_no_connection_off_the_machine(tmp_path):
     """Ray Data, Ray Train with its process group, and MLflow."""
     train = "train --preset sample --set train.epochs=1 --device cpu --json > result.json"
-    script = f'"$0" -m jobs preprocess --sample && "$0" -m jobs {train}'
+    write_sample(tmp_path / "large", questions=3200)  # enough to need Ray Data
+    commands = ["preprocess large 2> messages.txt", "preprocess --sample", train]
+    script = " && ".join(f'"$0" -m jobs {command}' for command in commands)
     assert attempts_to_leave(["sh", "-c", script, sys.executable], tmp_path) == set()
+    assert "with Ray Data" in (tmp_path / "messages.txt").read_text()
     assert "fuzzy" in json.loads((tmp_path / "result.json").read_text())["test"]
     assert (tmp_path / "a3net-work/mlflow.db").exists()
     assert not (tmp_path / ".ray").exists()

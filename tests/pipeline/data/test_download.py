@@ -12,8 +12,7 @@ from typer.testing import CliRunner
 
 from a3net.errors import InputError
 from jobs.cli import app
-from pipeline.data import download as stage
-from pipeline.data.download import download, downloaded
+from pipeline.data.download import MD5, download, downloaded
 from pipeline.data.preprocess.stage import preprocess
 from tests.pipeline.test_storage import bucket, s3_server  # noqa: F401
 
@@ -105,7 +104,7 @@ def test_a_kill_after_the_last_byte_loses_nothing(workspace, mirror):
 
 
 def test_a_wrong_checksum_keeps_nothing(workspace, mirror):
-    with pytest.raises(InputError, match=f"has the MD5 {mirror.md5}, not {stage.MD5}"):
+    with pytest.raises(InputError, match=f"has the MD5 {mirror.md5}, not {MD5}"):
         download(workspace, mirror.url)
     assert (workspace / "downloads").children() == []
 
@@ -132,7 +131,7 @@ def test_an_unsafe_zip_is_not_unpacked(workspace, mirror, tmp_path, name):
 
 @pytest.mark.parametrize(("largest", "message"), [(100, "is over"), (10_000, "holds over")])
 def test_too_much_data_is_refused(workspace, mirror, monkeypatch, largest, message):
-    monkeypatch.setattr(stage, "LARGEST", largest)
+    monkeypatch.setattr("pipeline.data.download.LARGEST", largest)
     mirror.hold({"zeros": bytes(100_000)})
     with pytest.raises(InputError, match=message):
         download(workspace, mirror.url, mirror.md5)

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.usefixtures("local_ray")
 def test_ray_gives_the_same_bytes_as_one_process(workspace, files_of, tmp_path, monkeypatch):
     monkeypatch.setattr(content, "SHARD_CHARACTERS", 10_000)
     alone = preprocess(Location(tmp_path / "alone"), sample=True)
-    monkeypatch.setattr(stage, "WORTH_STARTING_RAY", 0)
+    monkeypatch.setattr(stage, "RAY_MIN_CHARACTERS", 0)
     monkeypatch.setattr(stage, "build_shard", None)
     assert files_of(preprocess(workspace, sample=True)) == files_of(alone)
     assert len(alone.manifest["splits"]["train"]["shards"]) > 5

@@ -1,11 +1,16 @@
 """Which files make which splits."""
 
 import json
+import shutil
+import sys
 import zipfile
+from pathlib import Path
 
 import pytest
 
 from a3net.errors import InputError
+from a3net.scoring import Lexicon
+from pipeline.data.preprocess import sources
 from pipeline.data.preprocess.splitting import Entry, complete_splits, question_key
 from pipeline.data.preprocess.stage import preprocess
 from pipeline.data.statistics import summarise
@@ -142,6 +147,29 @@ def test_damaged_vectors_are_refused(workspace, release, text):
         preprocess(workspace, release)
 
 
+def test_the_fingerprint_covers_all_the_code_that_reading_runs(release, tmp_path, monkeypatch):
+    source, lexicon = sources.choose_files(release, {}), Lexicon.builtin()
+    called = set()
+    sys.setprofile(lambda frame, *_: called.add(Path(frame.f_code.co_filename)))
+    try:
+        assert sources.read_content(source, lexicon, 0)[0].id
+    finally:
+        sys.setprofile(None)
+
+    root, copy = sources._ROOT, tmp_path / "code"
+    modules = []
+    for package in ("a3net", "pipeline"):
+        shutil.copytree(root / package, copy / package, ignore=shutil.ignore_patterns("*.pyc"))
+        modules += [p.relative_to(root) for p in called if p.is_relative_to(root / package)]
+    modules.remove(Path("pipeline/console.py"))  # only prints
+    assert len(modules) > 10
+    monkeypatch.setattr(sources, "_ROOT", copy)
+    for module in modules:
+        before = sources.fingerprint(source, lexicon, 0)
+        (copy / module).write_text("# edited")
+        assert sources.fingerprint(source, lexicon, 0) != before, module
+
+
 def test_impossible_requests_change_nothing(workspace, write_repack, tmp_path):
     file = write_repack("a.json", 5)
     for arguments, message in [
@@ -170,7 +198,7 @@ def test_impossible_requests_change_nothing(workspace, write_repack, tmp_path):
     ],
 )
 def test_real_layouts_keep_their_counts(workspace, real_data, monkeypatch, name, expected):
-    monkeypatch.setattr("pipeline.data.preprocess.stage.WORTH_STARTING_RAY", float("inf"))
+    monkeypatch.setattr("pipeline.data.preprocess.stage.RAY_MIN_CHARACTERS", float("inf"))
     splits = summarise(preprocess(workspace, real_data / "formats" / name))["splits"].values()
     keys = ("questions", "passages", "positives")
     assert tuple(sum(split[key] for split in splits) for key in keys) == expected
