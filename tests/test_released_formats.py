@@ -1,39 +1,47 @@
 """What earlier releases stored still opens. Never rewrite a file in released/: add one.
 
-Each zip is a workspace of tiny runs on the synthetic sample, one of them stopped half way. It has
-no MLflow database, which holds absolute paths and is rebuilt from the run folders.
+Each zip is a workspace of tiny runs on the synthetic sample.
+- format-1 has a run of each kind of model, and one stopped half way.
+- format-1-mlflow was made at /srv/workspace. It has a `plus` run, a study, and an MLflow store with
+  a logged and registered model. Its expected.json holds what that model answered.
 """
 
 import json
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from a3net import Reader
 from a3net.inference.reading import read
 from a3net.model_io import load_model
 from pipeline.data.dataset import open_dataset
 from pipeline.experiment.config import Config
-from pipeline.experiment.runs import all_runs
+from pipeline.experiment.runs import Run, all_runs
 from pipeline.experiment.task import Task
 from pipeline.report import summary, write_report
 from pipeline.storage import Location
+from pipeline.tracking.database import configure_mlflow
 from tests.tasks import fit
 
 
-@pytest.fixture(
-    params=sorted(Path(__file__).with_name("released").glob("*.zip")), ids=lambda p: p.stem
-)
-def workspace(request, tmp_path):
-    shutil.unpack_archive(request.param, tmp_path)
-    return Location(tmp_path)
+def unpack(name, folder):
+    shutil.unpack_archive(Path(__file__).with_name("released") / f"{name}.zip", folder)
+    return Location(folder)
 
 
-def test_models_give_the_scores_that_they_gave(workspace):
+def about(answer):
+    return answer | {"score": pytest.approx(answer["score"], rel=1e-3)}
+
+
+@pytest.mark.parametrize(("archive", "count"), [("format-1", 4), ("format-1-mlflow", 3)])
+def test_models_give_the_scores_that_they_gave(archive, count, tmp_path):
+    workspace = unpack(archive, tmp_path)
     test = open_dataset(workspace).split("test")
     finished = [run for run in all_runs(workspace) if run.done]
-    assert len(finished) == 4
+    assert len(finished) == count
     for run in finished:
         readings = read(load_model(run.model.local), test.pairs(np.arange(len(test))))
         lines = map(json.loads, run.predictions("test").read_bytes().splitlines())
@@ -42,7 +50,8 @@ def test_models_give_the_scores_that_they_gave(workspace):
             assert [s.score for s in reading.spans] == pytest.approx(scores, rel=1e-3)
 
 
-def test_a_stopped_run_goes_on_under_its_id_and_the_study_is_reported(workspace):
+def test_a_stopped_run_goes_on_under_its_id_and_the_study_is_reported(tmp_path):
+    workspace = unpack("format-1", tmp_path)
     (run,) = [run for run in all_runs(workspace) if not run.done]
     stored, first_epoch = run.read("config"), run.read("curves")["points"][0]
     task = Task(workspace, open_dataset(workspace), Config(**stored["settings"]), 0, "base")
@@ -58,3 +67,23 @@ def test_a_stopped_run_goes_on_under_its_id_and_the_study_is_reported(workspace)
         "base",
         "adversarial",
     }
+
+
+def test_the_plus_model_and_the_logged_model_answer_as_they_did(tmp_path, monkeypatch):
+    workspace = unpack("format-1-mlflow", tmp_path)
+    expected = json.loads((tmp_path / "expected.json").read_bytes())
+    reader = Reader.load(Run.at(workspace, expected["run"]).model.local)
+    for case in expected["cases"]:
+        answers = reader.answer(case["question"], case["passages"], top_k=2)
+        for answer, released in zip(answers, case["answers"], strict=True):
+            assert {key: getattr(answer, key) for key in released} == about(released)
+
+    configure_mlflow()
+    import mlflow
+
+    monkeypatch.setattr(sys, "path", sys.path.copy())  # loading adds the model's copy of a3net
+    (folder,) = tmp_path.glob("mlflow-artifacts/models/*/artifacts")
+    rows = [{key: case[key] for key in ("question", "passages")} for case in expected["cases"]]
+    served = mlflow.pyfunc.load_model(str(folder)).predict(rows).to_dict("records")
+    for found, case in zip(served, expected["cases"], strict=True):
+        assert {key: found[key] for key in case["answers"][0]} == about(case["answers"][0])
