@@ -1,14 +1,27 @@
-"""The settings of a model. Defaults are the paper's, and never change: runs are named by them."""
+"""The settings of each kind of model, and the list of kinds. Nothing here imports torch.
 
-from typing import Annotated, Literal
+Defaults are the paper's, and never change: runs are named by them.
+"""
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PositiveInt,
+    SerializeAsAny,
+    TypeAdapter,
+    model_validator,
+)
+
+from a3net.errors import InputError, suggest
 
 Rate = Annotated[float, Field(ge=0, lt=1)]
 Feature = Literal["match", "context", "boundary", "tag", "repeat", "rarity"]
 
-# A3Net's variables that adversarial training can perturb, from the input upwards.
-TARGETS = ("w_p", "u_p", "u_hat_p", "v_hat_p1", "v_hat_p", "h_hat_p")
 # The files of a model folder.
 WEIGHTS, DESCRIPTION = "model.safetensors", "model.json"
 
@@ -18,13 +31,82 @@ class Section(BaseModel):
 
 
 class ModelConfig(Section):
-    kind: Literal["a3net", "bidaf", "lstm_softmax", "lstm_crf"] = "a3net"
+    """What every kind of model has, and all that other code may ask about it."""
+
+    TARGETS: ClassVar[tuple[str, ...]] = ()  # submodules to perturb, from the input upwards
+    REFITTED: ClassVar[dict[str, str]] = {}  # settings that fine-tuning fits to its own data
+
+    kind: str
+    window: int = Field(default=1000, ge=64, le=4000)  # characters
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        """Those of `TARGETS` that these settings leave in the model."""
+        return self.TARGETS
+
+    @property
+    def can_abstain(self) -> bool:
+        """Whether `Decoded.presence` is the logit of a probability."""
+        return False
+
+    @property
+    def gives_several_answers(self) -> bool:
+        """Whether every decoded span is an answer, instead of the best one alone."""
+        return False
+
+    @property
+    def pools_equal_answers(self) -> bool:
+        """Whether the scores of spans with the same text add up."""
+        return False
+
+    @property
+    def learns_from_negatives(self) -> bool:
+        return self.can_abstain or self.gives_several_answers
+
+
+class StudyModelConfig(ModelConfig):
+    """The paper's models. Each takes all of these, used or not, as one preset serves a whole grid
+    and run ids include them."""
+
+    REFITTED = {"longest_answer": "auto"}
+
     embedding: PositiveInt = 64
     embedding_deviation: float = Field(default=1.0, gt=0)
     hidden: PositiveInt = 100
     encoder_layers: PositiveInt = 4
     fusion_layers: PositiveInt = 2
     dropout: Rate = 0.2
+    longest_answer: PositiveInt | Literal["auto"] = 11  # tokens; auto fits the training data
+    decoding: Literal["sum", "product", "pooled"] = "sum"
+    occurrences: Literal["all", "first"] = "all"
+    other_passages: bool | Literal["auto"] = "auto"  # the e-e feature; auto if every split has it
+    frozen_words: bool | Literal["auto"] = "auto"  # auto if the data set came with word vectors
+
+
+class TaggerConfig(StudyModelConfig):
+    TARGETS = "w_p", "h_p"
+
+    @property
+    def gives_several_answers(self) -> bool:
+        return True
+
+
+class PointerConfig(StudyModelConfig):
+    unit: Literal["word", "character"] = "word"
+
+    @property
+    def pools_equal_answers(self) -> bool:
+        return self.decoding == "pooled"
+
+
+class BiDAFConfig(PointerConfig):
+    TARGETS = "w_p", "u_p", "v_hat_p"
+
+
+class A3NetConfig(PointerConfig):
+    TARGETS = "w_p", "u_p", "u_hat_p", "v_hat_p1", "v_hat_p", "h_hat_p"
+
+    kind: str = "a3net"
 
     # Table 5: each switch keeps one attention.
     u_hat_p: bool = True
@@ -32,18 +114,7 @@ class ModelConfig(Section):
     v_hat_p2: bool = True
     h_hat_p: bool = True
 
-    # Answers.
-    longest_answer: PositiveInt | Literal["auto"] = 11  # tokens; auto fits the training data
-    decoding: Literal["sum", "product", "pooled"] = "sum"
-    occurrences: Literal["all", "first"] = "all"
-    window: int = Field(default=1000, ge=64, le=4000)  # characters
-
-    # The taggers.
-    other_passages: bool | Literal["auto"] = "auto"  # the e-e feature; auto if every split has it
-    frozen_words: bool | Literal["auto"] = "auto"  # auto if the data set came with word vectors
-
     # Beyond the paper.
-    unit: Literal["word", "character"] = "word"
     features: tuple[Feature, ...] = ()
     character_dropout: Rate = 0.0
     pointer_reads_h: bool = False
@@ -52,12 +123,57 @@ class ModelConfig(Section):
     no_answer: bool = False
 
     @property
-    def is_tagger(self) -> bool:
-        return self.kind in ("lstm_softmax", "lstm_crf")
+    def targets(self) -> tuple[str, ...]:
+        return tuple(target for target in self.TARGETS if getattr(self, target, True))
 
     @property
-    def targets(self) -> tuple[str, ...]:
-        """The variables of this model that can be perturbed."""
-        if self.kind != "a3net":
-            return ()
-        return tuple(target for target in TARGETS if getattr(self, target, True))
+    def can_abstain(self) -> bool:
+        return self.no_answer
+
+    @model_validator(mode="after")
+    def _refuse_the_impossible(self) -> Self:
+        if self.whole_spans and self.decoding == "sum":
+            raise ValueError("model.whole_spans needs model.decoding to be product or pooled.")
+        if len(set(self.features)) < len(self.features):
+            raise ValueError("model.features names a feature twice.")
+        return self
+
+
+class Kind(NamedTuple):
+    config: type[ModelConfig]
+    model: type | str  # the class, or "module:name" to import it at first use
+
+
+KINDS = {
+    "a3net": Kind(A3NetConfig, "a3net.models.a3net:A3Net"),
+    "bidaf": Kind(BiDAFConfig, "a3net.models.bidaf:BiDAF"),
+    "lstm_softmax": Kind(TaggerConfig, "a3net.models.tagger:Tagger"),
+    "lstm_crf": Kind(TaggerConfig, "a3net.models.tagger:CRFTagger"),
+}
+
+
+def config_class(kind: object) -> type[ModelConfig]:
+    if not isinstance(kind, str) or kind not in KINDS:
+        raise InputError(f"model.kind cannot be {kind!r}. {suggest(str(kind), KINDS)}")
+    return KINDS[kind].config
+
+
+def parse_model_config(settings: Any) -> ModelConfig:
+    """The settings, in the class of their `kind`. Another kind's may stand at their defaults."""
+    if not isinstance(settings, Mapping):
+        return ModelConfig.model_validate(settings)
+    kind, own = settings.get("kind", "a3net"), dict(settings)
+    chosen = config_class(kind)
+    for name in settings.keys() - chosen.model_fields.keys():
+        if other := next((k.config for k in KINDS.values() if name in k.config.model_fields), None):
+            field = other.model_fields[name]
+            if (
+                TypeAdapter(field.rebuild_annotation()).validate_python(own.pop(name))
+                != field.default
+            ):
+                raise InputError(f"model.{name} is not an option of {kind}.")
+    return chosen.model_validate(own)
+
+
+# The union of the kinds, as a field of other settings.
+AnyModelConfig = Annotated[SerializeAsAny[ModelConfig], BeforeValidator(parse_model_config)]

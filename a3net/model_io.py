@@ -8,11 +8,10 @@ from pathlib import Path
 import safetensors.torch
 import torch
 
-from a3net.config import DESCRIPTION, WEIGHTS, ModelConfig
+from a3net.config import DESCRIPTION, WEIGHTS, parse_model_config
 from a3net.errors import InputError, check_format
-from a3net.models import build_model
+from a3net.models import build_model, load_inputs
 from a3net.models.base import Model
-from a3net.text.vocabulary import Vocabulary
 
 FORMAT = 1
 
@@ -26,7 +25,7 @@ def model_files(model: Model) -> dict[str, bytes]:
         "config": model.config.model_dump(mode="json"),
         "threshold": model.threshold,
         "weights_sha256": hashlib.sha256(weights).hexdigest(),
-        "vocabulary": model.vocabulary.symbols,
+        **model.inputs.save(),
     }
     return {WEIGHTS: weights, DESCRIPTION: json.dumps(description, ensure_ascii=False).encode()}
 
@@ -49,10 +48,9 @@ def model_from_files(read: Callable[[str], bytes], where: str) -> Model:
         check_format(description.get("format"), FORMAT, f"{where}/{DESCRIPTION}")
         if hashlib.sha256(weights).hexdigest() != description["weights_sha256"]:
             raise InputError(f"{where}/{WEIGHTS} is damaged. Copy or export the model again.")
+        inputs = load_inputs(parse_model_config(description["config"]), description)
         with torch.random.fork_rng(devices=[]):  # loading must not move the caller's generator
-            model = build_model(
-                ModelConfig(**description["config"]), Vocabulary(description["vocabulary"])
-            )
+            model = build_model(inputs)
         model.load_state_dict(safetensors.torch.load(weights))
         model.threshold = float(description["threshold"])
     except InputError:

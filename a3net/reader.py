@@ -55,7 +55,7 @@ class Reader:
 
 
 def abstention_threshold(model: Model, abstain: bool) -> float:
-    if abstain and not model.config.no_answer:
+    if abstain and not model.config.can_abstain:
         raise InputError(
             "This model has not learned to abstain. Train one with --preset plus, or with "
             "model.no_answer and train.negatives set."

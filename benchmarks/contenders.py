@@ -5,16 +5,16 @@ from collections.abc import Callable
 
 import torch
 
-from a3net.config import ModelConfig
 from a3net.models import Model, build_model
-from a3net.nn.batch import Batch
+from a3net.models.character_inputs import FeatureInputs
+from a3net.nn.batch import PackedBatch
 from a3net.nn.layers import name_dropouts
-from a3net.text.vocabulary import Vocabulary
+from a3net.objectives.config import AdversarialConfig
 from benchmarks.peers import PackageSRU, PackedLSTM, PaddedA3Net, PaddedLSTM
-from pipeline.experiment.config import AdversarialConfig, Config
+from pipeline.experiment.config import Config
 from pipeline.training.step import TrainStep
 
-Step = Callable[[Batch], torch.Tensor]
+Step = Callable[[PackedBatch], torch.Tensor]
 
 EPSILON = {"w_p": 2e-4, "v_hat_p": 0.5e-4}
 PEERS = {"sru": PackageSRU, "lstm": PackedLSTM, "lstm_padded": PaddedLSTM}
@@ -24,14 +24,14 @@ ADVERSARIAL = {
 }
 
 
-def contender(name: str, config: ModelConfig, vocabulary: Vocabulary, device: torch.device) -> Step:
+def contender(name: str, inputs: FeatureInputs, device: torch.device) -> Step:
     """The step of "ours", of a peer or of adversarial training, with a new model of its own."""
     torch.manual_seed(0)
     if name in PEERS:
-        model: Model = PaddedA3Net(config, vocabulary, PEERS[name])
+        model: Model = PaddedA3Net(inputs, PEERS[name])
         name_dropouts(model)
     else:
-        model = build_model(config, vocabulary)
+        model = build_model(inputs)
     return training_step(model.to(device), ADVERSARIAL.get(name))
 
 

@@ -14,13 +14,12 @@ import numpy as np
 import torch
 from torch import nn
 
-from a3net.config import ModelConfig
 from a3net.errors import InputError
 from a3net.models.a3net import A3Net
-from a3net.nn.batch import Batch, make_batch
+from a3net.models.character_inputs import FeatureInputs
+from a3net.nn.batch import PackedBatch
 from a3net.nn.layers import SRULayer
 from a3net.text.pairs import Pair
-from a3net.text.vocabulary import Vocabulary
 from benchmarks.contenders import ADVERSARIAL, PEERS, Step
 from pipeline.training.device import describe_device
 
@@ -42,8 +41,8 @@ _PRODUCTS = {
 
 
 def choose_batches(
-    pairs: Sequence[Pair], config: ModelConfig, vocabulary: Vocabulary, rounds: int, size: int
-) -> dict[str, list[Batch]]:
+    pairs: Sequence[Pair], inputs: FeatureInputs, rounds: int, size: int
+) -> dict[str, list[PackedBatch]]:
     """A batch a round of each order. The sorted ones are spread evenly from short to long."""
     if rounds < 1 or len(pairs) < size:
         raise InputError(
@@ -57,14 +56,14 @@ def choose_batches(
         "sorted": [by_length[start : start + size] for start in starts],
     }
     return {
-        order: [make_batch([pairs[i] for i in rows], config, vocabulary, rows) for rows in batches]
+        order: [inputs.collate([pairs[i] for i in rows], rows, 0) for rows in batches]
         for order, batches in chosen.items()
     }
 
 
 def compete(
     steps: Mapping[str, Step],
-    batches: Mapping[str, list[Batch]],
+    batches: Mapping[str, list[PackedBatch]],
     model: A3Net,
     device: torch.device,
 ) -> dict[str, Any]:
@@ -90,7 +89,7 @@ def compete(
 
 
 def _figures(
-    seconds: Mapping[str, np.ndarray], batches: Sequence[Batch], model: A3Net, limit: float
+    seconds: Mapping[str, np.ndarray], batches: Sequence[PackedBatch], model: A3Net, limit: float
 ) -> dict[str, Any]:
     ours = seconds["ours"]
     rate = float(median([useful_flops(model, batch) for batch in batches] / ours))
@@ -104,7 +103,7 @@ def _figures(
     }
 
 
-def useful_flops(model: A3Net, batch: Batch) -> int:
+def useful_flops(model: A3Net, batch: PackedBatch) -> int:
     """The SRU projections on real tokens, forward and backward: 6 a weight a token."""
 
     def weights(*stacks: nn.Module) -> int:

@@ -11,9 +11,10 @@ from typing import Any
 import torch
 from torch.profiler import DeviceType, ProfilerActivity, profile
 
-from a3net.config import ModelConfig
+from a3net.config import A3NetConfig
 from a3net.models.a3net import A3Net
-from a3net.nn.batch import Batch
+from a3net.models.character_inputs import FeatureInputs
+from a3net.nn.batch import PackedBatch
 from a3net.nn.kernels import backend
 from benchmarks.contenders import Step, contender
 from benchmarks.contest import BATCH_SIZE, LABELS, choose_batches, compete, table
@@ -27,23 +28,23 @@ def measure(
     device: torch.device,
     rounds: int = ROUNDS,
     batch_size: int = BATCH_SIZE,
-    config: ModelConfig | None = None,
+    config: A3NetConfig | None = None,
 ) -> dict[str, Any]:
-    config = config or ModelConfig()
     pairs, vocabulary = synthetic_pairs(rounds * batch_size)
-    batches = choose_batches(pairs, config, vocabulary, rounds, batch_size)
+    inputs = FeatureInputs(config or A3NetConfig(), vocabulary)
+    batches = choose_batches(pairs, inputs, rounds, batch_size)
     if device.type == "cuda":
         batches = {order: [b.pin_memory() for b in some] for order, some in batches.items()}
-    steps = {name: contender(name, config, vocabulary, device) for name in LABELS if name != "sru"}
-    result = compete(steps, batches, A3Net(config, vocabulary), device)
-    result["kernels"] = backend(torch.zeros(1, dtype=torch.float32, device=device)).__name__
+    steps = {name: contender(name, inputs, device) for name in LABELS if name != "sru"}
+    result = compete(steps, batches, A3Net(inputs), device)
+    result["kernels"] = backend(torch.zeros(1, dtype=torch.float32, device=device)).NAME
     # Last, because a profiler that has once been attached slows every later launch.
     batch = batches["shuffled"][0]
     result["launches"] = {name: _launches(step, batch, device) for name, step in steps.items()}
     return result
 
 
-def _launches(step: Step, batch: Batch, device: torch.device) -> int:
+def _launches(step: Step, batch: PackedBatch, device: torch.device) -> int:
     """The kernels and copies that the card runs in one step."""
     with profile(activities=[getattr(ProfilerActivity, device.type.upper())]) as trace:
         step(batch)

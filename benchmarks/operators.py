@@ -18,8 +18,8 @@ _STEPS, _SHOWN = 10, 8
 
 def measure(data: Path) -> dict[str, float]:
     """Each operator's own milliseconds in a step."""
-    config, vocabulary, batches = prepare(data, _STEPS, BATCH_SIZE)
-    step = contender("ours", config, vocabulary, torch.device("cpu"))
+    inputs, batches = prepare(data, _STEPS, BATCH_SIZE)
+    step = contender("ours", inputs, torch.device("cpu"))
     step(batches["sorted"][-1])  # loads kernels
     with torch.profiler.profile() as profile:
         for batch in batches["shuffled"]:

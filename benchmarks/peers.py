@@ -9,12 +9,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
-from a3net.config import ModelConfig
+from a3net.models.character_inputs import FeatureInputs
 from a3net.models.pointer import PointerModel, Pointers, pool_words
-from a3net.nn.batch import Batch, Side
+from a3net.nn.batch import PackedBatch, Side
 from a3net.nn.layers import BiLSTM
 from a3net.nn.packing import Packing
-from a3net.text.vocabulary import Vocabulary
 
 
 class Shape(NamedTuple):
@@ -71,10 +70,9 @@ class PaddedLSTM(nn.Module):
 
 
 class PaddedA3Net(PointerModel):
-    def __init__(
-        self, config: ModelConfig, vocabulary: Vocabulary, recurrent: Callable[..., nn.Module]
-    ) -> None:
-        super().__init__(config, vocabulary)
+    def __init__(self, inputs: FeatureInputs, recurrent: Callable[..., nn.Module]) -> None:
+        super().__init__(inputs)
+        config = inputs.config
         e, d, rate = config.embedding, config.hidden, config.dropout
         self.passage_encoder = recurrent(2 * e, d, config.encoder_layers, rate)
         self.question_encoder = recurrent(e, d, config.encoder_layers, rate)
@@ -84,7 +82,7 @@ class PaddedA3Net(PointerModel):
         self.logits = nn.Linear(4 * d, 2, bias=False)
         self.start_to_end = nn.Parameter(torch.zeros(()))
 
-    def forward(self, batch: Batch) -> Pointers:
+    def forward(self, batch: PackedBatch) -> Pointers:
         p, q = _shape(batch.passage.rows), _shape(batch.question.rows)
         u_p, u_q = self._embed(batch.passage), self._embed(batch.question)
         u_hat_p = _softmax(u_p @ u_q.mT, q) @ u_q

@@ -15,10 +15,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from a3net.config import ModelConfig
+from a3net.config import A3NetConfig
 from a3net.errors import InputError
 from a3net.models.a3net import A3Net
-from a3net.nn.batch import Batch
+from a3net.models.character_inputs import FeatureInputs
+from a3net.nn.batch import PackedBatch
 from a3net.text.pairs import Pair
 from a3net.text.segmentation import segment
 from a3net.text.vocabulary import Vocabulary
@@ -40,21 +41,21 @@ def measure(
     """Time the contenders in `names`, "ours" among them, on the training positives of `data`."""
     if "sru" in names and not importlib.util.find_spec("sru"):
         raise InputError("The sru package is missing. Install it with: pip install '.[bench]'")
-    config, vocabulary, batches = prepare(data, rounds, batch_size)
+    inputs, batches = prepare(data, rounds, batch_size)
     cpu = torch.device("cpu")
-    steps = {name: contender(name, config, vocabulary, cpu) for name in names}
-    return compete(steps, batches, A3Net(config, vocabulary), cpu)
+    steps = {name: contender(name, inputs, cpu) for name in names}
+    return compete(steps, batches, A3Net(inputs), cpu)
 
 
 def prepare(
     data: Path, rounds: int, batch_size: int
-) -> tuple[ModelConfig, Vocabulary, dict[str, list[Batch]]]:
+) -> tuple[FeatureInputs, dict[str, list[PackedBatch]]]:
     """Set the CPU up as training does, and make the paper's settings and batches of `data`."""
     prepare_device("cpu", torch.get_num_threads())
     pairs = training_positives(data)
     text = "".join(pair.question.string + pair.passage.string for pair in pairs)
-    config, vocabulary = ModelConfig(), Vocabulary.from_counts(Counter(text))
-    return config, vocabulary, choose_batches(pairs, config, vocabulary, rounds, batch_size)
+    inputs = FeatureInputs(A3NetConfig(), Vocabulary.from_counts(Counter(text)))
+    return inputs, choose_batches(pairs, inputs, rounds, batch_size)
 
 
 def training_positives(data: Path) -> list[Pair]:

@@ -1,17 +1,10 @@
 # What choosing a baseline as model.kind changes, after the preset and before --set.
-bidaf: &plain
-  model.features: []
-  model.character_dropout: 0
-  model.pointer_reads_h: false
-  model.question_gate: false
-  model.whole_spans: false
-  model.no_answer: false
+bidaf:
   adversarial: off
 
 # Li et al. 2016, with the settings of Baidu's implementation.
 lstm_crf: &tagger
-  <<: *plain
-  model.unit: word
+  adversarial: off
   model.embedding: 64
   model.hidden: 64
   model.dropout: 0.05

@@ -85,7 +85,7 @@ def plan(workspace, dataset, grids, seeds=(1, 2, 3), preset="quick", overrides=(
 def train(workspace, dataset, row, seeds=None, **how):
     runs = [start(workspace, dataset, row.settings, seed, row.name) for seed in seeds or row.runs]
     for run in runs:
-        finish(run, dataset, tagger=row.settings.model.is_tagger, **how)
+        finish(run, dataset, tagger=row.settings.model.gives_several_answers, **how)
     return runs
 
 

@@ -25,3 +25,15 @@ def outcome(run):
     """All that a run leaves, but for its clock times."""
     files = [run.model / "model.safetensors", run.predictions("test"), run.folder / "curves.json"]
     return [file.read_bytes() for file in files]
+
+
+class Stop(Exception):
+    pass
+
+
+def stop_at(step):
+    def on_progress(progress, total):
+        if progress.step >= step:
+            raise Stop
+
+    return on_progress

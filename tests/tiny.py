@@ -3,12 +3,10 @@
 import numpy as np
 import torch
 
-from a3net.config import ModelConfig
-from a3net.models import build_model
-from a3net.nn.batch import make_batch
+from a3net.config import parse_model_config
+from a3net.models import build_model, load_inputs
 from a3net.text.pairs import Pair
 from a3net.text.segmentation import Text
-from a3net.text.vocabulary import Vocabulary
 
 ALPHABET = "天地玄黄宇宙洪荒日月盈昃辰宿列张寒来暑往谁，。"
 PLUS = {
@@ -38,7 +36,7 @@ VARIANTS = {
 def tiny_model(seed=0, **settings):
     sizes = {"embedding": 6, "hidden": 5, "encoder_layers": 2, "fusion_layers": 2}
     torch.manual_seed(seed)
-    model = build_model(ModelConfig(**sizes | settings), Vocabulary(ALPHABET))
+    model = build_model(load_inputs(parse_model_config(sizes | settings), {"vocabulary": ALPHABET}))
     for parameter in model.parameters():  # zero biases would hide mistakes
         parameter.data += 0.1 * torch.randn_like(parameter)
     return model.eval()
@@ -64,4 +62,4 @@ def random_pair(seed, words=9):
 
 def batch_of(model, pairs, identities=None, salt=0):
     identities = np.arange(len(pairs)) if identities is None else np.array(identities)
-    return make_batch(pairs, model.config, model.vocabulary, identities, salt)
+    return model.inputs.collate(pairs, identities, salt)

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from a3net.models.base import Decoded, Model, Span
-from a3net.nn.batch import Batch, make_batch
+from a3net.nn.batch import Batch
 from a3net.scoring import normalise
 from a3net.text.pairs import Pair
 from a3net.text.windows import windows
@@ -52,11 +52,13 @@ def read(
     config = model.config
     model.eval()
     parts = [(i, w) for i, pair in enumerate(pairs) for w in windows(pair, config.window).values()]
-    looked_at = 1 if count == 1 and config.decoding != "pooled" else (count + 1) * _SPANS_PER_ANSWER
+    looked_at = (
+        1 if count == 1 and not config.pools_equal_answers else (count + 1) * _SPANS_PER_ANSWER
+    )
     decoded: list[list[Decoded]] = [[] for _ in pairs]
     for group in _similar_lengths(parts):
         owners, members = zip(*group, strict=True)
-        batch = make_batch(members, config, model.vocabulary, np.array(owners)).to(model.device)
+        batch = model.inputs.collate(members, np.array(owners), 0).to(model.device)
         with around(batch):
             results = model.decode(batch, looked_at)
         for i, result in zip(owners, results, strict=True):
@@ -70,21 +72,21 @@ def read(
 def combine(readings: Sequence[Reading], threshold: float = 0.0) -> list[Answer]:
     """One question's answers, best first, from the passages whose presence reaches `threshold`.
 
-    Each passage backs its answers in proportion to its presence. An answer is shown where it has
-    its strongest backing.
+    A passage's evidence for an answer is weighted by its presence. An answer is shown where its
+    evidence is strongest.
     """
     kept = [(i, reading) for i, reading in enumerate(readings) if reading.presence >= threshold]
-    backers: dict[str, dict[int, tuple[float, Span]]] = {}
+    evidence: dict[str, dict[int, tuple[float, Span]]] = {}
     for i, reading in kept:
         for span in reading.spans:
             text = normalise(reading.passage[span.start : span.end])
-            backers.setdefault(text, {}).setdefault(i, (reading.presence * span.score, span))
+            evidence.setdefault(text, {}).setdefault(i, (reading.presence * span.score, span))
 
     total = max(1.0, sum(reading.presence for _, reading in kept if reading.spans))
     answers = []
-    for backing in backers.values():
-        i, (_, (start, end, _)) = max(backing.items(), key=lambda item: item[1][0])
-        score = sum(weight for weight, _ in backing.values()) / total
+    for found in evidence.values():
+        i, (_, (start, end, _)) = max(found.items(), key=lambda item: item[1][0])
+        score = sum(weight for weight, _ in found.values()) / total
         answers.append(Answer(readings[i].passage[start:end], score, i, start, end))
     return sorted(answers, key=lambda answer: -answer.score)
 
@@ -109,15 +111,15 @@ def _join_windows(model: Model, passage: str, results: list[Decoded], count: int
         return Reading(passage, [], 0.0)
     config = model.config
     logits = np.array([result.presence for result in results])
-    beliefs = -np.logaddexp(0, -logits) if config.no_answer else logits
+    beliefs = -np.logaddexp(0, -logits) if config.can_abstain else logits
     places: dict[tuple[int, int], float] = {}
     for result, weight in zip(results, np.exp(beliefs - beliefs.max()).tolist(), strict=True):
         for start, end, score in result.spans:
             places[start, end] = max(places.get((start, end), 0.0), weight * score)
     spans = sorted((Span(*place, score) for place, score in places.items()), key=_best_first)
-    if not config.is_tagger:
-        spans = _distinct(passage, spans, add_up=config.decoding == "pooled")[:count]
-    return Reading(passage, spans, float(np.exp(beliefs.max())) if config.no_answer else 1.0)
+    if not config.gives_several_answers:
+        spans = _distinct(passage, spans, add_up=config.pools_equal_answers)[:count]
+    return Reading(passage, spans, float(np.exp(beliefs.max())) if config.can_abstain else 1.0)
 
 
 def _distinct(passage: str, spans: list[Span], add_up: bool) -> list[Span]:

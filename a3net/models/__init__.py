@@ -1,22 +1,24 @@
-"""The models. A new one is a subclass of `Model`, an entry here, and a `kind` in the config."""
+"""The models, one file each. `a3net.config.KINDS` lists them."""
 
-from a3net.config import ModelConfig
-from a3net.models.a3net import A3Net
+import pkgutil
+from typing import Any
+
+from a3net.config import KINDS, ModelConfig
 from a3net.models.base import Model
-from a3net.models.bidaf import BiDAF
-from a3net.models.tagger import Tagger
+from a3net.models.inputs import Inputs
 from a3net.nn.layers import name_dropouts
-from a3net.text.vocabulary import Vocabulary
-
-MODELS: dict[str, type[Model]] = {
-    "a3net": A3Net,
-    "bidaf": BiDAF,
-    "lstm_softmax": Tagger,
-    "lstm_crf": Tagger,
-}
 
 
-def build_model(config: ModelConfig, vocabulary: Vocabulary) -> Model:
-    model = MODELS[config.kind](config, vocabulary)
+def model_class(config: ModelConfig) -> type[Model]:
+    model: Any = KINDS[config.kind].model
+    return pkgutil.resolve_name(model) if isinstance(model, str) else model
+
+
+def build_model(inputs: Inputs) -> Model:
+    model = model_class(inputs.config)(inputs)
     name_dropouts(model)
     return model
+
+
+def load_inputs(config: ModelConfig, saved: dict[str, Any]) -> Inputs:
+    return model_class(config).inputs_class.load(config, saved)

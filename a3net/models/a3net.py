@@ -5,20 +5,25 @@ from collections.abc import Collection
 import torch
 from torch import Tensor, nn
 
-from a3net.config import ModelConfig
+from a3net.config import A3NetConfig
+from a3net.models.character_inputs import FeatureInputs
 from a3net.models.pointer import PointerModel, Pointers, pool_words
-from a3net.nn.batch import Batch, Side
+from a3net.nn.batch import PackedBatch, Side
 from a3net.nn.kernels import backend
 from a3net.nn.layers import BidirectionalAttention, BiSRU, Dropout, simple_match
 from a3net.nn.packing import Packing
 from a3net.nn.target import Target
 from a3net.text.features import feature_width
-from a3net.text.vocabulary import UNKNOWN, Vocabulary
+from a3net.text.vocabulary import UNKNOWN
 
 
 class A3Net(PointerModel):
-    def __init__(self, config: ModelConfig, vocabulary: Vocabulary) -> None:
-        super().__init__(config, vocabulary)
+    inputs_class = FeatureInputs
+    config: A3NetConfig
+
+    def __init__(self, inputs: FeatureInputs) -> None:
+        super().__init__(inputs)
+        config = inputs.config
         e, d, rate = config.embedding, config.hidden, config.dropout
         self.w_p, self.u_p, self.u_hat_p = Target(), Target(), Target()
         self.v_hat_p1, self.v_hat_p, self.h_hat_p = Target(), Target(), Target()
@@ -36,7 +41,7 @@ class A3Net(PointerModel):
         evidence = 2 * d * (1 + config.v_hat_p1 + (config.h_hat_p and config.pointer_reads_h))
         self.pointer = PointerLayer(evidence, config)
 
-    def forward(self, batch: Batch) -> Pointers:
+    def forward(self, batch: PackedBatch) -> Pointers:
         config, passage, question = self.config, batch.passage, batch.question
         p, q = passage.rows, question.rows
 
@@ -88,7 +93,7 @@ class A3Net(PointerModel):
 class PointerLayer(nn.Module):
     """Equation 6, and the optional heads beside it."""
 
-    def __init__(self, width: int, config: ModelConfig) -> None:
+    def __init__(self, width: int, config: A3NetConfig) -> None:
         super().__init__()
         self.dropout = Dropout(config.dropout)
         self.logits = nn.Linear(width, 2, bias=False)

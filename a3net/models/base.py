@@ -2,14 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection
-from typing import NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
 
-from a3net.config import ModelConfig
-from a3net.nn.batch import Batch
-from a3net.text.vocabulary import Vocabulary
+from a3net.errors import InputError
+from a3net.models.inputs import Corpus, Inputs
 
 
 class Span(NamedTuple):
@@ -28,27 +27,47 @@ class Decoded(NamedTuple):
 
 
 class Model(nn.Module, ABC):
-    def __init__(self, config: ModelConfig, vocabulary: Vocabulary) -> None:
+    """A kind of model is a subclass, its `Inputs`, its `ModelConfig` and an entry in `KINDS`."""
+
+    inputs_class: ClassVar[type[Inputs]]
+
+    def __init__(self, inputs: Inputs) -> None:
         super().__init__()
-        self.config = config
-        self.vocabulary = vocabulary
-        self.embedding = nn.Embedding(len(vocabulary), config.embedding)
-        nn.init.normal_(self.embedding.weight, std=config.embedding_deviation)
+        self.inputs, self.config = inputs, inputs.config
         # Passages less likely than this to hold the answer get none, when abstaining is asked for.
         self.threshold = 0.5
 
     @property
     def device(self) -> torch.device:
-        return self.embedding.weight.device
+        return next(self.parameters()).device
 
     @abstractmethod
-    def loss(self, batch: Batch) -> Tensor:
+    def loss(self, batch: Any) -> Tensor:
         """[B] each example's negative log-likelihood."""
 
     @abstractmethod
-    def decode(self, batch: Batch, count: int) -> list[Decoded]:
+    def decode(self, batch: Any, count: int) -> list[Decoded]:
         """Each example's answers: a pointer's `count` best, or all that a tagger marks."""
 
     def unaffected_by(self, targets: Collection[str]) -> list[nn.Module]:
         """The costly parts whose output stays the same when `targets` are perturbed."""
         return []
+
+    def load_pretrained(self, corpus: Corpus) -> None:
+        """Replace random weights before a training from scratch. A stored model never needs it."""
+
+    def adopt(self, earlier: Self) -> None:
+        """Take the weights of a model to fine-tune. Embeddings keep their rows for new symbols."""
+        weights = earlier.state_dict()
+        try:
+            for name, module in self.named_modules():
+                if isinstance(module, nn.Embedding):
+                    known = weights[f"{name}.weight"]
+                    weights[f"{name}.weight"] = torch.cat([known, module.weight.data[len(known) :]])
+            self.load_state_dict(weights)
+        except (RuntimeError, KeyError) as error:
+            raise InputError(
+                "--init: these settings give the model other shapes than its weights have. "
+                "Leave the model's sizes and parts as they are."
+            ) from error
+        self.threshold = earlier.threshold

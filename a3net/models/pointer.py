@@ -7,9 +7,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
+from a3net.config import PointerConfig
 from a3net.inference.decoding import best_spans
 from a3net.models.base import Decoded, Model, Span
-from a3net.nn.batch import Batch, Side
+from a3net.models.character_inputs import CharacterInputs
+from a3net.nn.batch import PackedBatch, Side
 from a3net.nn.kernels import backend
 from a3net.nn.packing import Packing
 
@@ -29,7 +31,14 @@ def pool_words(w: Tensor, side: Side) -> Tensor:
 class PointerModel(Model):
     """A model whose `forward` returns `Pointers`."""
 
-    def loss(self, batch: Batch) -> Tensor:
+    inputs_class = CharacterInputs
+    config: PointerConfig
+
+    def __init__(self, inputs: CharacterInputs) -> None:
+        super().__init__(inputs)
+        self.embedding = inputs.new_embedding()
+
+    def loss(self, batch: PackedBatch) -> Tensor:
         """Minus the log of the total probability of the answer's occurrences."""
         pointers: Pointers = self(batch)
         log_start, log_end, _ = _normalised(pointers, batch.passage.rows)
@@ -43,7 +52,7 @@ class PointerModel(Model):
         wanted = answerable.to(loss.dtype)
         return loss + binary_cross_entropy_with_logits(pointers.presence, wanted, reduction="none")
 
-    def decode(self, batch: Batch, count: int) -> list[Decoded]:
+    def decode(self, batch: PackedBatch, count: int) -> list[Decoded]:
         pointers: Pointers = self(batch)
         log_start, log_end, log_total = _normalised(pointers, batch.passage.rows)
         presence = log_total if pointers.presence is None else pointers.presence

@@ -6,12 +6,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from a3net.config import ModelConfig
+from a3net.config import TaggerConfig
 from a3net.models.base import Decoded, Model, Span
-from a3net.nn.batch import Batch
+from a3net.models.inputs import Corpus
+from a3net.models.word_inputs import WordInputs
+from a3net.nn.batch import PackedBatch
 from a3net.nn.crf import CRF
 from a3net.nn.layers import LSTM, Dropout
-from a3net.text.vocabulary import Vocabulary
+from a3net.nn.target import Target
 
 BEGIN, INSIDE, BEFORE, AFTER = range(4)  # BEFORE and AFTER the first answer: O1 and O2
 _CHUNK = re.compile(b"[%c%c]%c*" % (BEGIN, INSIDE, INSIDE))
@@ -20,8 +22,13 @@ _UNLIKELY = -8.0
 
 
 class Tagger(Model):
-    def __init__(self, config: ModelConfig, vocabulary: Vocabulary) -> None:
-        super().__init__(config, vocabulary)
+    inputs_class = WordInputs
+    config: TaggerConfig
+
+    def __init__(self, inputs: WordInputs) -> None:
+        super().__init__(inputs)
+        config = self.config
+        self.embedding, self.w_p, self.h_p = inputs.new_embedding(), Target(), Target()
         e, d = config.embedding, config.hidden
         self.embedding.weight.requires_grad_(config.frozen_words is not True)
         self.question = LSTM(e, d)
@@ -32,30 +39,31 @@ class Tagger(Model):
         self.third = LSTM(2 * d, d)
         self.dropouts = nn.ModuleList(Dropout(config.dropout) for _ in range(4))
         self.scores = nn.Linear(d, 4)
-        self.crf = _grammatical_crf() if config.kind == "lstm_crf" else None
 
-    def forward(self, batch: Batch) -> Tensor:
+    def load_pretrained(self, corpus: Corpus) -> None:
+        if self.config.frozen_words and (vectors := corpus.word_vectors()):
+            self.embedding.weight.data.copy_(torch.tensor(vectors[1]))
+
+    def forward(self, batch: PackedBatch) -> Tensor:
         """[B, T, 4] each label's score."""
         p, q, flags = batch.passage.rows, batch.question.rows, batch.passage.features
         assert flags is not None
         asked = self.dropouts[0](self.question(self.embedding(batch.question.symbols), q), q)
         question = p.tile(q.pool(asked, self.salience(asked)[:, 0]))
-        words = self.embedding(batch.passage.symbols)
+        words = self.w_p(self.embedding(batch.passage.symbols), p)
         x = [words, question, self.in_question(flags[:, 0]), self.in_others(flags[:, 1])]
         first = self.dropouts[1](self.first(torch.cat(x, dim=1), p), p)
         second = self.dropouts[2](self.second(first, p), p)
         third = self.dropouts[3](self.third(torch.cat([first, second], dim=1), p), p)
-        return p.pad(self.scores(third))
+        return p.pad(self.scores(self.h_p(third, p)))
 
-    def loss(self, batch: Batch) -> Tensor:
+    def loss(self, batch: PackedBatch) -> Tensor:
         scores, real, labels = self(batch), _real(batch), word_labels(batch)
-        if self.crf:
-            return self.crf.loss(scores, labels, real)
         return -(scores.log_softmax(2).gather(2, labels[..., None])[..., 0] * real).sum(1)
 
-    def decode(self, batch: Batch, count: int) -> list[Decoded]:
+    def decode(self, batch: PackedBatch, count: int) -> list[Decoded]:
         scores, real = self(batch), _real(batch)
-        best = self.crf.best_labels(scores, real) if self.crf else scores.argmax(2)
+        best = self._best_labels(scores, real)
         labels = best.masked_fill(~real, AFTER).cpu().numpy().astype(np.uint8)
         beliefs = scores.softmax(2)[..., [BEGIN, INSIDE]].sum(2).cpu().numpy()
         return [
@@ -68,20 +76,30 @@ class Tagger(Model):
             for row, bounds, belief in zip(labels, batch.bounds, beliefs, strict=True)
         ]
 
-
-def _grammatical_crf() -> CRF:
-    """A CRF that starts out avoiding the sequences that no gold labelling has. From zeros, RMSProp
-    would need thousands of steps to move the transitions this far."""
-    crf = CRF(4)
-    with torch.no_grad():
-        crf.first[[INSIDE, AFTER]] = _UNLIKELY
-        crf.transition[[BEGIN, INSIDE, AFTER], BEFORE] = _UNLIKELY
-        crf.transition[[BEFORE, AFTER], INSIDE] = _UNLIKELY
-        crf.transition[BEFORE, AFTER] = _UNLIKELY
-    return crf
+    def _best_labels(self, scores: Tensor, real: Tensor) -> Tensor:
+        return scores.argmax(2)
 
 
-def word_labels(batch: Batch) -> Tensor:
+class CRFTagger(Tagger):
+    def __init__(self, inputs: WordInputs) -> None:
+        super().__init__(inputs)
+        # It starts out avoiding the sequences that no gold labelling has. From zeros, RMSProp would
+        # need thousands of steps to move the transitions this far.
+        self.crf = crf = CRF(4)
+        with torch.no_grad():
+            crf.first[[INSIDE, AFTER]] = _UNLIKELY
+            crf.transition[[BEGIN, INSIDE, AFTER], BEFORE] = _UNLIKELY
+            crf.transition[[BEFORE, AFTER], INSIDE] = _UNLIKELY
+            crf.transition[BEFORE, AFTER] = _UNLIKELY
+
+    def loss(self, batch: PackedBatch) -> Tensor:
+        return self.crf.loss(self(batch), word_labels(batch), _real(batch))
+
+    def _best_labels(self, scores: Tensor, real: Tensor) -> Tensor:
+        return self.crf.best_labels(scores, real)
+
+
+def word_labels(batch: PackedBatch) -> Tensor:
     """[B, T] the gold labels."""
     position = torch.arange(batch.passage.rows.longest, device=batch.answers.device)
     first, last = batch.answers[..., None].unbind(2)
@@ -91,6 +109,6 @@ def word_labels(batch: Batch) -> Tensor:
     return labels.masked_fill(begins, BEGIN)
 
 
-def _real(batch: Batch) -> Tensor:
+def _real(batch: PackedBatch) -> Tensor:
     rows = batch.passage.rows
     return rows.pad(torch.ones_like(rows.owner, dtype=torch.bool), False)

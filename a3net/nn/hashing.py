@@ -8,6 +8,7 @@ which worker holds it, and a checkpoint needs no generator. Every backend comput
 from typing import TypeVar
 
 import numpy as np
+import torch
 from torch import Tensor
 
 Integers = TypeVar("Integers", int, np.ndarray, Tensor)
@@ -32,3 +33,10 @@ def derive(*numbers: int) -> int:
     for number in numbers:
         key = mix(mix(key + STRIDE) + number)
     return key >> 1
+
+
+def seed_generators(key: int, device: torch.device) -> None:
+    """Seed torch's own generators, for the layers that draw from them."""
+    torch.default_generator.manual_seed(key)
+    if device.type == "cuda":
+        torch.cuda.default_generators[device.index].manual_seed(key)

@@ -27,7 +27,7 @@ class Packing:
     salt: int = 0  # stands for the seed, step and pass
 
     @classmethod
-    def of(cls, lengths: np.ndarray, identities: np.ndarray | None = None) -> Self:
+    def of(cls, lengths: np.ndarray, identities: np.ndarray | None = None, salt: int = 0) -> Self:
         lengths = np.asarray(lengths, np.int64)
         sequences = np.arange(len(lengths))
         offsets = np.concatenate([[0], np.cumsum(lengths)])
@@ -36,7 +36,7 @@ class Packing:
         longest = int(lengths.max())
         keys = mix(mix(sequences if identities is None else identities)[owner] + position * STRIDE)
         slots, tensor = owner * longest + position, torch.from_numpy
-        return cls(tensor(offsets), tensor(owner), tensor(slots), tensor(keys), longest)
+        return cls(tensor(offsets), tensor(owner), tensor(slots), tensor(keys), longest, salt)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1

@@ -50,7 +50,9 @@ def predict(
     model: Model, questions: Sequence[Question], threshold: float = 0.0
 ) -> list[dict[str, Any]]:
     """The lines of a predictions file."""
-    pairs = [pair for question in questions for pair in _pairs(question, model.config.is_tagger)]
+    pairs = [
+        pair for question in questions for pair in _pairs(question, model.inputs.uses_word_flags)
+    ]
     readings = iter(read(model, pairs, CANDIDATES if len(pairs) > len(questions) else 1))
     lines = []
     for question in questions:

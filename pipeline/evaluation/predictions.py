@@ -14,7 +14,7 @@ def given_spans(model: Model, reading: Reading, threshold: float = 0.0) -> list[
     """The answers that a model gives for a pair: one, or all that a tagger marked, or none."""
     if reading.presence < threshold:
         return []
-    return reading.spans if model.config.is_tagger else reading.spans[:1]
+    return reading.spans if model.config.gives_several_answers else reading.spans[:1]
 
 
 def given_answers(model: Model, reading: Reading, threshold: float = 0.0) -> list[str]:
@@ -39,7 +39,7 @@ def prediction_lines(
             "question_id": question_id,
             "answers": given_answers(model, reading, threshold),
             "spans": [span._asdict() for span in given_spans(model, reading, threshold)],
-            **({"presence": reading.presence} if model.config.no_answer else {}),
+            **({"presence": reading.presence} if model.config.can_abstain else {}),
             **shared,
         }
         for passage_id, reading in zip(passage_ids, readings, strict=True)

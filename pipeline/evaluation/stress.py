@@ -32,7 +32,7 @@ from pipeline.experiment.runs import Run
 from pipeline.ingest import ReadLog, find_source, read_questions
 
 EPSILONS = (1e-4, 1e-3, 1e-2, 3e-2, 1e-1)
-_TARGETS = ("w_p", "v_hat_p")  # the paper's
+_TARGETS = ("w_p", "v_hat_p")  # the paper's; a model that has neither is attacked on its first
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,6 @@ class StressTest:
         return cls(examples, find_lexicon(lexicon, path, source), seed)
 
     def measure(self, model: Model, epsilons: Sequence[float] = EPSILONS) -> dict[str, Any]:
-        """Only A3Net has the variables that the paper perturbs; any model gets the text changes."""
         conditions: list[tuple[str, float | None]] = [("clean", None)]
         if model.config.targets:
             conditions += [(kind, e) for kind in ("adversarial", "noise") for e in sorted(epsilons)]
@@ -100,7 +99,9 @@ class StressTest:
         if epsilon is None:
             return read(model, self._changed.get(kind, self._clean))
         direction: Literal["gradient", "noise"] = "noise" if kind == "noise" else "gradient"
-        adversary = Adversary(model, dict.fromkeys(_TARGETS, epsilon), kind=direction)
+        own = model.config.targets
+        targets = [target for target in _TARGETS if target in own] or own[:1]
+        adversary = Adversary(model, dict.fromkeys(targets, epsilon), kind=direction)
         return read(model, self._clean, around=partial(_attacked, model, adversary))
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from a3net.config import KINDS, ModelConfig, config_class
 from a3net.errors import InputError, suggest
 from pipeline.experiment.config import Config
 from pipeline.experiment.yaml_files import parse_value
@@ -13,7 +14,8 @@ from pipeline.experiment.yaml_files import parse_value
 # Dotted keys, such as {"model.hidden": 100}.
 Settings = dict[str, Any]
 
-_EPSILON = "adversarial.epsilon"
+_EPSILON, _KIND = "adversarial.epsilon", "model.kind"
+_OFF = "off", "no", "false", "none", "{}"
 
 
 @dataclass(frozen=True)
@@ -28,13 +30,18 @@ class Recipe:
     def resolve(self, row: Settings | None = None) -> Config:
         """Apply the preset, a baseline's own settings, the overrides and then the row.
 
-        A row replaces the whole adversarial section.
+        A row replaces the whole adversarial section. Another kind of model than the preset's takes
+        only those of its settings and targets that it has.
         """
-        key = "model.kind"
-        kind = (self.preset | self.overrides | (row or {})).get(key)
-        baseline = self.baselines.get(str(kind), {}) if kind != self.preset.get(key) else {}
+        own_kind = self.preset.get(_KIND, "a3net")
+        kind = (self.overrides | (row or {})).get(_KIND, own_kind)
+        preset, baseline = self.preset, {}
+        if kind != own_kind:
+            lacking = set(_keys()) - set(_keys([config_class(kind)]))
+            preset = {key: value for key, value in preset.items() if key not in lacking}
+            baseline = self.baselines.get(str(kind), {})
         settings: Settings = {}
-        for layer in self.preset, baseline, self.overrides:
+        for layer in preset, baseline, self.overrides:
             settings = _apply(settings, layer)
         if row is not None:
             kept = {k: v for k, v in settings.items() if not k.startswith("adversarial.")}
@@ -66,21 +73,23 @@ def parse_overrides(assignments: Sequence[str]) -> Settings:
 
 
 def _apply(settings: Settings, layer: Settings) -> Settings:
-    settings = dict(settings)
+    settings, targets = dict(settings), [key for key in _keys() if key.startswith(_EPSILON)]
     for key, value in layer.items():
-        is_off = value is None or value is False or value == {}
-        if is_off and (f"{_EPSILON}.".startswith(f"{key}.") or key in _keys(_EPSILON)):
+        is_off = str(value).lower() in _OFF
+        if is_off and (f"{_EPSILON}.".startswith(f"{key}.") or key in targets):
             settings = {k: v for k, v in settings.items() if not f"{k}.".startswith(f"{key}.")}
         elif not (is_off and key in Config.model_fields):  # an empty section says nothing
             settings[key] = value
     return settings
 
 
-def _keys(prefix: str = "") -> list[str]:
-    defaults = Config()
-    keys = [key for key in flatten(defaults.model_dump()) if key != _EPSILON]
-    keys += [f"{_EPSILON}.{target}" for target in defaults.model.targets]
-    return [key for key in keys if key.startswith(prefix)]
+def _keys(models: Sequence[type[ModelConfig]] = ()) -> list[str]:
+    """The settings of these kinds of model, by default of all."""
+    keys = [key for key in flatten(Config().model_dump(exclude={"model"})) if key != _EPSILON]
+    for model in models or [kind.config for kind in KINDS.values()]:
+        keys += [f"model.{name}" for name in model.model_fields]
+        keys += [f"{_EPSILON}.{target}" for target in model.TARGETS]
+    return list(dict.fromkeys(keys))
 
 
 def _checked(settings: Settings) -> Config:
@@ -104,10 +113,10 @@ def _checked(settings: Settings) -> Config:
 
 def _explain(error: ValidationError, known: list[str]) -> str:
     problem = error.errors()[0]
-    if not problem["loc"]:
+    if problem["type"] == "value_error":
         return problem["msg"].removeprefix("Value error, ")
     place = ".".join(map(str, problem["loc"]))
-    key = next(key for key in known if f"{place}.".startswith(f"{key}."))
+    key = next((key for key in known if f"{place}.".startswith(f"{key}.")), place)
     message = f"{key} cannot be {problem['input']!r}. {problem['msg']}."
     if problem["type"] == "literal_error":
         choices = problem["ctx"]["expected"].split("'")[1::2]

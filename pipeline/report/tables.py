@@ -31,7 +31,7 @@ def file_name(grid: StudyGrid) -> str:
 def grid_tables(results: Results, grid: StudyGrid, chosen: Collection[str] = ()) -> list[Table]:
     """`chosen` names the rows that were best on validation."""
     tables = [_scores(results, grid, chosen)]
-    if taggers := [row for row in grid.rows if row.settings.model.is_tagger]:
+    if taggers := [row for row in grid.rows if row.settings.model.gives_several_answers]:
         tables.append(_precision_and_recall(results, grid, taggers))
     if len(grid.rows) > 1:
         tables.append(_differences(results, grid))

@@ -1,29 +1,46 @@
-"""PyTorch's AdaDelta, in one pass over memory on a CPU, where PyTorch's own takes ten."""
+"""The optimisers, and the learning-rate schedule."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 
 import torch
 from torch import Tensor
 
 from a3net.nn.kernels import backend
+from pipeline.experiment.config import TrainConfig
 
 _RHO = 0.95
+_WARM_UP = 0.05  # of all steps, under the linear schedule
 
 
 class Adadelta(torch.optim.Adadelta):
-    """Its state is the parent's, so a checkpoint moves between devices."""
+    """In one pass over memory on a CPU, where PyTorch's own takes ten. Its state is the parent's,
+    so a checkpoint moves between devices."""
 
     def __init__(self, parameters: Iterable[Tensor]) -> None:
         super().__init__(parameters, rho=_RHO, foreach=True)
 
     def step(self) -> None:  # type: ignore[override]
-        (group,) = self.param_groups
-        fused = getattr(backend(group["params"][0]), "adadelta", None)
-        if not fused or not self.state:  # the parent's first step makes the state
+        if not self.state:  # the parent's first step makes the state
             super().step()
             return
-        states = [self.state[weight] for weight in group["params"]]
-        torch._foreach_add_([state["step"] for state in states], 1)
-        for weight, state in zip(group["params"], states, strict=True):
-            averages = state["square_avg"], state["acc_delta"]
-            fused(weight, weight.grad, *averages, group["lr"], group["rho"], group["eps"])
+        (group,) = self.param_groups
+        weights = group["params"]
+        state = [weights, [weight.grad for weight in weights]]
+        state += [[self.state[w][k] for w in weights] for k in ("square_avg", "acc_delta", "step")]
+        backend(weights[0]).adadelta(state, group["lr"], group["rho"], group["eps"])
+
+
+OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
+    "adadelta": Adadelta,
+    "adamax": partial(torch.optim.Adamax, foreach=True),
+    "adam": partial(torch.optim.Adam, fused=True),
+    "rmsprop": partial(torch.optim.RMSprop, alpha=0.95, eps=1e-4, foreach=True),
+}
+
+
+def learning_rate(train: TrainConfig, step: int, total_steps: int) -> float:
+    if train.schedule == "constant":
+        return train.learning_rate
+    done = (step + 0.5) / total_steps
+    return train.learning_rate * min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))

@@ -5,12 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from a3net.config import ModelConfig
 from a3net.errors import InputError
 from a3net.models.base import Model
-from a3net.nn.batch import Batch, make_batch
+from a3net.nn.batch import Batch
 from a3net.nn.hashing import derive
-from a3net.text.pairs import Pair
 from a3net.text.windows import cut_window, windows
 from pipeline.data.dataset import KINDS, Split
 from pipeline.experiment.config import Config
@@ -26,7 +24,7 @@ class Sampler:
     def __init__(self, split: Split, config: Config, seed: int) -> None:
         self._split, self._seed, self._window = split, seed, config.model.window
         self._batch_size = config.train.batch_size
-        self.held_out = _held_out(split, config.train.held_out if config.model.no_answer else 0)
+        self.held_out = _held_out(split, config.train.held_out if config.model.can_abstain else 0)
         usable = ~np.isin(np.arange(len(split)), self.held_out) & split.has_words
         self._positives, elsewhere = self._windows(usable & split.has_answer)
         if not len(self._positives):
@@ -34,7 +32,7 @@ class Sampler:
 
         # Each epoch draws afresh from these (examples, how many).
         self._draws: list[tuple[np.ndarray, int]] = []
-        if config.model.no_answer or config.model.is_tagger:
+        if config.model.learns_from_negatives:
             hits, others = (
                 self._windows(usable & (split.kinds == KINDS.index(kind)))[1]
                 for kind in ("hit_negative", "negative")
@@ -67,12 +65,12 @@ class Sampler:
             rows, starts = whole.T
             pairs = self._split.pairs(rows)
             pairs = [cut_window(p, s, self._window) for p, s in zip(pairs, starts, strict=True)]
-            own = group.partition(np.array([_cost(pair, model.config) for pair in pairs]))
+            own = group.partition(np.array([model.inputs.cost(pair) for pair in pairs]))
             if not len(own):
                 return None, len(whole)
             identities, salt = (rows + (starts << 20))[own], derive(self._seed, epoch, place)
             pairs = [pairs[number] for number in own]
-            batch = make_batch(pairs, model.config, model.vocabulary, identities, salt)
+            batch = model.inputs.collate(pairs, identities, salt)
             return batch.pin_memory() if model.device.type == "cuda" else batch, len(whole)
 
         places = range(done, self.steps_per_epoch)
@@ -99,15 +97,6 @@ class Sampler:
         of_short = np.stack([short, np.zeros_like(short), self._split.has_answer[short]], axis=1)
         table = np.concatenate([of_short, np.array(of_long, np.int64).reshape(-1, 3)])
         return table[table[:, 2] > 0, :2], table[table[:, 2] == 0, :2]
-
-
-def _cost(pair: Pair, config: ModelConfig) -> int:
-    """An example's work, in tokens. A question's meet about half as many weights."""
-    passage, question = (
-        len(text) if config.unit == "word" else int(text.ends[-1] - text.starts[0])
-        for text in (pair.passage, pair.question)
-    )
-    return 2 * passage + question
 
 
 def _held_out(split: Split, wanted: int) -> np.ndarray:

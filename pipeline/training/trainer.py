@@ -54,7 +54,7 @@ class Trainer:
             init = model_from_files(lambda name: (folder / name).read_bytes(), str(folder))
         model = initial_model(config.model, dataset, task.seed, init).to(device)
         total_steps = config.train.epochs * self.sampler.steps_per_epoch
-        self.train_step = TrainStep(model, config, total_steps, self.group)
+        self.train_step = TrainStep(model, config, total_steps, self.group, task.seed)
         self.progress, self.best = self._resume()
         self._saved_at = self._timed_at = time.monotonic()
 

@@ -88,8 +88,9 @@ def test_fine_tuning_starts_from_the_model_and_grows_its_vocabulary(trained):
     before, after = load_model(folder / "model"), load_model(Path(tuned["model"]))
     assert tuned["run"] != result["run"]
     assert after.config.longest_answer == 17
-    assert after.vocabulary.symbols[: len(before.vocabulary) - 1] == before.vocabulary.symbols
-    assert "鼎" in set(after.vocabulary.symbols) - set(before.vocabulary.symbols)
+    known, grown = (model.inputs.vocabulary.symbols for model in (before, after))
+    assert grown[: len(known)] == known
+    assert "鼎" in grown[len(known) :]
     assert after.fusion.layers[0].weight.allclose(before.fusion.layers[0].weight, atol=1e-6)
 
 

@@ -2,19 +2,20 @@
 
 import json
 
+import numpy as np
 import torch
 from torch import nn
 from torch.testing import assert_close
 
-from a3net.config import ModelConfig
+from a3net.config import A3NetConfig
 from a3net.models.a3net import A3Net
-from a3net.nn.batch import make_batch
+from a3net.models.character_inputs import FeatureInputs
 from a3net.nn.layers import BiSRU
 from benchmarks import contest, gpu
 from benchmarks.peers import PaddedA3Net
 from benchmarks.synthetic import synthetic_pairs
 
-SMALL = ModelConfig(embedding=8, hidden=6, encoder_layers=2, fusion_layers=2)
+SMALL = A3NetConfig(embedding=8, hidden=6, encoder_layers=2, fusion_layers=2)
 
 
 class PaddedBiSRU(BiSRU):
@@ -25,22 +26,24 @@ class PaddedBiSRU(BiSRU):
 def test_the_peers_network_is_ours_but_for_the_recurrent_layers():
     torch.manual_seed(0)
     pairs, vocabulary = synthetic_pairs(3)
-    ours, peer = A3Net(SMALL, vocabulary), PaddedA3Net(SMALL, vocabulary, PaddedBiSRU)
+    inputs = FeatureInputs(SMALL, vocabulary)
+    ours, peer = A3Net(inputs), PaddedA3Net(inputs, PaddedBiSRU)
     nn.init.ones_(ours.pointer.start_to_end)
     weights = {name.removeprefix("pointer."): value for name, value in ours.state_dict().items()}
     weights["similarity"] = weights.pop("attention.weight")
     peer.load_state_dict(weights)
-    batch = make_batch(pairs, SMALL, vocabulary)
+    batch = inputs.collate(pairs, np.arange(3), 0)
     assert_close(peer.double().eval().loss(batch), ours.double().eval().loss(batch))
 
 
 def test_useful_flops_at_the_papers_sizes():
-    config, ([pair], vocabulary) = ModelConfig(), synthetic_pairs(1)
+    config, ([pair], vocabulary) = A3NetConfig(), synthetic_pairs(1)
     passage_weights = (128 + 600) * 800 + 4 * 200 * 600  # two layers also project their highway
     question_weights = 64 * 800 + 3 * 200 * 600
     wanted = 6 * (passage_weights * len(pair.passage) + question_weights * len(pair.question))
-    batch = make_batch([pair], config, vocabulary)
-    assert contest.useful_flops(A3Net(config, vocabulary), batch) == wanted
+    inputs = FeatureInputs(config, vocabulary)
+    batch = inputs.collate([pair], np.arange(1), 0)
+    assert contest.useful_flops(A3Net(inputs), batch) == wanted
 
 
 def test_the_gpu_benchmark_runs_on_the_cpu(monkeypatch, short_texts):

@@ -16,6 +16,7 @@ CPU = torch.device("cpu")
 def install(monkeypatch, **changes):
     kernels = SimpleNamespace(**{**vars(reference), **changes})
     monkeypatch.setitem(sys.modules, "a3net.nn.kernels.gpu.operators", kernels)
+    monkeypatch.setattr(a3net.nn.kernels.gpu, "operators", kernels, raising=False)
     return kernels
 
 

@@ -2,13 +2,13 @@
 
 import copy
 
+import numpy as np
 import pytest
 import torch
 from torch.testing import assert_close
 
-from a3net.config import ModelConfig
-from a3net.models import build_model
-from a3net.nn.batch import make_batch
+from a3net.config import parse_model_config
+from a3net.models import build_model, load_inputs
 from a3net.nn.kernels import backend
 from a3net.objectives.adversary import Adversary, _uses_tf32
 from benchmarks.contenders import ADVERSARIAL, training_step
@@ -26,8 +26,9 @@ STEPS = [*((name, None) for name in MODELS), *(("a3net", kind) for kind in ADVER
 
 def model_and_batch(name, count):
     torch.manual_seed(0)
-    config, (pairs, vocabulary) = ModelConfig(**SIZES, **MODELS[name]), synthetic_pairs(count)
-    return build_model(config, vocabulary), make_batch(pairs, config, vocabulary, salt=3)
+    config, (pairs, vocabulary) = parse_model_config(SIZES | MODELS[name]), synthetic_pairs(count)
+    inputs = load_inputs(config, {"vocabulary": vocabulary.symbols})
+    return build_model(inputs), inputs.collate(pairs, np.arange(count), 3)
 
 
 def assert_same_gradients(ours, theirs):
@@ -39,8 +40,8 @@ def assert_same_gradients(ours, theirs):
 
 
 def test_a_card_takes_the_fused_path_for_float32_only(card):
-    assert backend(torch.zeros(1, device=card)).__name__ == "a3net.nn.kernels.gpu.operators"
-    assert backend(torch.zeros(1, device=card).double()).__name__ == "a3net.nn.kernels.reference"
+    assert backend(torch.zeros(1, device=card)).NAME == "triton"
+    assert backend(torch.zeros(1, device=card).double()).NAME == "reference"
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -89,7 +90,7 @@ def test_a_step_never_waits_for_the_card(card, name, adversarial):
     step(batch)  # the kernels' first use does wait
     torch.cuda.set_sync_debug_mode("error")
     try:
-        step(batch.salted(7))
+        step(batch.redrawn(1))
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert all(parameter.isfinite().all() for parameter in model.parameters())

@@ -1,12 +1,16 @@
 """The kernels in plain PyTorch: their definition, and the fallback on any device."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 
 import torch
 from torch import Tensor
+from torch.optim.adadelta import adadelta as torch_adadelta
 
 from a3net.nn.hashing import UNIFORM_BITS
 from a3net.nn.packing import Packing
+
+NAME = "reference"
 
 
 def sru(u: Tensor, highway: Tensor, bias: Tensor, scale: float, rows: Packing) -> Tensor:
@@ -73,3 +77,19 @@ def pool(x: Tensor, salience: Tensor, bonus: Tensor, rows: Packing) -> Tensor:
 def max_pool(x: Tensor, rows: Packing) -> Tensor:
     """Each sequence's largest value of each feature. In a tie the first row gets the gradient."""
     return rows.pad(x, -torch.inf).max(1).values
+
+
+@torch.no_grad()
+def adadelta(state: list[list[Tensor]], lr: float, rho: float, eps: float) -> None:
+    """Update in place. `state` holds the weights, their gradients, the running means of squared
+    gradients and of squared steps, and the counts of steps."""
+    weights, gradients, squares, steps, counts = state
+    torch_adadelta(
+        weights, gradients, squares, steps, counts,
+        foreach=True, lr=lr, rho=rho, eps=eps, weight_decay=0, maximize=False,
+    )  # fmt: skip
+
+
+def weight_cache() -> AbstractContextManager[None]:
+    """In the block, passes may share work on the weights, for as long as those stay the same."""
+    return nullcontext()

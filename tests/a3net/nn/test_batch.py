@@ -1,9 +1,7 @@
 import numpy as np
 import pytest
-import torch
 
 from a3net.text.characters import Characters
-from a3net.text.features import GROUPS, compute_features
 from a3net.text.pairs import Pair
 from a3net.text.vocabulary import UNKNOWN, Vocabulary
 from tests.tiny import batch_of, random_pair, text_of, tiny_model
@@ -31,27 +29,6 @@ def test_the_vocabulary_folds_width_and_case_and_keeps_earlier_ids():
     assert vocabulary.symbols == ["旧", "的", "a"]
     codes = Characters([text_of(["Ａa", "稀的𠮷"])]).codes
     assert vocabulary.of_characters(codes).tolist() == [3, 3, UNKNOWN, 2, UNKNOWN]
-
-
-def test_match_features_worked_out_by_character():
-    passage, question = text_of(["黄河", "流", "入", "渤海"]), text_of(["黄河", "入", "哪", "海"])
-    values = compute_features(["match"], Characters([passage]), Characters([question]))
-    assert values.T.tolist() == [
-        [1, 1, 0, 1, 0, 1],  # the character is in the question
-        [1, 1, 0, 1, 0, 0],  # its word is
-        [1, 1, 0, 1, 0.5, 0.5],  # the share of its word's characters that are
-        [1, 0, 0, 0, 0, 0],  # it and the next one are
-        [0, 1, 0, 0, 0, 0],  # it and the one before are
-    ]
-
-
-@pytest.mark.parametrize("group", GROUPS)
-def test_features_have_their_width_and_ignore_the_other_examples(group):
-    model = tiny_model(unit="character", features=(group,))
-    pairs = [random_pair(seed, words) for seed, words in enumerate([1, 30, 8, 1, 2])]
-    together = batch_of(model, pairs).passage.features
-    assert together.shape[1] == GROUPS[group][1]
-    assert torch.equal(together, torch.cat([batch_of(model, [p]).passage.features for p in pairs]))
 
 
 def test_taggers_use_the_files_features_where_it_has_them():

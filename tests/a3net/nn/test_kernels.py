@@ -4,7 +4,6 @@ import os
 import shutil
 import subprocess
 import sys
-from contextlib import nullcontext
 from pathlib import Path
 
 import numba
@@ -71,16 +70,17 @@ def test_sru_layer_over_several_blocks_and_empty_ones(lengths, width, threads):
         torch.set_num_threads(before)
 
 
-def test_packed_weights_are_kept_only_while_they_are_fixed():
+def test_the_weight_cache_is_reused_and_notices_every_change():
     torch.manual_seed(0)
     weight, projection = torch.randn(5, 18), torch.randn(5, 6)
     layer = torch.randn(4, 5), weight, projection, torch.zeros(2, 2, 3), 1, 0, 0, Packing.of([4])
-    for scope in cpu.fixed_weights, cpu.fixed_weights, nullcontext, nullcontext:
-        weight.data.normal_()
-        projection.data.normal_()
-        with scope():
-            for _ in range(2):
-                assert_close(cpu.sru_layer(*layer), reference.sru_layer(*layer))
+    with cpu.weight_cache():
+        for change in weight.normal_, weight.data.normal_, projection.data[2, 3:4].neg_:
+            packed = cpu._matrix(weight, projection)
+            assert cpu._matrix(weight, projection) is packed
+            change()
+            assert cpu._matrix(weight, projection) is not packed
+            assert_close(cpu.sru_layer(*layer), reference.sru_layer(*layer))
 
 
 def test_sru_layer_saturates_without_overflow_and_keeps_nan():

@@ -7,9 +7,10 @@ from torch import nn
 from torch.testing import assert_close
 
 from a3net import Adversary, InputError, Target
-from a3net.config import TARGETS
+from a3net.config import A3NetConfig
 from tests.tiny import batch_of, random_pair, tiny_model
 
+TARGETS = A3NetConfig.TARGETS
 PAIRS = [random_pair(seed, words) for seed, words in enumerate([4, 25, 11])]
 
 

@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from a3net import InputError
+from a3net.config import KINDS as KINDS_OF_MODEL
 from a3net.model_io import load_model
 from pipeline.data.dataset import KINDS
 from pipeline.data.preprocess.stage import preprocess
@@ -12,21 +13,9 @@ from pipeline.storage import Location
 from pipeline.training.distributed import ProcessGroup
 from pipeline.training.sampler import Sampler
 from pipeline.training.trainer import Diverged, Trainer
-from tests.tasks import fit, outcome, small_task
+from tests.tasks import Stop, fit, outcome, small_task, stop_at
 
 CPU = torch.device("cpu")
-
-
-class Stop(Exception):
-    pass
-
-
-def stop_at(step):
-    def on_progress(progress, total):
-        if progress.step >= step:
-            raise Stop
-
-    return on_progress
 
 
 def test_the_same_seed_gives_the_same_bits_and_another_does_not(sample_dataset, tmp_path):
@@ -65,6 +54,21 @@ def test_every_model_learns(kind, sample_dataset, tmp_path):
     result = fit(small_task(tmp_path, sample_dataset, *settings.split())).task.run.read("result")
     assert result["test"]["strict"]["f1"] > 20  # one word in 23 is right by chance
     assert result["test"]["strict"]["total"] == 60
+
+
+@pytest.mark.parametrize("kind", ["bidaf", "lstm_softmax", "lstm_crf"])
+def test_every_target_of_a_baseline_changes_its_gradients(kind, sample_dataset, tmp_path):
+    def gradients(target, epsilon):
+        settings = f"model.kind={kind}", f"adversarial.epsilon.{target}={epsilon}"
+        trainer = Trainer(small_task(tmp_path, sample_dataset, *settings), CPU)
+        step = trainer.train_step
+        step(*next(trainer.sampler.batches(0, step.model, ProcessGroup())), 0)
+        return torch.cat([p.grad.flatten() for p in step.parameters])
+
+    targets = KINDS_OF_MODEL[kind].config.TARGETS
+    assert "w_p" in targets
+    for target in targets:
+        assert not torch.allclose(gradients(target, 0), gradients(target, 0.2), atol=1e-5)
 
 
 def test_early_stopping_keeps_the_best_epoch(sample_dataset, tmp_path):

@@ -20,31 +20,29 @@ from a3net.nn.kernels.cpu import product as cpu_product
 from a3net.nn.kernels.cpu import sru as cpu_sru
 from a3net.nn.packing import Packing
 
+NAME = "numba"
 # Rows that a thread takes through an SRU layer at once. More would not stay in its cache.
 _BLOCK_ROWS = 200
 _asked = threading.local()  # Numba keeps a count for each calling thread, and is slow to set it
-_kept: ContextVar[dict[Tensor, "_Matrix"]] = ContextVar("kept")
+_cache: ContextVar[dict[Tensor, tuple[list[int], "_Matrix"]]] = ContextVar("cache")
 
 
 @contextmanager
-def fixed_weights() -> Iterator[None]:
-    """A promise that no weight changes in the block, so that its passes can share their packing."""
-    token = _kept.set({})
+def weight_cache() -> Iterator[None]:
+    token = _cache.set({})
     try:
         yield
     finally:
-        _kept.reset(token)
+        _cache.reset(token)
 
 
 def sru_layer(
     x: Tensor, weight: Tensor, projection: Tensor | None, bias: Tensor, scale: float,
     rate: float, site: int, rows: Packing,
 ) -> Tensor:  # fmt: skip
-    kept = _kept.get({})
-    matrix = kept[weight] = kept.get(weight) or _Matrix(weight, projection)
     cuts = _blocks(rows.offsets.numpy().tobytes(), _threads())
     layout = cuts, rows.offsets.numpy(), *_mask(rate, site, rows), float(scale)
-    return _SRULayer.apply(x, weight, projection, bias, matrix, layout)
+    return _SRULayer.apply(x, weight, projection, bias, _matrix(weight, projection), layout)
 
 
 def dropout(x: Tensor, rate: float, site: int, rows: Packing) -> Tensor:
@@ -67,13 +65,23 @@ def max_pool(x: Tensor, rows: Packing) -> Tensor:
     return _MaxPool.apply(x, rows)
 
 
-def adadelta(
-    weight: Tensor, gradient: Tensor, squares: Tensor, steps: Tensor,
-    rate: float, rho: float, floor: float,
-) -> None:  # fmt: skip
-    """Update a weight, and its running means of squared gradients and squared steps, in place."""
-    flat = weight.detach().view(-1), gradient.reshape(-1), squares.view(-1), steps.view(-1)
-    _run(loops.adadelta, *flat, float(rate), rho, floor)
+def adadelta(state: list[list[Tensor]], lr: float, rho: float, eps: float) -> None:
+    *tensors, counts = state
+    torch._foreach_add_(counts, 1)
+    for weight, gradient, squares, steps in zip(*tensors, strict=True):
+        flat = weight.detach().view(-1), gradient.reshape(-1), squares.view(-1), steps.view(-1)
+        _run(loops.adadelta, *flat, float(lr), rho, eps)
+
+
+def _matrix(weight: Tensor, projection: Tensor | None) -> "_Matrix":
+    if (cache := _cache.get(None)) is None:
+        return _Matrix(weight, projection)
+    # A checksum of the bits, as a tensor's version misses what is written through `.data`.
+    parts = [part.detach().view(torch.int32) for part in (weight, projection) if part is not None]
+    checksum = [int(part.sum(dtype=torch.int32)) for part in parts]
+    if weight not in cache or cache[weight][0] != checksum:
+        cache[weight] = checksum, _Matrix(weight, projection)
+    return cache[weight][1]
 
 
 class _Matrix:

@@ -1,6 +1,5 @@
 """The check that the Triton kernels pass before they are trusted on a card."""
 
-import importlib
 import os
 import warnings
 from collections.abc import Callable
@@ -13,18 +12,20 @@ import torch
 from torch import Tensor
 
 from a3net.nn.kernels import reference
+from a3net.nn.kernels.protocol import Kernels
 from a3net.nn.packing import Packing
 
 _LENGTHS = 1, 19, 2, 7
 _WIDTH = 130  # more than one block of features, and the last one partly empty
 
 
-def checked_kernels(device: torch.device) -> ModuleType:
+def checked_kernels(device: torch.device) -> Kernels:
     """The Triton kernels if they work on `device`; otherwise the reference, with a warning."""
     if os.environ.get("A3NET_TRITON") == "0":
         return reference
     try:
-        kernels = importlib.import_module("a3net.nn.kernels.gpu.operators")
+        from a3net.nn.kernels.gpu import operators as kernels
+
         # A new thread is outside the caller's no_grad, inference mode, autocast and checkpointing.
         with ThreadPoolExecutor(1) as thread:
             thread.submit(_compare, kernels, device).result()

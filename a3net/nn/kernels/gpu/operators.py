@@ -15,6 +15,8 @@ from a3net.nn.kernels import reference
 from a3net.nn.kernels.gpu import programs
 from a3net.nn.packing import Packing
 
+NAME = "triton"
+adadelta, weight_cache = reference.adadelta, reference.weight_cache
 # Padding costs a card little, and cuBLAS's batched products are hard to beat in float32.
 attend = reference.attend
 pool = reference.pool

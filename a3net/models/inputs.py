@@ -1,0 +1,102 @@
+"""How a model turns text into its batches: fitted to the training data, and saved with it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar, Protocol, Self
+
+import numpy as np
+from torch import nn
+
+from a3net.config import ModelConfig, StudyModelConfig
+from a3net.nn.batch import Batch
+from a3net.text.pairs import Pair
+from a3net.text.vocabulary import Vocabulary
+
+_ANSWERS_COVERED = 99.5  # percent
+
+
+class Corpus(Protocol):
+    """What a model may learn about the training data before it trains."""
+
+    @property
+    def name(self) -> str: ...
+
+    def characters(self) -> dict[str, int]:
+        """Counts, most frequent first."""
+
+    def words(self) -> dict[str, int]:
+        """Counts, most frequent first."""
+
+    def word_vectors(self) -> tuple[list[str], np.ndarray] | None:
+        """Row 0 stands for unknown words."""
+
+    def positives(self) -> list[Pair]:
+        """An even sample of the pairs that hold their answer."""
+
+    def has_other_passages(self) -> bool:
+        """Whether every split has `Pair.in_others`."""
+
+
+class Inputs(ABC):
+    uses_word_flags: ClassVar[bool] = False  # `Pair.in_question` and `Pair.in_others`
+    config: ModelConfig  # with its `auto` settings resolved
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, config: Any, corpus: Corpus, earlier: Self | None) -> Self:
+        """`earlier` belongs to the model being fine-tuned, whose ids must keep their meaning."""
+
+    @abstractmethod
+    def collate(self, pairs: Sequence[Pair], identities: np.ndarray, salt: int) -> Batch:
+        """Every question and passage has a word. An example's hashed randomness follows from its
+        identity and `salt` alone."""
+
+    @abstractmethod
+    def save(self) -> dict[str, Any]:
+        """Entries for `model.json`."""
+
+    @classmethod
+    @abstractmethod
+    def load(cls, config: Any, saved: dict[str, Any]) -> Self: ...
+
+    def cost(self, pair: Pair) -> int:
+        """An example's work, for balancing workers. A question meets half as many weights."""
+        passage, question = (int(t.ends[-1] - t.starts[0]) for t in (pair.passage, pair.question))
+        return 2 * passage + question
+
+
+class VocabularyInputs(Inputs):
+    """Symbols that are looked up in a vocabulary, as in all of the paper's models."""
+
+    config: StudyModelConfig
+
+    def __init__(self, config: StudyModelConfig, vocabulary: Vocabulary) -> None:
+        self.config, self.vocabulary = config, vocabulary
+
+    def save(self) -> dict[str, Any]:
+        return {"vocabulary": self.vocabulary.symbols}
+
+    @classmethod
+    def load(cls, config: StudyModelConfig, saved: dict[str, Any]) -> Self:
+        return cls(config, Vocabulary(saved["vocabulary"]))
+
+    def cost(self, pair: Pair) -> int:
+        return 2 * len(pair.passage) + len(pair.question)
+
+    def new_embedding(self) -> nn.Embedding:
+        embedding = nn.Embedding(len(self.vocabulary), self.config.embedding)
+        nn.init.normal_(embedding.weight, std=self.config.embedding_deviation)
+        return embedding
+
+
+def fit_longest_answer(config: StudyModelConfig, corpus: Corpus, in_words: bool) -> int:
+    """In tokens. `auto` covers nearly all answers, and is never under the paper's limit."""
+    if config.longest_answer != "auto":
+        return config.longest_answer
+    lengths = [1]
+    for pair in corpus.positives():
+        (start, end), words = pair.answers[0], pair.passage
+        touched = np.count_nonzero((words.ends > start) & (words.starts < end))
+        lengths.append(int(touched if in_words else end - start))
+    covering = int(np.percentile(lengths, _ANSWERS_COVERED, method="higher"))
+    return max(covering, StudyModelConfig.model_fields["longest_answer"].default)
