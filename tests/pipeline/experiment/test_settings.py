@@ -1,6 +1,7 @@
 """Presets, --set and grids resolve to what the paper and the docs say."""
 
 import pytest
+import yaml
 
 from a3net import InputError
 from jobs.recipes import load_grids, load_recipe, load_request
@@ -155,6 +156,9 @@ def test_targets_are_switched_on_and_off(assignment, epsilon):
         ("adversarial.epsilon.w_p=1e-9", "rounded away"),
         ("model.u_hat_p=false adversarial.epsilon.u_hat_p=1e-4", "this model has no u_hat_p"),
         ("model.kind=bidaf model.no_answer=true", "not an option of bidaf"),
+        ("model.kind=lstm_crf model.unit=character", "not an option of lstm_crf"),
+        ("model.kind=bidav", "Did you mean 'bidaf'"),
+        ("model.whole_spans=true", "needs model.decoding"),
         ("train.epochs", "KEY=VALUE"),
         ("train.epochs=[", "not valid YAML"),
     ],
@@ -191,6 +195,26 @@ def test_run_ids_never_change():
     """Stored runs are found by these ids, so a change of any default would orphan them."""
     assert run_id(load_recipe("paper").resolve(), 0, "data") == "8309d727ab53"
     assert run_id(Config(), 0, "data") == run_id(Config(train={"epochs": 40}), 0, "data")
+
+
+RELEASED_DEFAULTS = """
+model: {kind: a3net, embedding: 64, embedding_deviation: 1.0, hidden: 100, encoder_layers: 4,
+  fusion_layers: 2, dropout: 0.2, u_hat_p: true, v_hat_p1: true, v_hat_p2: true, h_hat_p: true,
+  longest_answer: 11, decoding: sum, occurrences: all, window: 1000, other_passages: auto,
+  frozen_words: auto, unit: word, features: [], character_dropout: 0.0, pointer_reads_h: false,
+  question_gate: false, whole_spans: false, no_answer: false}
+train: {epochs: 40, patience: 5, batch_size: 64, optimizer: adadelta, learning_rate: 0.1,
+  schedule: constant, clip: 20.0, average: 0.0, negatives: 0.0, hit_negatives: 0.0, held_out: 0}
+adversarial: {epsilon: {}, kind: gradient, masks: fresh, norm: example}
+"""
+
+
+@pytest.mark.parametrize("kind", ["a3net", "bidaf", "lstm_softmax", "lstm_crf"])
+def test_released_defaults_never_change(kind):
+    """An id leaves the defaults out, so a changed one would give an old run a new meaning."""
+    stored = yaml.safe_load(RELEASED_DEFAULTS)
+    stored["model"]["kind"] = kind
+    assert changes(Config(**stored)) == ({} if kind == "a3net" else {"model.kind": kind})
 
 
 def test_a_preset_changes_the_settings_of_one_baseline_only(tmp_path):
