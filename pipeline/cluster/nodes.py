@@ -24,10 +24,10 @@ class Node:
 def supply() -> list[Node]:
     """Every node that the cluster can have at once."""
     alive = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-    config = None if private_folder() else _autoscaler_config()
+    on_head = ray.remote(num_cpus=0, resources={_HEAD: 0.001})(_autoscaler_config)
+    config = None if private_folder() else ray.get(on_head.remote())
     workers = [_node(resources) for resources in alive if _HEAD not in resources]
-    heads = [_node(resources) for resources in alive if _HEAD in resources]
-    return heads + workers + (startable(config, workers) if config else [])
+    return [*map(_node, alive), *startable(config or {}, workers)]
 
 
 def startable(config: dict[str, Any], workers: list[Node]) -> list[Node]:
@@ -50,17 +50,8 @@ def _node(resources: dict[str, float], running: bool = True) -> Node:
 
 
 def _autoscaler_config() -> dict[str, Any] | None:
-    context = ray.get_runtime_context()
-    port = context.gcs_address.rpartition(":")[2]
-    here = next(node for node in ray.nodes() if node["NodeID"] == context.get_node_id())
-    if _HEAD in here["Resources"]:
-        return _read_autoscaler_config(port)
-    on_head = ray.remote(num_cpus=0, resources={_HEAD: 0.001})(_read_autoscaler_config)
-    return ray.get(on_head.remote(port))
-
-
-def _read_autoscaler_config(gcs_port: str) -> dict[str, Any] | None:
     """Ray publishes no node types, but its autoscaler's command line names their file."""
+    gcs_port = ray.get_runtime_context().gcs_address.rpartition(":")[2]
     for process in psutil.process_iter(["cmdline"]):
         flags = dict(word.partition("=")[::2] for word in process.info["cmdline"] or [])
         path = flags.get("--autoscaling-config")

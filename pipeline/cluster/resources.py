@@ -47,8 +47,6 @@ def fit(
     nodes: list[Node], device: str, workers: int, trials: int = 1, trials_per_gpu: int = 1
 ) -> Placement:
     check_device(device)
-    if workers < 1 or trials_per_gpu < 1:
-        raise InputError("--workers and --trials-per-gpu must be 1 or more.")
     with_gpus = [node for node in nodes if node.gpus and node.cpus]
     if device == "cpu" or (device == "auto" and not with_gpus):
         return _on_cpus(nodes, workers, max(1, trials))
@@ -95,9 +93,8 @@ def _places(nodes: list[Node], cpus: int, gpus: float) -> int:
 
 
 def _has(count: int) -> str:
-    if private_folder():
-        return f"this machine has {count or 'none'}"
-    return f"the cluster has {count or 'none'} at its largest"
+    place = "this machine has {}" if private_folder() else "the cluster has {} at its largest"
+    return place.format(count or "none")
 
 
 def _torch_has_cuda() -> bool:

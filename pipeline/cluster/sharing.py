@@ -27,9 +27,6 @@ def check_shared(workspace: Location) -> None:
             "An s3:// workspace needs no check."
         )
         lookers = [look.options(num_cpus=0.01, label_selector={_NODE_ID: f"!{here}"})]
-    if not lookers:
-        return
-
     probe = workspace / f".probe-{uuid.uuid4().hex}"
     probe.write_bytes(b"")
     try:

@@ -1,6 +1,7 @@
 """Commands that run on a cluster's head through Ray's Jobs API, and outlive this machine."""
 
 import asyncio
+import glob
 import logging
 import os
 import secrets
@@ -148,9 +149,6 @@ def _pack(archive: Path, contents: Mapping[str, Path]) -> Path:
     return archive
 
 
-def _files(source: Path) -> Iterator[Path]:
-    if source.is_file():
-        yield source
-    for folder, folders, files in os.walk(source, followlinks=True):
-        folders[:] = sorted(name for name in folders if not name.startswith((".", "__pycache__")))
-        yield from (Path(folder, name) for name in sorted(files) if not name.startswith("."))
+def _files(source: Path) -> list[Path]:
+    inside = [source / name for name in sorted(glob.glob("**", root_dir=source, recursive=True))]
+    return [p for p in (source, *inside) if not p.is_dir() and p.parent.name != "__pycache__"]

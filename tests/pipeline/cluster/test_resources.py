@@ -36,7 +36,6 @@ def test_placements(nodes, request_, expected):
         ([HEAD, GPU, GPU], ("auto", 3), "needs a GPU and a core for each.*has 2"),
         ([GPU, GPU], ("cuda", 2, 4, 2), "cannot share a GPU"),
         ([GPU], ("cdua", 1), "Did you mean 'cuda'"),
-        ([GPU], ("auto", 0), "1 or more"),
     ],
 )
 def test_impossible_requests_say_why(nodes, request_, reason):

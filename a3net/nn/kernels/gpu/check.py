@@ -70,11 +70,8 @@ def _value_and_gradients(
     def normal(shape: tuple[int, ...]) -> Tensor:
         return torch.from_numpy(random.standard_normal(shape, np.float32)).to(device, dtype)
 
-    rows = Packing.of(np.array(_LENGTHS)).salted(1)
-    offsets, owner, slots, keys = (
-        tensor.to(device) for tensor in (rows.offsets, rows.owner, rows.slots, rows.keys)
-    )
-    rows = replace(rows, offsets=offsets, owner=owner, slots=slots, keys=keys)
+    rows = Packing.of(np.array(_LENGTHS), salt=1)
+    rows = replace(rows, **{k: v.to(device) for k, v in vars(rows).items() if torch.is_tensor(v)})
     inputs = [normal(shape).requires_grad_() for shape in shapes]
     value = call(kernels, rows, *inputs)
     # The card's own autograd thread may be the caller that waits for this check.
