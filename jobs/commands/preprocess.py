@@ -1,7 +1,7 @@
 """`preprocess`: data files to shards."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,18 +10,6 @@ from jobs.output import caveats, print_json, show, show_table
 
 if TYPE_CHECKING:
     from pipeline.data.dataset import Dataset
-
-_ROWS = {
-    "questions": "Questions",
-    "question_words": "  their words",
-    "passages": "Passages",
-    "passage_words": "  their words",
-    "positives": "Positive passages",
-    "positive_words": "  their words",
-    "answer_repeated": "  answer in several places",
-    "answer_inside_word": "  answer only inside a word",
-    "answer_not_found": "  answer not found",
-}
 
 
 def preprocess(
@@ -78,36 +66,29 @@ def preprocess(
 
 def show_dataset(dataset: "Dataset") -> None:
     """Print a data set's statistics, in the manner of the paper's Table 3."""
-    from pipeline.data.statistics import summarise
+    from pipeline.data.statistics import COUNTS, summarise
 
     summary = summarise(dataset)
     splits = summary["splits"].values()
-    rows = [[label, *(f"{split[key]:,}" for split in splits)] for key, label in _ROWS.items()]
+    rows = [[label, *(f"{split[key]:,}" for split in splits)] for key, label in COUNTS.items()]
     for reason in sorted({reason for split in splits for reason in split["skipped"]}):
         counts = (f"{split['skipped'].get(reason, 0):,}" for split in splits)
         rows.append([f"Skipped: {reason.replace('_', ' ')}", *counts])
     if any(split["mended"] for split in splits):
         rows.append(["Corrected answer offsets", *(f"{split['mended']:,}" for split in splits)])
     for unit in ("words", "characters"):
-        scores = (_percent(split["best_strict"][unit]) for split in splits)
-        rows.append([f"Best Strict by whole {unit}", *scores])
+        scores = (split["best_strict"][unit] for split in splits)
+        cells = ("-" if score is None else f"{score:.1f}" for score in scores)
+        rows.append([f"Best Strict by whole {unit}", *cells])
 
     show(f"Data set '{dataset.name}' ({dataset.id}), in {dataset.location}")
     show_table(["", *summary["splits"]], rows)
-    for note in _notes(summary):
-        show(note)
-
-
-def _percent(value: float | None) -> str:
-    return "-" if value is None else f"{value:.1f}"
-
-
-def _notes(summary: dict[str, Any]) -> list[str]:
-    vocabulary = summary["vocabulary"]
-    notes = [
-        f"The training split has {vocabulary['words']:,} distinct words and "
-        f"{vocabulary['characters']:,} distinct characters."
-    ]
+    sizes = summary["vocabulary"]
+    show(
+        f"The training split has {sizes['words']:,} distinct words and "
+        f"{sizes['characters']:,} distinct characters."
+    )
     if summary["word_vectors"]:
-        notes.append(f"The release's vectors of {summary['word_vectors']:,} words are included.")
-    return notes + caveats(summary["synthetic"], summary["official_lexicon"])
+        show(f"The release's vectors of {summary['word_vectors']:,} words are included.")
+    for note in caveats(summary["synthetic"], summary["official_lexicon"]):
+        show(note)

@@ -10,15 +10,12 @@ from a3net.errors import InputError, suggest
 from pipeline.storage import Location
 
 FORMAT = 1
+_FILE = "data/names.json"
 _SHORTEST_ID = 6
 
 
-def _file(workspace: Location) -> Location:
-    return workspace / "data" / "names.json"
-
-
 def entries(workspace: Location) -> list[dict[str, Any]]:
-    file = _file(workspace)
+    file = workspace / _FILE
     if not file.exists():
         return []
     found = file.read_json(FORMAT).get("data_sets")
@@ -32,7 +29,7 @@ def entries(workspace: Location) -> list[dict[str, Any]]:
 
 def register(workspace: Location, entry: dict[str, Any]) -> str | None:
     """Make `entry` the latest. Returns the id of the other data set that had its name, if any."""
-    file = _file(workspace)
+    file = workspace / _FILE
     with file.lock():
         earlier = entries(workspace)
         if earlier[-1:] != [entry]:

@@ -19,11 +19,6 @@ class Damaged(InputError):
         )
 
 
-def describe(content: bytes) -> dict[str, Any]:
-    """A file's entry under `files`."""
-    return {"bytes": len(content), "sha256": hashlib.sha256(content).hexdigest()}
-
-
 def write_manifest(folder: Location, manifest: Manifest) -> None:
     (folder / MANIFEST).write_json(manifest | {"sha256": _digest(manifest)})
 

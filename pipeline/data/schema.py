@@ -45,12 +45,12 @@ SHARD = pa.schema(
 )
 
 
-def to_ipc(table: pa.Table) -> pa.Buffer:
+def to_ipc(table: pa.Table) -> bytes:
     """The bytes of an Arrow IPC file, uncompressed so that it can be memory-mapped."""
     sink = pa.BufferOutputStream()
     with pa.ipc.new_file(sink, table.schema) as writer:
         writer.write_table(table)
-    return sink.getvalue()
+    return sink.getvalue().to_pybytes()
 
 
 def pack_bits(rows: np.ndarray) -> bytes:

@@ -7,17 +7,18 @@ from typing import Any
 from pipeline.data.dataset import Dataset
 from pipeline.ingest.read_log import quoted
 
-_COUNTS = (
-    "questions",
-    "question_words",
-    "passages",
-    "passage_words",
-    "positives",
-    "positive_words",
-    "answer_not_found",
-    "answer_inside_word",
-    "answer_repeated",
-)
+# The counts of each split, with their labels in a table.
+COUNTS = {
+    "questions": "Questions",
+    "question_words": "  their words",
+    "passages": "Passages",
+    "passage_words": "  their words",
+    "positives": "Positive passages",
+    "positive_words": "  their words",
+    "answer_repeated": "  answer in several places",
+    "answer_inside_word": "  answer only inside a word",
+    "answer_not_found": "  answer not found",
+}
 
 
 def summarise(dataset: Dataset) -> dict[str, Any]:
@@ -69,7 +70,7 @@ def _summarise_split(dataset: Dataset, name: str) -> dict[str, Any]:
         "characters": counts["answer_on_words"] + counts["answer_inside_word"],
     }
     return {
-        **{key: counts[key] for key in _COUNTS},
+        **{key: counts[key] for key in COUNTS},
         "skipped": skipped,
         "mended": source["mended"] if source else 0,
         "best_strict": {

@@ -5,6 +5,7 @@ import hashlib
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 from a3net.scoring import Lexicon
 from pipeline.data.preprocess.shards import ShardInput
@@ -40,20 +41,17 @@ class Content:
 
     @property
     def synthetic(self) -> bool:
-        return any(entry.id.startswith(SYNTHETIC_PREFIX) for entry in self._entries())
+        return any(entry.id.startswith(SYNTHETIC_PREFIX) for entry in chain(*self.splits.values()))
 
     @property
     def characters(self) -> int:
-        return sum(entry.characters for entry in self._entries())
+        return sum(entry.characters for entry in chain(*self.splits.values()))
 
     def batches(self) -> Iterator[ShardInput]:
         """The shards' inputs. Where they are cut depends on the content alone."""
         for name, entries in self.splits.items():
             for number, chunk in enumerate(_chunks(entries)):
                 yield ShardInput(f"{name}-{number:05}.arrow", name, b"".join(chunk))
-
-    def _entries(self) -> Iterator[Entry]:
-        return (entry for entries in self.splits.values() for entry in entries)
 
 
 def _chunks(entries: list[Entry]) -> Iterator[list[bytes]]:

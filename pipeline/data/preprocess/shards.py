@@ -72,7 +72,7 @@ def build_shard(batch: ShardInput) -> Shard:
                     "in_others": in_others,
                 }
             )
-    content = to_ipc(pa.Table.from_pylist(rows, SHARD)).to_pybytes()
+    content = to_ipc(pa.Table.from_pylist(rows, SHARD))
     return Shard(batch.file, batch.split, content, dict(counts), dict(vocabulary))
 
 

@@ -1,12 +1,13 @@
 """Write a data set's folder: shards, vocabulary, lexicon, word vectors and, last, the manifest."""
 
+import hashlib
 import json
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from pipeline.data import vectors
-from pipeline.data.manifest import describe, write_manifest
+from pipeline.data.manifest import write_manifest
 from pipeline.data.preprocess.content import Content
 from pipeline.data.preprocess.shards import Shard
 from pipeline.data.preprocess.splitting import find_overlaps
@@ -20,11 +21,11 @@ def store(folder: Location, content: Content, shards: Iterable[Shard]) -> None:
 
     def write(name: str, data: bytes) -> None:
         (folder / name).write_bytes(data)
-        files[name] = describe(data)
+        files[name] = {"bytes": len(data), "sha256": hashlib.sha256(data).hexdigest()}
 
     write(LEXICON, _compact(content.lexicon.to_json()))
     if content.vectors:
-        write(WORD_VECTORS, to_ipc(vectors.to_table(*content.vectors)).to_pybytes())
+        write(WORD_VECTORS, to_ipc(vectors.to_table(*content.vectors)))
 
     names: dict[str, list[str]] = {split: [] for split in content.splits}
     counts: dict[str, Counter[str]] = {split: Counter() for split in content.splits}
