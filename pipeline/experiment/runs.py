@@ -28,7 +28,9 @@ def run_id(config: Config, seed: int, data_id: str, init: str | None = None) -> 
 def code_fingerprint() -> str:
     """A hash of the code that can change a run's result."""
     root = Path(__file__).parents[2]
-    files = [*(root / "a3net").rglob("*.py"), *(root / "pipeline/training").rglob("*.py")]
+    patterns = ["a3net/**/*", "pipeline/training/**/*", "pipeline/evaluation/predictions"]
+    patterns += [f"pipeline/data/{name}" for name in ("schema", "split", "vectors")]
+    files = [file for pattern in patterns for file in root.glob(f"{pattern}.py")]
     return digest({f.relative_to(root).as_posix(): f.read_text("utf-8") for f in files})
 
 
