@@ -1,12 +1,13 @@
-"""Make the ids that a file lacks, and catch those that it repeats."""
+"""Group rows by id, make the ids that a file lacks, and catch those that it repeats."""
 
 import hashlib
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from a3net.errors import InputError
 from pipeline.ingest.read_log import BadRecord, Place, quoted
-from pipeline.ingest.records import Question
+from pipeline.ingest.records import Passage, Question
 
 
 def passage_id(question_id: str, number: int) -> str:
@@ -14,11 +15,27 @@ def passage_id(question_id: str, number: int) -> str:
     return f"{question_id}#{number:02}"
 
 
-def repeated_id(name: str, what: str, place: Place) -> InputError:
+def _repeated_id(name: str, what: str, place: Place) -> InputError:
     return place.error(
         f"the id {quoted(name)} is repeated: an earlier, different {what} has it too. Give each "
         f"{what} its own id, or leave the ids out and they are made for you."
     )
+
+
+def gather(rows: Iterable[tuple[Place, Question]]) -> Iterator[tuple[Place, Question]]:
+    """Join rows with the same question id or, where they have none, the same question."""
+    groups: dict[tuple[str, str], tuple[Place, str, list[Passage]]] = {}
+    for place, row in rows:
+        key = (row.id, "") if row.id else ("", row.text)
+        _, text, passages = groups.setdefault(key, (place, row.text, []))
+        if text != row.text:
+            raise _repeated_id(row.id, "question", place)
+        passages += row.passages
+    for key in list(groups):
+        name, (place, text, passages) = key[0], groups.pop(key)
+        if len(passages) == 1 and not passages[0].id:  # as in SQuAD, it takes the question's id
+            passages = [replace(passages[0], id=name)]
+        yield place, Question(name or passages[0].id, text, tuple(passages))
 
 
 class Ids:
@@ -47,9 +64,9 @@ class Ids:
             if earlier == content:
                 place.skip_passage(BadRecord("repeated", f"{quoted(own)} is repeated exactly"))
             elif not is_new:
-                raise repeated_id(name, "record", place)
+                raise _repeated_id(name, "record", place)
             elif earlier:
-                raise repeated_id(own, "pair of question and passage", place)
+                raise _repeated_id(own, "pair of question and passage", place)
             else:
                 self._passages[own] = content
                 passages.append(passage if own == passage.id else replace(passage, id=own))

@@ -9,8 +9,7 @@ from a3net.errors import InputError
 from a3net.text.encoding import NAME_THE_ENCODING
 from pipeline.ingest import limits
 from pipeline.ingest.data_files import DataFile
-from pipeline.ingest.gather import gather
-from pipeline.ingest.ids import Ids
+from pipeline.ingest.ids import Ids, gather
 from pipeline.ingest.json_records import COMMENTS, json_records
 from pipeline.ingest.layouts import LAYOUTS, Layout
 from pipeline.ingest.read_log import BadRecord, Place, ReadLog, quoted
