@@ -1,13 +1,16 @@
 """Paths on a disk or on S3, through pyarrow's file systems. Files appear whole or not at all."""
 
 import errno
+import fcntl
 import functools
 import hashlib
 import json
 import os
+import re
+import shutil
 import uuid
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,10 +22,21 @@ from a3net.errors import InputError, check_format
 from pipeline.console import say
 
 S3 = "s3://"
+# With the SDK's exponential back-off, ten retries span about 25 seconds.
+S3_RETRIES = 10
+# pyarrow tells the kind of an S3 error only in its text.
+_TRANSIENT = re.compile(
+    "SLOW_DOWN|THROTTLING|SERVICE_UNAVAILABLE|INTERNAL_FAILURE|REQUEST_TIMEOUT|NETWORK_CONNECTION"
+    "|HTTP status (5..|429|408)"
+)
 
 
 class Busy(InputError):
     """Another process holds the lock."""
+
+
+class StorageUnavailable(Exception):
+    """S3 still failed after the retries. It is not the user's mistake, and may pass."""
 
 
 @dataclass(init=False, unsafe_hash=True)
@@ -51,13 +65,23 @@ class Location:
         return os.path.basename(self._text)
 
     @property
+    def parent(self) -> "Location":
+        return Location(os.path.dirname(self._text))
+
+    @property
     def local(self) -> Path | None:
         """The path, or None on S3."""
         return None if self._text.startswith(S3) else Path(self._text)
 
     def exists(self) -> bool:
-        with self._access("reach") as (system, key):
-            return system.get_file_info([key])[0].type != fs.FileType.NotFound
+        return self._info().type != fs.FileType.NotFound
+
+    def is_file(self) -> bool:
+        return self._info().is_file
+
+    def size(self) -> int:
+        """A file's size in bytes, and 0 for anything else."""
+        return self._info().size or 0
 
     def children(self) -> list["Location"]:
         """What a folder holds, by name, without hidden files such as locks and unfinished ones."""
@@ -87,12 +111,7 @@ class Location:
 
     def write_bytes(self, content: bytes | memoryview) -> None:
         """Create or replace the file in one step, with any folders above it."""
-        with self._access("write", creates=True) as (system, key):
-            if self.local:
-                _replace(self.local, content)
-            else:  # an upload is atomic already
-                with system.open_output_stream(key, compression=None) as stream:
-                    stream.write(content)
+        write_together({self: content})
 
     def read_json(self, supported_format: int) -> dict[str, Any]:
         try:
@@ -113,7 +132,7 @@ class Location:
     def remove(self) -> None:
         """Delete a file, a link or a whole folder, if it is there."""
         with self._access("delete") as (system, key):
-            info = system.get_file_info([key])[0]
+            info = self._info()
             if info.is_file or (self.local and self.local.is_symlink()):
                 system.delete_file(key)
             elif info.type == fs.FileType.Directory:
@@ -129,16 +148,20 @@ class Location:
                 Location(copy).write_bytes(self.read_bytes())
         return copy
 
+    @property
+    def lock_file(self) -> Path:
+        guarded = self.local or self._in_cache("lock")
+        return guarded.with_name(f".{guarded.name}.lock")
+
     @contextmanager
     def lock(self, wait: bool = True) -> Iterator[None]:
         """Keep other processes out until the block or this process ends.
 
         Without `wait`, a held lock raises `Busy`. On S3 it binds this machine's processes only.
         """
-        guarded = self.local or self._in_cache("lock")
-        lock = FileLock(guarded.with_name(f".{guarded.name}.lock"), thread_local=False)
-        with Location(guarded)._access("lock", creates=True):
-            guarded.parent.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.lock_file, thread_local=False)
+        with Location(self.local or self.lock_file)._access("lock", creates=True):
+            self.lock_file.parent.mkdir(parents=True, exist_ok=True)
             try:
                 held = lock.acquire(blocking=wait)
             except Timeout:
@@ -156,6 +179,10 @@ class Location:
                 say(f"{message} Waiting for it.")
                 stack.enter_context(self.lock())
             yield
+
+    def _info(self) -> fs.FileInfo:
+        with self._access("reach") as (system, key):
+            return system.get_file_info([key])[0]
 
     def _version(self) -> bytes | None:
         """S3's tag for the present content. A disk has none."""
@@ -178,6 +205,11 @@ class Location:
             cause = os.strerror(error.errno) if error.errno else str(error).rstrip(".")
             if isinstance(error, FileNotFoundError) and not creates:
                 raise FileNotFoundError(errno.ENOENT, cause, self._text) from None
+            if not self.local and _TRANSIENT.search(cause):
+                raise StorageUnavailable(
+                    f"Cannot {verb} {self}: S3 is unavailable ({cause}). Check the network, and "
+                    "start the same command again."
+                ) from error
             remedy = (
                 "Check the path, its permissions and the free space."
                 if self.local
@@ -191,18 +223,53 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "a3net-pipeline")
 
 
-def _replace(path: Path, content: bytes | memoryview) -> None:
-    """Write a hidden file, which takes the place of `path` once it is on the disk."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    unfinished = path.with_name(f".{uuid.uuid4().hex}.tmp")
+def write_together(files: Mapping[Location, bytes | memoryview]) -> None:
+    """Create or replace files, in order. A full disk leaves all the old ones as they were."""
+    drafts: dict[Location, Path] = {}
+    with ExitStack() as stack:
+        for file, content in files.items():
+            with file._access("write", creates=True) as (system, key):
+                if file.local:
+                    drafts[file] = stack.enter_context(_draft(file.local, content))
+                else:  # an upload is atomic already
+                    with system.open_output_stream(key, compression=None) as stream:
+                        stream.write(content)
+        for file, draft in drafts.items():
+            with file._access("write", creates=True):
+                draft.replace(str(file))
+
+
+def is_locked(path: Path) -> bool:
+    """Whether a running process holds this lock file, or is writing this draft."""
     try:
-        with unfinished.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        unfinished.replace(path)
+        with path.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except FileNotFoundError:
+        return False
+    except OSError:  # held, or there is no telling
+        return True
+    return False
+
+
+@contextmanager
+def _draft(final: Path, content: bytes | memoryview) -> Iterator[Path]:
+    """A hidden file beside `final`, synced to the disk. It is locked, so that `clean` spares it."""
+    final.parent.mkdir(parents=True, exist_ok=True)
+    draft = final.with_name(f".{uuid.uuid4().hex}.tmp")
+    file = draft.open("wb")
+    try:
+        with suppress(OSError):
+            fcntl.flock(file, fcntl.LOCK_EX)
+        with suppress(OSError):  # a private file stays private
+            shutil.copymode(final, draft)
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+        yield draft
     finally:
-        unfinished.unlink(missing_ok=True)
+        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            file.close()
 
 
 def _endpoint() -> str | None:
@@ -214,5 +281,9 @@ def _file_system(bucket: str | None, endpoint: str | None, region: str | None) -
     if bucket is None:
         return fs.LocalFileSystem()
     region = region or ("us-east-1" if endpoint else fs.resolve_s3_region(bucket))
-    # Opening late turns a small file into one request instead of three.
-    return fs.S3FileSystem(endpoint_override=endpoint, region=region, allow_delayed_open=True)
+    return fs.S3FileSystem(
+        endpoint_override=endpoint,
+        region=region,
+        allow_delayed_open=True,  # one request for a small file, instead of three
+        retry_strategy=fs.AwsDefaultS3RetryStrategy(max_attempts=S3_RETRIES),
+    )

@@ -1,18 +1,23 @@
 """Finds the model that a command names, and exports a run's."""
 
-import shutil
-import uuid
-from pathlib import Path
+import hashlib
+import json
+import re
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from a3net.config import DESCRIPTION, WEIGHTS
 from a3net.errors import InputError
 from a3net.nn.devices import find_device
-from pipeline.experiment.runs import find_run
+from pipeline.experiment.runs import Run, find_run
+from pipeline.outputs import OutputFolder, Place, is_sealed, seal, wrote
 from pipeline.storage import Location
 
 if TYPE_CHECKING:
     from a3net.models.base import Model
+
+CARD = "README.md"
+_MODEL_FILES = WEIGHTS, DESCRIPTION  # in the order in which to write them
 
 
 def find_model(workspace: Location, name: str) -> Location:
@@ -20,7 +25,8 @@ def find_model(workspace: Location, name: str) -> Location:
     place = Location(name)
     if not place.exists():
         return find_run(workspace, name).model
-    return place / "model" if (place / "model" / DESCRIPTION).exists() else place
+    inner = place / "model"
+    return inner if (inner / DESCRIPTION).exists() or _run_of(inner) else place
 
 
 def open_model(folder: Location, device: str = "cpu") -> "Model":
@@ -28,29 +34,70 @@ def open_model(folder: Location, device: str = "cpu") -> "Model":
     from a3net.model_io import model_from_files
 
     place = find_device(device)
+    _check_present(folder)
     return model_from_files(lambda name: (folder / name).read_bytes(), str(folder)).to(place)
 
 
-def check_destination(folder: Location) -> None:
-    """An export may replace an earlier export, and nothing else."""
-    is_file = folder.local is not None and folder.local.is_file()
-    if is_file or {child.name for child in folder.children()} - {DESCRIPTION, WEIGHTS}:
-        raise InputError(f"{folder} holds something other than a model. Export to a new folder.")
+def files_of(model: Location) -> list[Location]:
+    """A model's files, as the `inputs` of an output."""
+    return [model / name for name in _MODEL_FILES]
 
 
-def export_model(source: Location, folder: Location) -> None:
-    check_destination(folder)
-    files = {name: (source / name).read_bytes() for name in (WEIGHTS, DESCRIPTION)}
-    if folder.local is None:
-        for name, content in files.items():
-            (folder / name).write_bytes(content)
-        return
-    # Both files are written before either is replaced, so a full disk spares an earlier export.
-    staging = Path(folder.local, f".{uuid.uuid4().hex}")
-    try:
-        for name, content in files.items():
-            Location(staging / name).write_bytes(content)
-        for name in files:
-            (staging / name).replace(folder.local / name)
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
+def check_destination(
+    place: Place, *, force: bool = False, inputs: Iterable[Place] = ()
+) -> OutputFolder:
+    """Refuse an export that the output rule forbids, or one into a folder with other files."""
+    output = OutputFolder(place, _is_exported, names=_MODEL_FILES, inputs=inputs, force=force)
+    folder = output.folder
+    if run := _run_of(Location(folder.local.resolve()) if folder.local else folder):
+        raise InputError(f"{folder} is the model of run {run.id}. Export to another folder.")
+    for file in folder.children():
+        if not force and file.name not in _MODEL_FILES and not wrote(_is_exported, file):
+            raise InputError(
+                f"{folder} holds something other than a model ({file.name}). Export to a new "
+                "folder, or add --force to write the model there all the same."
+            )
+    return output
+
+
+def export_model(
+    source: Location,
+    place: Place,
+    *,
+    force: bool = False,
+    inputs: Iterable[Place] = (),
+    card: str | None = None,
+) -> None:
+    """Copy a model's files, with `card` as its README.md."""
+    _check_present(source)
+    files = {file.name: file.read_bytes() for file in files_of(source)}
+    if card is not None:
+        files[CARD] = seal(card, "<!-- {} -->")
+    check_destination(place, force=force, inputs=inputs).write(files)
+
+
+def _is_exported(file: Location) -> bool:
+    if file.name not in _MODEL_FILES:
+        return file.name == CARD and is_sealed(file)
+    description = json.loads((file.parent / DESCRIPTION).read_bytes())
+    if not {"format", "config", "weights_sha256"} <= description.keys():
+        return False
+    return (
+        file.name == DESCRIPTION
+        or hashlib.sha256(file.read_bytes()).hexdigest() == description["weights_sha256"]
+    )
+
+
+def _check_present(model: Location) -> None:
+    """A finished run can have lost its model, as when someone has freed space by hand."""
+    if not all(file.exists() for file in files_of(model)) and (run := _run_of(model)):
+        raise InputError(
+            f"The model of run {run.id} has been deleted from {model}. Restore it, or train the "
+            "run again with --rerun."
+        )
+
+
+def _run_of(model: Location) -> Run | None:
+    """The finished run whose model this folder is."""
+    in_run = re.search("/runs/[^/]+/model$", str(model)) and Run(model.parent).done
+    return Run(model.parent) if in_run else None

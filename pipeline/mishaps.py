@@ -1,0 +1,67 @@
+"""Ordinary failures of the machine, in the user's terms: no memory left, or no space."""
+
+import errno
+import re
+import tempfile
+from collections.abc import Iterator
+
+from a3net.errors import InputError
+
+# torch, Ray and SQLite raise plain errors, and an error from a worker may arrive as text.
+_NO_MEMORY = re.compile(
+    "DefaultCPUAllocator|CUDA out of memory|std::bad_alloc|Storage size calculation overflowed"
+    "|running low on memory|OutOfMemoryError"
+)
+_NO_SPACE = re.compile(
+    "No space left on device|Disk quota exceeded|database or disk is full"
+    "|No usable temporary directory"
+)
+
+
+def explain(error: BaseException) -> str | None:
+    """What to tell the user, or None if the error is of another kind."""
+    causes = list(_causes(error))
+    if any(map(_is_out_of_memory, causes)):
+        return (
+            "There is not enough memory for this model or batch. Use a smaller model or "
+            "train.batch_size, fewer --workers or trials at once, or a larger machine."
+        )
+    # An InputError has named the file and the remedy already.
+    full = next(filter(_is_out_of_space, causes), None)
+    if full is None or isinstance(error, InputError):
+        return None
+    file = getattr(full, "filename", None)
+    return (
+        f"There is no space left{f' for {file}' if file else ''}. Free some on the disk of the "
+        f"workspace or output, or of the temporary folder{_temporary()}, which TMPDIR can move. "
+        "Then start the same command again."
+    )
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    seen = set()
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        yield error
+        error = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
+
+
+def _is_out_of_memory(error: BaseException) -> bool:
+    return isinstance(error, MemoryError) or _matches(error, (errno.ENOMEM,), _NO_MEMORY)
+
+
+def _is_out_of_space(error: BaseException) -> bool:
+    return _matches(error, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG), _NO_SPACE)
+
+
+def _matches(error: BaseException, numbers: tuple[int, ...], words: re.Pattern[str]) -> bool:
+    if isinstance(error, InputError):  # its text may quote the user's
+        return False
+    return getattr(error, "errno", None) in numbers or bool(words.search(str(error)))
+
+
+def _temporary() -> str:
+    try:
+        return f" {tempfile.gettempdir()}"
+    except OSError:
+        return ""
