@@ -1,6 +1,7 @@
 """One module a command. Each imports its stage only when it runs, so `--help` is instant."""
 
 from jobs.commands.answer import answer
+from jobs.commands.clean import clean
 from jobs.commands.download import download
 from jobs.commands.log_model import log_model
 from jobs.commands.predict import predict
@@ -30,6 +31,7 @@ COMMANDS: list = [
     report,
     runs,
     ui,
+    clean,
     submit,
     logs,
 ]

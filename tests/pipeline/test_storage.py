@@ -1,16 +1,21 @@
 import pickle
 import resource
+import socket
 import subprocess
 import sys
+import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import requests
-from moto.server import ThreadedMotoServer
+from moto.server import DomainDispatcherApplication, ThreadedMotoServer, create_backend_app
+from werkzeug.serving import make_server
 
 from a3net.errors import InputError
-from pipeline.storage import Busy, Location
+from pipeline import storage
+from pipeline.storage import Busy, Location, StorageUnavailable, write_together
+from tests.commands import call
 from tests.hosts import DUMMY_AWS
 
 
@@ -125,6 +130,8 @@ def test_a_write_that_runs_out_of_room_leaves_the_old_file(tmp_path):
     try:
         with pytest.raises(InputError, match=r"Cannot write .*checkpoint.*free space"):
             file.write_bytes(bytes(100_000))
+        with pytest.raises(InputError, match=r"Cannot write .*second"):
+            write_together({file: b"new", Location(tmp_path / "second"): bytes(2000)})
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"good"]
@@ -154,6 +161,73 @@ def test_a_file_that_is_being_replaced_is_read_whole(root):
 def test_a_missing_bucket_is_the_users_to_fix(bucket):
     with pytest.raises(InputError, match=r"Cannot write s3://.*bucket's name"):
         Location(f"{bucket}-typo/file").write_bytes(b"x")
+
+
+class FaultyS3:
+    """Moto behind a front that answers with `faults`, one a request, until they run out."""
+
+    def __init__(self):
+        self.faults, self._moto = [], DomainDispatcherApplication(create_backend_app)
+
+    def __call__(self, environ, start_response):
+        if not self.faults:
+            return self._moto(environ, start_response)
+        status, code = self.faults.pop()
+        start_response(f"{status} Fault", [("Content-Type", "application/xml")])
+        return [f"<Error><Code>{code}</Code><Message>Later.</Message></Error>".encode()]
+
+
+@pytest.fixture
+def faulty(bucket, monkeypatch):
+    front = FaultyS3()
+    server = make_server("127.0.0.1", 0, front, threaded=True)
+    threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{server.server_port}")
+    yield front
+    server.shutdown()
+    server.server_close()
+
+
+def operations(file):
+    return [lambda: file.write_bytes(b"x"), file.read_bytes, file.exists, file.parent.children]
+
+
+def test_s3_is_tried_again_after_more_faults_than_pyarrow_bears(bucket, faulty):
+    file, results = bucket / "run" / "file", []
+    for operation in operations(file):
+        faulty.faults = [(503, "SlowDown"), (500, "InternalError")] * 2
+        results.append(operation())
+        assert not faulty.faults
+    assert results == [None, b"x", True, [file]]
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [(503, "SlowDown"), (503, "ServiceUnavailable"), (500, "InternalError"), (502, "Proxy")],
+)
+def test_an_outage_is_not_the_users_mistake(bucket, faulty, monkeypatch, fault):
+    monkeypatch.setattr(storage, "S3_RETRIES", 1)
+    faulty.faults = [fault] * 100
+    for operation in operations(bucket / "run" / "file"):
+        with pytest.raises(StorageUnavailable) as raised:
+            operation()
+        assert not isinstance(raised.value, InputError | OSError)
+
+
+def test_a_command_that_cannot_reach_s3_says_so(bucket, monkeypatch, capsys):
+    monkeypatch.setattr(storage, "S3_RETRIES", 1)
+    with socket.socket() as deaf:  # bound, so that it is ours, but not listening
+        deaf.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{deaf.getsockname()[1]}")
+        assert call("clean", "--workspace", bucket) == (1, "")
+    assert "S3 is unavailable" in capsys.readouterr().err
+
+
+def test_a_refusal_is_the_users_to_fix_and_is_not_retried(bucket, faulty):
+    faulty.faults = [(403, "AccessDenied")] * 5
+    with pytest.raises(InputError, match="credentials"):
+        (bucket / "file").write_bytes(b"x")
+    assert len(faulty.faults) == 4
 
 
 def test_a_lock_excludes_other_processes_and_dies_with_its_own(root):
