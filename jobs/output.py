@@ -3,23 +3,26 @@
 import json
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from rich.console import RenderableType
+from rich.console import RenderableType
+
+from pipeline.console import UNSAFE, PlainConsole, printable, write_stdout
 
 
 def print_json(result: Mapping[str, Any]) -> None:
     is_utf8 = (sys.stdout.encoding or "utf-8").lower() == "utf-8"
-    print(json.dumps(result, ensure_ascii=not is_utf8, indent=2))
+    text = json.dumps(result, ensure_ascii=not is_utf8, indent=2) + "\n"
+    # `json` escapes only the control characters that its grammar forbids.
+    write_stdout(UNSAFE.sub(lambda m: m[0] if m[0] == "\n" else f"\\u{ord(m[0]):04x}", text))
 
 
-def show(content: "RenderableType") -> None:
+def show(content: RenderableType) -> None:
     """Print for a person. Users' text is never read as markup."""
-    from rich.console import Console
-
-    console = Console(markup=False, highlight=False, emoji=False)
-    console.print(content, soft_wrap=isinstance(content, str))
+    console = PlainConsole()
+    with console.capture() as captured:
+        console.print(content, soft_wrap=isinstance(content, str))
+    write_stdout(captured.get())
 
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[object]], labels: int = 1) -> None:
@@ -28,12 +31,10 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]], labels: 
     from rich.table import Table
     from rich.text import Text
 
-    from pipeline.console import printable
-
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     for column, name in enumerate(header):
         table.add_column(
-            Text(name), justify="left" if column < labels else "right", overflow="fold"
+            Text(printable(name)), justify="left" if column < labels else "right", overflow="fold"
         )
     for row in rows:
         table.add_row(*(Text(printable(cell)) for cell in row))
