@@ -9,12 +9,15 @@ from a3net.errors import InputError
 from a3net.inference.reading import Answer, combine, read
 from a3net.model_io import load_model
 from a3net.models.base import Model
+from a3net.nn.kernels.cpu import forks
 from a3net.text.pairs import Pair
 from a3net.text.segmentation import segment
 
 LONGEST_QUESTION = 2000
 # Each passage offers at least this many answers, so that runners-up can add up across passages.
 CANDIDATES = 5
+
+forks.guard()
 
 
 class Reader:

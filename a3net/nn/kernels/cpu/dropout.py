@@ -9,9 +9,10 @@ from numpy import ndarray as Array
 
 from a3net.nn.hashing import UNIFORM_BITS
 from a3net.nn.kernels.cpu import simd
+from a3net.nn.kernels.cpu.compiling import parallel, serial
 from a3net.nn.kernels.cpu.product import multiply, multiply_transposed, pack
 from a3net.nn.kernels.cpu.simd import WIDTH, load, store, where_less
-from a3net.nn.kernels.cpu.vector_math import Vector, inline, parallel, serial
+from a3net.nn.kernels.cpu.vector_math import Vector, inline
 
 LINEAR_ROWS = 64  # that a thread takes through a linear layer at once
 

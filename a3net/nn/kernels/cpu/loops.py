@@ -9,9 +9,10 @@ from numba import prange
 from numpy import ndarray as Array
 
 from a3net.nn.kernels.cpu import simd
+from a3net.nn.kernels.cpu.compiling import parallel, serial
 from a3net.nn.kernels.cpu.product import multiply, multiply_transposed, pack, pack_transposed
 from a3net.nn.kernels.cpu.simd import WIDTH, load, store, where_less
-from a3net.nn.kernels.cpu.vector_math import EXP_LIMIT, add, clear, dot, exp, parallel, serial, take
+from a3net.nn.kernels.cpu.vector_math import EXP_LIMIT, add, clear, dot, exp, take
 
 
 @serial

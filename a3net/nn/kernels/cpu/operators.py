@@ -1,13 +1,11 @@
 """The kernels on a CPU: torch operators, with their own backward, over Numba loops."""
 
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cached_property, lru_cache
 from typing import Any
 
-import numba
 import numpy as np
 import torch
 from torch import Tensor
@@ -18,12 +16,12 @@ from a3net.nn.kernels.cpu import dropout as cpu_dropout
 from a3net.nn.kernels.cpu import loops
 from a3net.nn.kernels.cpu import product as cpu_product
 from a3net.nn.kernels.cpu import sru as cpu_sru
+from a3net.nn.kernels.cpu.compiling import thread_count
 from a3net.nn.packing import Packing
 
 NAME = "numba"
 # Rows that a thread takes through an SRU layer at once. More would not stay in its cache.
 _BLOCK_ROWS = 200
-_asked = threading.local()  # Numba keeps a count for each calling thread, and is slow to set it
 _cache: ContextVar[dict[Tensor, tuple[list[int], "_Matrix"]]] = ContextVar("cache")
 
 
@@ -40,7 +38,7 @@ def sru_layer(
     x: Tensor, weight: Tensor, projection: Tensor | None, bias: Tensor, scale: float,
     rate: float, site: int, rows: Packing,
 ) -> Tensor:  # fmt: skip
-    cuts = _blocks(rows.offsets.numpy().tobytes(), _threads())
+    cuts = _blocks(rows.offsets.numpy().tobytes(), thread_count())
     layout = cuts, rows.offsets.numpy(), *_mask(rate, site, rows), float(scale)
     return _SRULayer.apply(x, weight, projection, bias, _matrix(weight, projection), layout)
 
@@ -216,10 +214,6 @@ def _mask(rate: float, site: int, rows: Packing) -> tuple[np.ndarray, int, float
     return rows.keys.numpy(), derive(rows.salt, site), float(rate)
 
 
-def _threads() -> int:
-    return min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
-
-
 @lru_cache(maxsize=4)  # every layer of a step asks
 def _blocks(offset_bytes: bytes, threads: int) -> np.ndarray:
     """[threads, blocks + 1] sequences at which to cut, for blocks of about the same size."""
@@ -236,9 +230,5 @@ def _counter() -> np.ndarray:
 
 
 def _run(loop: Callable[..., Any], *arguments: object) -> Any:
-    """Call a loop on the tensors' own memory, with as many threads as torch has."""
-    if getattr(_asked, "threads", None) != (threads := torch.get_num_threads()):
-        numba.set_num_threads(_threads())
-        torch.set_num_threads(threads)  # Numba's first start resets OpenMP's count
-        _asked.threads = threads
+    """Call a loop on the tensors' own memory."""
     return loop(*[x.contiguous().numpy() if isinstance(x, Tensor) else x for x in arguments])

@@ -13,8 +13,9 @@ from numba.core.cgutils import alloca_once_value, for_range
 from numpy import ndarray as Array
 
 from a3net.nn.kernels.cpu import simd
+from a3net.nn.kernels.cpu.compiling import parallel, serial
 from a3net.nn.kernels.cpu.simd import WIDTH, load, store
-from a3net.nn.kernels.cpu.vector_math import inline, parallel, serial
+from a3net.nn.kernels.cpu.vector_math import inline
 
 # A tile of the result stays in twelve vector registers while it is summed.
 _ROWS, _COLUMNS = 6, 2 * WIDTH

@@ -11,19 +11,11 @@ import numpy as np
 from numba import prange
 from numpy import ndarray as Array
 
+from a3net.nn.kernels.cpu.compiling import parallel, serial
 from a3net.nn.kernels.cpu.dropout import product, product_back
 from a3net.nn.kernels.cpu.product import multiply_transposed, pack
 from a3net.nn.kernels.cpu.simd import WIDTH, load, prefetch, spread, store
-from a3net.nn.kernels.cpu.vector_math import (
-    add,
-    clear,
-    inline,
-    parallel,
-    serial,
-    sigmoid,
-    take,
-    tanh,
-)
+from a3net.nn.kernels.cpu.vector_math import add, clear, inline, sigmoid, take, tanh
 
 _AHEAD = 2  # rows that the backward scan asks memory for before it needs them
 

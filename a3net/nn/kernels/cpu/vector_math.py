@@ -1,16 +1,12 @@
-"""What the CPU loops share: how Numba compiles them, and functions of `simd`'s vectors."""
+"""Functions of `simd`'s vectors that the CPU loops share."""
 
-import functools
-import zlib
-from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
-from numba import njit
 from numba.extending import register_jitable
 from numpy import ndarray as Array
 
 from a3net.nn.kernels.cpu import simd
+from a3net.nn.kernels.cpu.compiling import serial
 from a3net.nn.kernels.cpu.simd import WIDTH, load, store, where_less
 
 Vector = Any
@@ -18,23 +14,6 @@ inline = register_jitable(forceinline=True)
 
 _ROUNDER = 1.5 * 2**23  # adding it rounds a float32 to a whole number
 EXP_LIMIT = 60.0  # keeps results far from the denormals, which are slow
-
-
-@functools.cache
-def _version() -> str:
-    here = Path(__file__).parent
-    sources = sorted([*here.glob("*.py"), here.parents[1] / "hashing.py"])
-    return f"{zlib.crc32(b''.join(path.read_bytes() for path in sources)):x}"
-
-
-def _compiled(function: Callable[..., Any], parallel: bool) -> Callable[..., Any]:
-    # Numba names a cached function after this. By itself it sees edits to that one file only.
-    function.__qualname__ += f"_{_version()}"
-    return njit(cache=True, nogil=True, error_model="numpy", parallel=parallel)(function)
-
-
-serial = functools.partial(_compiled, parallel=False)
-parallel = functools.partial(_compiled, parallel=True)
 
 
 @inline
