@@ -174,7 +174,7 @@ class FaultyS3:
             return self._moto(environ, start_response)
         status, code = self.faults.pop()
         start_response(f"{status} Fault", [("Content-Type", "application/xml")])
-        return [f"<Error><Code>{code}</Code><Message>Later.</Message></Error>".encode()]
+        return [f"<Error><Code>{code}</Code></Error>".encode() if code else b""]
 
 
 @pytest.fixture
@@ -195,7 +195,7 @@ def operations(file):
 def test_s3_is_tried_again_after_more_faults_than_pyarrow_bears(bucket, faulty):
     file, results = bucket / "run" / "file", []
     for operation in operations(file):
-        faulty.faults = [(503, "SlowDown"), (500, "InternalError")] * 2
+        faulty.faults = [(503, "SlowDown"), (500, "InternalError"), (502, None), (503, None)]
         results.append(operation())
         assert not faulty.faults
     assert results == [None, b"x", True, [file]]
@@ -203,7 +203,7 @@ def test_s3_is_tried_again_after_more_faults_than_pyarrow_bears(bucket, faulty):
 
 @pytest.mark.parametrize(
     "fault",
-    [(503, "SlowDown"), (503, "ServiceUnavailable"), (500, "InternalError"), (502, "Proxy")],
+    [(503, "SlowDown"), (503, "ServiceUnavailable"), (500, "InternalError"), (502, None)],
 )
 def test_an_outage_is_not_the_users_mistake(bucket, faulty, monkeypatch, fault):
     monkeypatch.setattr(storage, "S3_RETRIES", 1)
