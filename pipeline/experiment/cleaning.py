@@ -10,10 +10,10 @@ from typing import Any
 
 from pipeline.data import catalogue
 from pipeline.data.schema import MANIFEST
-from pipeline.experiment.runs import all_runs
+from pipeline.experiment.runs import Run, all_runs
 from pipeline.storage import Busy, Location, is_locked
 
-_FOLDERS = "data", "downloads", "report", "runs", "studies"
+_FOLDERS = "data", "downloads", "report", "reruns", "runs", "searches", "studies"
 _ID = re.compile("[0-9a-f]{12}")
 _TEMPORARY = re.compile(r"\.[0-9a-f]{32}\.tmp|\.probe-[0-9a-f]{32}")
 # An empty file may be in use without a lock, and it costs nothing to wait.
@@ -45,7 +45,7 @@ class _Cleaner:
     def clean_runs(self) -> None:
         for run in (run for run in all_runs(self._workspace) if _ID.fullmatch(run.id)):
             with self._claimed(run.folder) as free:
-                if free and run.checkpoint.exists() and run.done:
+                if free and run.checkpoint.exists() and _has_ended(run):
                     self._remove("checkpoint", run.checkpoint)
 
     def clean_data_sets(self) -> None:
@@ -84,6 +84,11 @@ class _Cleaner:
         self.removed.append({"kind": kind, "path": str(place), "bytes": _size(place)})
         if not self._dry_run:
             place.remove()
+
+
+def _has_ended(run: Run) -> bool:
+    """Whether it is finished, or a search has stopped it early."""
+    return run.done or (run.folder / "stopped.json").exists()
 
 
 def _size(place: Location) -> int:

@@ -32,7 +32,11 @@ def test_only_waste_goes_and_a_dry_run_counts_the_same(sample_workspace):
     root = sample_workspace
     make_run(root, "a" * 12)
     make_run(root, "b" * 12, done=False)
+    make_run(root, "e" * 12, done=False).write("stopped", {})
+    (Location(root) / "reruns" / ("a" * 12) / "checkpoint.safetensors").write_bytes(b"resumes")
     waste = {
+        f"runs/{'e' * 12}/checkpoint.safetensors": 1000,
+        f"reruns/{'a' * 12}/{DRAFT}": 60,
         f"runs/{'a' * 12}/checkpoint.safetensors": 1000,
         f"runs/{'b' * 12}/{DRAFT}": 200,
         f"data/{'c' * 12}/train-0.arrow": 30,
@@ -44,9 +48,9 @@ def test_only_waste_goes_and_a_dry_run_counts_the_same(sample_workspace):
         Location(root / name).write_bytes(bytes(size))
     before = contents(root)
 
-    assert call_json("clean", "--dry-run", "--workspace", root)["bytes"] == 1239
+    assert call_json("clean", "--dry-run", "--workspace", root)["bytes"] == 2299
     assert contents(root) == before
-    assert call_json("clean", "--workspace", root)["bytes"] == 1239
+    assert call_json("clean", "--workspace", root)["bytes"] == 2299
     after = {name: content for name, content in contents(root).items() if ".lock" not in name}
     assert after == {n: c for n, c in before.items() if n not in waste and ".lock" not in n}
     assert "nothing to remove" in call("clean", "--workspace", root)[1]
