@@ -1,12 +1,15 @@
 """Ordinary failures of the machine, in the user's terms: no memory left, or no space."""
 
 import errno
+import os
 import re
+import shutil
 import tempfile
 from collections.abc import Iterator
 
 from a3net.errors import InputError
 
+_RAY_NEEDS = 8 << 20  # bytes
 # torch, Ray and SQLite raise plain errors, and an error from a worker may arrive as text.
 _NO_MEMORY = re.compile(
     "DefaultCPUAllocator|CUDA out of memory|std::bad_alloc|Storage size calculation overflowed"
@@ -26,16 +29,27 @@ def explain(error: BaseException) -> str | None:
             "There is not enough memory for this model or batch. Use a smaller model or "
             "train.batch_size, fewer --workers or trials at once, or a larger machine."
         )
-    # An InputError has named the file and the remedy already.
     full = next(filter(_is_out_of_space, causes), None)
-    if full is None or isinstance(error, InputError):
+    if full is None:
         return None
+    if isinstance(error, InputError):  # it has named the file already
+        is_temporary = f"{_temporary()}/tmp" in str(error) and "TMPDIR" not in str(error)
+        return f"{error} TMPDIR moves the temporary folder." if is_temporary else None
     file = getattr(full, "filename", None)
     return (
         f"There is no space left{f' for {file}' if file else ''}. Free some on the disk of the "
         f"workspace or output, or of the temporary folder{_temporary()}, which TMPDIR can move. "
         "Then start the same command again."
     )
+
+
+def check_temporary_space(folder: str) -> None:
+    """Without room for its logs, Ray waits for half a minute and then blames something else."""
+    if shutil.disk_usage(folder).free < _RAY_NEEDS:
+        raise InputError(
+            f"The temporary folder {os.path.dirname(folder)} is full, and Ray needs "
+            f"{_RAY_NEEDS >> 20} MB there. Free some space, or set TMPDIR to another short path."
+        )
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:

@@ -6,6 +6,8 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
+from types import SimpleNamespace
 from unittest.mock import patch
 
 import pytest
@@ -17,6 +19,8 @@ from rich.text import Text
 from a3net.errors import InputError
 from jobs.output import print_json, show, show_table
 from pipeline.console import printable, say, warn
+from pipeline.mishaps import check_temporary_space
+from pipeline.storage import Location
 from tests.commands import call
 
 HOSTILE = "a\x1b]0;title\x07\x9b2J\r\x08\u202e\udcffb"
@@ -61,9 +65,24 @@ def load_too_large_a_model():
         raise InputError("model.json is damaged") from error
 
 
+def start_ray_without_space():
+    with patch("shutil.disk_usage", return_value=SimpleNamespace(free=4096)):
+        check_temporary_space("/scratch/ray")
+
+
+def fill_the_temporary_folder():
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        patch("os.fsync", side_effect=OSError(errno.ENOSPC, "Full")),
+    ):
+        Location(f"{folder}/file").write_bytes(b"x")
+
+
 @pytest.mark.parametrize(
     ("action", "message"),
     [
+        (fill_the_temporary_folder, "TMPDIR moves"),
+        (start_ray_without_space, "temporary folder /scratch is full"),
         (lambda: torch.nn.Linear(2**29, 2**29), "not enough memory"),
         (lambda: torch.empty(2**40, 2**40), "not enough memory"),
         (lambda: bytearray(2**60), "not enough memory"),
