@@ -35,7 +35,7 @@ class OutputFile:
         self._file = None if str(place) == STDOUT else Location(place)
         self._rule = _Rule(ours, inputs, force)
         if self._file:
-            self._rule.check(self._file)
+            (self._rule.check_not_input if self.is_stdout else self._rule.check)(self._file)
 
     def __str__(self) -> str:
         return str(self._file or STDOUT)
@@ -111,9 +111,12 @@ class _Rule:
     def __init__(self, ours: Recogniser, inputs: Iterable[Place], force: bool) -> None:
         self._ours, self._inputs, self._force = ours, list(map(Location, inputs)), force
 
-    def check(self, file: Location) -> None:
+    def check_not_input(self, file: Location) -> None:
         if self._is_input(file):
             raise _is_an_input(file)
+
+    def check(self, file: Location) -> None:
+        self.check_not_input(file)
         if _is_stream(file):
             return
         _check_writable(_target(file))

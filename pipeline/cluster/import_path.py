@@ -18,7 +18,7 @@ def drivers_import_path() -> Iterator[None]:
 
     serialize = JobConfig._serialize
 
-    def without_other_folders(job: Any) -> bytes:
+    def without_other_folders(job: Any) -> Any:
         own = set(map(os.path.realpath, sys.path))
         job._py_driver_sys_path = [p for p in job._py_driver_sys_path if os.path.realpath(p) in own]
         return serialize(job)

@@ -93,6 +93,13 @@ def test_a_dash_is_standard_output(tmp_path, monkeypatch, capfdbinary):
         OutputFolder("-", is_sealed, names=[])
 
 
+def test_standard_output_by_another_name_is_appended_to(tmp_path, capfdbinary):
+    (tmp_path / "stdout").symlink_to("/dev/fd/1")
+    os.write(1, b"a log, ")
+    output(tmp_path / "stdout").write(b"answers")
+    assert capfdbinary.readouterr().out == b"a log, answers"
+
+
 @pytest.mark.parametrize(("name", "cause"), [(".", "is a folder"), ("file/a/b", "not a folder")])
 def test_an_impossible_place_is_refused_before_the_work(tmp_path, name, cause):
     (tmp_path / "file").write_text("notes")
