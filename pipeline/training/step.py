@@ -33,18 +33,17 @@ class TrainStep:
         self.evaluated = copy.deepcopy(model) if config.train.average else model
         self.objective = build_objective(model, config.adversarial)
 
-    def __call__(self, batch: Batch | None, size: int, number: int) -> Tensor:
-        """Learn from this worker's part, if any, of batch `number`, which has `size` examples in
+    def __call__(self, parts: Batch | list[Batch], size: int, number: int) -> Tensor:
+        """Learn from this worker's parts, if any, of batch `number`, which has `size` examples in
         all. Returns the whole batch's mean clean loss."""
         if not self.model.training:
             self.model.train()
         self.optimizer.zero_grad()
         # Our own layers hash their randomness. This makes that of any others resume exactly too.
         seed_generators(derive(self.seed, number, self.group.rank), self.model.device)
-        if batch:
-            loss = self.objective.backward(batch, size)
-        else:
-            loss = torch.zeros((), device=self.model.device)
+        loss = torch.zeros((), device=self.model.device)
+        for part in [parts] if isinstance(parts, Batch) else parts or []:
+            loss += self.objective.backward(part, size)
         for parameter in self.parameters:
             if parameter.grad is None:
                 parameter.grad = torch.zeros_like(parameter)
