@@ -11,22 +11,29 @@ from jobs.output import print_json, show
 def download(
     url: Annotated[
         str | None,
-        typer.Option("--url", metavar="URL", help="A mirror of the zip. Default: Baidu's."),
+        typer.Option(
+            "--url", metavar="URL", help="The zip. Default: under $A3NET_MIRROR, or Baidu's."
+        ),
     ] = None,
     md5: Annotated[
         str | None,
-        typer.Option("--md5", metavar="HEX", help="The zip's checksum. Default: the release's."),
+        typer.Option(
+            "--md5",
+            metavar="HEX",
+            help="Its checksum. Default: $A3NET_WEBQA_MD5, or the release's.",
+        ),
     ] = None,
     workspace: Workspace = DEFAULT_WORKSPACE,
     as_json: Json = False,
 ) -> None:
     """Fetch WebQA (267 MB), which Baidu releases for research only."""
-    from pipeline.data import download as stage
+    from pipeline.data.download import download as download_webqa
+    from pipeline.data.download import webqa_zip
     from pipeline.storage import Location
 
-    url, md5 = url or stage.URL, md5 or stage.MD5
-    place = stage.download(Location(workspace), url, md5)
+    remote = webqa_zip(url, md5)
+    place = download_webqa(Location(workspace), remote.url, remote.checksum)
     if as_json:
-        print_json({"location": str(place), "url": url, "md5": md5})
+        print_json({"location": str(place), "url": remote.url, "md5": remote.checksum})
     else:
         show(f"The data is in {place}. Next, run `a3net-pipeline preprocess` with no SOURCE.")

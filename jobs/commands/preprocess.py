@@ -17,10 +17,13 @@ def preprocess(
         Path | None,
         typer.Argument(
             metavar="[SOURCE]",
-            help="A folder, a zip, or one file to split. Default: what `download` fetched.",
+            help="A folder, a zip, or one file to split. Default: WebQA, downloaded if need be.",
         ),
     ] = None,
-    train: Annotated[Path | None, typer.Option(metavar="FILE", help="The training split.")] = None,
+    train: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="The training split. Repeat it to join several files."),
+    ] = None,
     validation: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="The validation split. Default: a tenth of training."),

@@ -25,7 +25,8 @@ class Dataset:
     id: str
     location: Location
     manifest: Manifest = field(repr=False, compare=False)
-    # For each source file, by split ("all" if it had none): its path and its reader's log.
+    # For each source file, by split ("all" if it had none; further training files are "train_2"
+    # and so on): its path and its reader's log.
     sources: dict[str, dict[str, Any]] = field(repr=False, compare=False)
 
     @property

@@ -1,144 +1,69 @@
 """The `download` stage: fetch WebQA's release, check it, and unpack it in the workspace."""
 
-import hashlib
+import os
 import re
 import stat
 import zipfile
 import zlib
-from http import HTTPStatus
-from http.client import HTTPException
 from pathlib import Path
-from urllib.error import HTTPError
-from urllib.request import Request, urlopen
-
-from rich.progress import DownloadColumn, Progress
 
 from a3net.errors import InputError
-from pipeline.console import messages, say
-from pipeline.storage import Location, cache_folder
+from pipeline.data.fetch import LARGEST, MIRROR, Remote, download_folder, fetch, is_http, mirrored
+from pipeline.storage import Location
 
 URL = "http://paddlepaddle.bj.bcebos.com/dataset/webqa/WebQA.v1.0.zip"
 MD5 = "b129df2a4eb547d8b398721dd7ed6cc6"
+MD5_VARIABLE = "A3NET_WEBQA_MD5"
 
 FORMAT = 1
-LARGEST = 2 << 30  # bytes, packed or unpacked; the release's zip has 267 MB
-_ATTEMPTS = 3  # in a row that get no further
-_TIMEOUT = 60
+_ADVICE = f"""Instead, you can:
+  try synthetic data   a3net-pipeline preprocess --sample
+  give your own files  a3net-pipeline preprocess --train FILE --validation FILE --test FILE
+  give WebQA's zip     a3net-pipeline preprocess WebQA.v1.0.zip
+  use a mirror         set {MIRROR} to the URL of a folder with WebQA.v1.0.zip,
+                       and {MD5_VARIABLE} to its checksum if it is not the release's zip"""
 
 
-class _Interrupted(Exception):
-    """The connection failed, and another try may get further."""
-
-
-def download(workspace: Location, url: str = URL, md5: str = MD5) -> Location:
-    """Fetch the zip unless it is there already. Returns where the data now is."""
-    md5 = md5.lower()
+def webqa_zip(url: str | None = None, md5: str | None = None) -> Remote:
+    """The zip that the arguments name, else the environment, else the release."""
+    origin = "--md5" if md5 else MD5_VARIABLE
+    md5 = (md5 or os.environ.get(MD5_VARIABLE) or MD5).strip().lower()
     if not re.fullmatch("[0-9a-f]{32}", md5):
-        raise InputError(f"--md5 takes 32 hexadecimal digits, not '{md5}'.")
-    if not re.match(r"https?://[^/]", url):
+        raise InputError(f"{origin} takes 32 hexadecimal digits, not '{md5}'.")
+    if url and not is_http(url):
         raise InputError(
             f"--url takes an http(s) address, not '{url}'. Give a zip that you already have "
             "straight to `preprocess`."
         )
-    downloads = workspace / "downloads"
-    name = f"webqa-{md5[:8]}"
-    archive = (downloads.local or cache_folder()) / f"{name}.zip"
-    with Location(archive).lock():
-        try:
-            if not archive.exists() or _md5(archive) != md5:
-                _fetch_checked(url, md5, archive)
-            if downloads.local:
-                place = downloads / name
-                _unpack(archive, place)
-            else:  # `preprocess` reads the zip itself, which spares many requests
-                place = downloads / archive.name
-                place.write_bytes(archive.read_bytes())
-        except OSError as error:
-            raise InputError(
-                f"Cannot store {archive}: {error.strerror or error}. Check the free space and the "
-                "permissions, then run `download` again: it goes on where it stopped."
-            ) from error
-        (downloads / "latest.json").write_json({"format": FORMAT, "name": place.name, "md5": md5})
+    notice = "WebQA (267 MB; Baidu licenses it for research only)"
+    return Remote(url or mirrored(URL), "md5", md5, notice, _ADVICE)
+
+
+def download(workspace: Location, url: str | None = None, md5: str | None = None) -> Location:
+    """Fetch the zip unless it is there already. Returns where the data now is."""
+    remote, downloads = webqa_zip(url, md5), workspace / "downloads"
+    archive = download_folder(workspace) / f"webqa-{remote.checksum[:8]}.zip"
+    fetch(remote, archive)
+    if downloads.local:
+        place = downloads / archive.stem
+        with place.lock():
+            _unpack(archive, place)
+    else:  # `preprocess` reads the zip itself, which saves many requests
+        place = downloads / archive.name
+        place.write_bytes(archive.read_bytes())
+    record = {"format": FORMAT, "name": place.name, "md5": remote.checksum}
+    (downloads / "latest.json").write_json(record)
     return place
 
 
-def downloaded(workspace: Location) -> Path:
-    """What `download` fetched, on this machine."""
+def local_webqa(workspace: Location) -> Path:
+    """The workspace's WebQA as a path on this machine, downloaded first if there is none."""
     record = workspace / "downloads" / "latest.json"
     if record.exists():
         place = workspace / "downloads" / str(record.read_json(FORMAT).get("name"))
         if place.exists():
             return place.cached()
-    raise InputError(
-        f"There is no SOURCE, and nothing has been downloaded into {workspace}. Give a folder, zip "
-        "or file, run `a3net-pipeline download` first, or try --sample."
-    )
-
-
-def _md5(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
-
-
-def _fetch_checked(url: str, md5: str, archive: Path) -> None:
-    partial = archive.with_suffix(".part")
-    partial.touch()
-    say(f"Fetching {url}")
-    failures = furthest = 0
-    while True:
-        try:
-            _fetch_rest(url, partial)
-            break
-        except _Interrupted as error:
-            size = partial.stat().st_size
-            failures, furthest = (0, size) if size > furthest else (failures + 1, furthest)
-            if failures == _ATTEMPTS:
-                raise InputError(
-                    f"Cannot fetch {url}: {error}. Run `download` again to go on from "
-                    f"{size:,} bytes, give a mirror with --url, or fetch the zip some other way "
-                    "and give it to `preprocess`."
-                ) from error
-    if (found := _md5(partial)) != md5:
-        partial.unlink()
-        raise InputError(
-            f"What {url} sent has the MD5 {found}, not {md5}, and has been discarded. "
-            "Run `download` again, or give a mirror with --url."
-        )
-    partial.replace(archive)
-
-
-def _fetch_rest(url: str, partial: Path) -> None:
-    have = partial.stat().st_size
-    try:
-        headers = {"Range": f"bytes={have}-"} if have else {}
-        response = urlopen(Request(url, headers=headers), timeout=_TIMEOUT)
-    except (OSError, HTTPException, ValueError) as error:
-        if (
-            isinstance(error, HTTPError)
-            and error.code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE
-        ):
-            return  # it has all arrived, or the checksum will say otherwise
-        raise _Interrupted(error) from error
-    if response.status != HTTPStatus.PARTIAL_CONTENT:
-        have = 0  # the server starts again from the top
-    total = None if response.length is None else have + response.length
-    columns = (*Progress.get_default_columns(), DownloadColumn())
-    progress = Progress(*columns, console=messages, disable=not messages.is_terminal)
-    with response, progress, partial.open("ab" if have else "wb") as file:
-        task = progress.add_task("Downloading", total=total, completed=have)
-        while max(have, total or 0) <= LARGEST:
-            try:
-                piece = response.read1(1 << 20)
-            except (OSError, HTTPException) as error:
-                raise _Interrupted(error) from error
-            if not piece:
-                if total is not None and have < total:
-                    raise _Interrupted("the connection closed early")
-                return
-            have += file.write(piece)
-            progress.update(task, completed=have)
-    partial.unlink()
-    raise InputError(f"{url} is over {LARGEST >> 30} GiB, so it is not WebQA. Check --url.")
+    return download(workspace).cached()
 
 
 def _unpack(archive: Path, folder: Location) -> None:
@@ -155,4 +80,4 @@ def _unpack(archive: Path, folder: Location) -> None:
             for member in members:
                 (folder / member.filename).write_bytes(packed.read(member))
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        raise InputError(f"Cannot unpack {archive}: {error}. Check --url and --md5.") from error
+        raise InputError(f"Cannot unpack {archive}: {error}. Check its address and MD5.") from error

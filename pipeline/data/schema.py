@@ -18,6 +18,16 @@ SPLITS = ("train", "validation", "test", "validation_ir", "test_ir")
 KINDS = ("positive", "hit_negative", "negative", "unlabelled")
 
 
+def training_key(number: int) -> str:
+    """The key of a data set's first, second... training file among its sources."""
+    return "train" if number == 1 else f"train_{number}"
+
+
+def split_of(key: str) -> str:
+    """The split that the source file of this key goes to, before questions are held out."""
+    return "train" if key == "all" or key.startswith("train_") else key
+
+
 def _text_fields(name: str) -> list[pa.Field]:
     return [
         pa.field(name, pa.string()),

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from pipeline.data.dataset import Dataset
+from pipeline.data.schema import split_of
 from pipeline.ingest.read_log import quoted
 
 # The counts of each split, with their labels in a table.
@@ -61,8 +62,8 @@ def quality_warnings(dataset: Dataset) -> Iterator[str]:
 def _summarise_split(dataset: Dataset, name: str) -> dict[str, Any]:
     counts = Counter(dataset.manifest["splits"][name]["counts"])
     # The bad records of a file without splits belong to no split: they count under train.
-    source = dataset.sources.get("all" if name == "train" and "all" in dataset.sources else name)
-    skipped = dict(source["skipped"]) if source else {}
+    sources = [source for key, source in dataset.sources.items() if split_of(key) == name]
+    skipped = dict(sum((Counter(source["skipped"]) for source in sources), Counter[str]()))
     if name == "train" and counts["answer_not_found"]:  # evaluation skips nothing that it can read
         skipped["answer_not_found"] = counts["answer_not_found"]
     reachable = {
@@ -72,7 +73,7 @@ def _summarise_split(dataset: Dataset, name: str) -> dict[str, Any]:
     return {
         **{key: counts[key] for key in COUNTS},
         "skipped": skipped,
-        "mended": source["mended"] if source else 0,
+        "mended": sum(source["mended"] for source in sources),
         "best_strict": {
             unit: 100 * count / counts["positives"] if counts["positives"] else None
             for unit, count in reachable.items()

@@ -10,12 +10,13 @@ from a3net.errors import InputError
 from a3net.scoring import Lexicon
 from pipeline.console import say, warn
 from pipeline.data.preprocess.content import Content
-from pipeline.data.preprocess.splitting import complete_splits, missing_splits, read_entries
+from pipeline.data.preprocess.splitting import Entry, complete_splits, missing_splits, to_entries
+from pipeline.data.preprocess.unique_ids import UniqueIds
+from pipeline.data.schema import split_of, training_key
 from pipeline.data.vectors import read_vectors
-from pipeline.ingest import DataFile, ReadLog, Source, find_source
+from pipeline.ingest import DataFile, ReadLog, Source, find_source, read_questions
 
-# For each file that was read, by split ("all" if it had none): its path and its reader's log.
-Sources = dict[str, dict[str, Any]]
+Sources = dict[str, dict[str, Any]]  # see `Dataset.sources`
 
 _ROOT = Path(__file__).parents[3]
 _READING_CODE = ("pipeline/data", "pipeline/ingest", "a3net/text", "a3net/scoring")
@@ -50,12 +51,17 @@ def choose_files(path: Path | None, named: Mapping[str, Path]) -> Source:
 
 def read_content(source: Source, lexicon: Lexicon, seed: int) -> tuple[Content, Sources]:
     vectors = read_vectors(source.embedding)
-    given, sources = {}, {}
-    for split, file in source.splits.items():
+    given: dict[str, list[Entry]] = {}
+    sources, training_ids = {}, UniqueIds()
+    for key, file in source.splits.items():
         say(f"Reading {file.name}")
-        log = ReadLog()
-        given[split] = read_entries(file, log)
-        sources[split] = {"file": str(file), **log.to_json(), "warnings": log.warnings()}
+        log, split = ReadLog(), key if key == "all" else split_of(key)
+        questions = read_questions(file, log)
+        if split == "train" and training_key(2) in source.splits:
+            questions = training_ids.rename_repeats(questions, log)
+        given.setdefault(split, []).extend(to_entries(questions))
+        counts = {"questions": log.questions, "passages": log.passages}
+        sources[key] = {"file": str(file), **counts, **log.to_json(), "warnings": log.warnings()}
         for message in log.warnings():
             warn(message)
     splits = complete_splits(given, seed)

@@ -3,13 +3,13 @@
 import hashlib
 import itertools
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from a3net.errors import InputError
 from pipeline.data.preprocess import lines
 from pipeline.data.schema import SPLITS
-from pipeline.ingest import DataFile, ReadLog, read_questions
+from pipeline.ingest import Question
 
 HELD_OUT_SHARE = 0.1
 
@@ -29,7 +29,7 @@ def question_key(text: str) -> str:
     return "".join(c for c in plain if unicodedata.category(c)[0] != "P") or plain
 
 
-def read_entries(file: DataFile, log: ReadLog) -> list[Entry]:
+def to_entries(questions: Iterable[Question]) -> list[Entry]:
     return [
         Entry(
             question.id,
@@ -37,7 +37,7 @@ def read_entries(file: DataFile, log: ReadLog) -> list[Entry]:
             sum(len(question.text) + len(passage.text) for passage in question.passages),
             lines.encode(question),
         )
-        for question in read_questions(file, log)
+        for question in questions
     ]
 
 

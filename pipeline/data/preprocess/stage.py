@@ -1,7 +1,7 @@
 """The `preprocess` stage: data files in, a named data set in the workspace out."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
@@ -14,13 +14,13 @@ from pipeline.cluster.session import ray_session
 from pipeline.console import messages, say, warn
 from pipeline.data import catalogue
 from pipeline.data.dataset import Dataset, open_entry
-from pipeline.data.download import downloaded
+from pipeline.data.download import local_webqa
 from pipeline.data.manifest import is_intact
 from pipeline.data.preprocess.content import Content
 from pipeline.data.preprocess.shards import Shard, build_shard
 from pipeline.data.preprocess.sources import choose_files, fingerprint, load_lexicon, read_content
 from pipeline.data.preprocess.writer import store
-from pipeline.data.schema import MANIFEST
+from pipeline.data.schema import MANIFEST, training_key
 from pipeline.data.statistics import quality_warnings
 from pipeline.data.synthetic.sample import write_sample
 from pipeline.ingest import Source
@@ -36,7 +36,7 @@ def preprocess(
     workspace: Location,
     source: Path | None = None,
     *,
-    train: Path | None = None,
+    train: Path | Sequence[Path] | None = None,
     validation: Path | None = None,
     test: Path | None = None,
     lexicon: Path | None = None,
@@ -44,27 +44,36 @@ def preprocess(
     sample: bool = False,
     seed: int = 0,
     address: str | None = None,
+    always_ray: bool = False,
 ) -> Dataset:
-    """Make a data set, or find it already made, and make it the workspace's latest."""
-    named = {"train": train, "validation": validation, "test": test}
-    files = {split: Path(path) for split, path in named.items() if path}
+    """Make a data set, or find it already made, and make it the workspace's latest.
+
+    With no source, files or sample, the data is WebQA. Small data needs no Ray, and goes through
+    Ray Data only with `always_ray` or an `address`.
+    """
+    training = [train] if isinstance(train, str | Path) else list(train or ())
+    named = {training_key(number): file for number, file in enumerate(training, 1)}
+    named |= {split: file for split, file in (("validation", validation), ("test", test)) if file}
+    files = {split: Path(path) for split, path in named.items()}
     if name is not None and not (name.strip() and name.isprintable()):
         raise InputError(f"{name!r} cannot name a data set. Give --name some printable text.")
     if sample and (source or files):
         raise InputError("--sample takes no SOURCE or files. Give one or the other.")
     if not sample and not source and not files:
-        source, name = downloaded(workspace), name or "webqa"
+        source, name = local_webqa(workspace), name or "webqa"
 
     with ExitStack() as stack:
         if sample:
             source = Path(stack.enter_context(tempfile.TemporaryDirectory()), "sample")
             write_sample(source, seed)
         chosen = choose_files(source, files)
-        name = name or _name_after(Path(source or files["train"]))
+        name = name or "+".join(
+            _name_after(Path(path)) for path in ([source] if source else training)
+        )
         word_lists = load_lexicon(chosen, lexicon)
         seen = fingerprint(chosen, word_lists, seed)
         entry = _cached_entry(workspace, seen) or _make(
-            workspace, chosen, word_lists, seed, address
+            workspace, chosen, word_lists, seed, address, always_ray
         )
     entry |= {"name": name, "input": seen}
     if sample:
@@ -91,7 +100,12 @@ def _cached_entry(workspace: Location, seen: str | None) -> dict[str, Any] | Non
 
 
 def _make(
-    workspace: Location, source: Source, lexicon: Lexicon, seed: int, address: str | None
+    workspace: Location,
+    source: Source,
+    lexicon: Lexicon,
+    seed: int,
+    address: str | None,
+    always_ray: bool,
 ) -> dict[str, Any]:
     content, sources = read_content(source, lexicon, seed)
     folder = workspace / "data" / content.id
@@ -101,7 +115,7 @@ def _make(
         else:
             if (folder / MANIFEST).exists():
                 warn(f"{folder} is damaged. Making it again.")
-            _build(workspace, folder, content, address)
+            _build(workspace, folder, content, address, always_ray)
     return {"id": content.id, "sources": sources}
 
 
@@ -111,13 +125,15 @@ def _name_after(path: Path) -> str:
     return "".join(filter(str.isprintable, name)).strip() or "data"
 
 
-def _build(workspace: Location, folder: Location, content: Content, address: str | None) -> None:
+def _build(
+    workspace: Location, folder: Location, content: Content, address: str | None, always_ray: bool
+) -> None:
     _discard_if_unfinished(folder)  # what a killed command left
     try:
         with ExitStack() as stack:
             inputs = list(content.batches())
             shards: Iterator[Shard] = map(build_shard, inputs)
-            if address or content.characters >= RAY_MIN_CHARACTERS:
+            if always_ray or address or content.characters >= RAY_MIN_CHARACTERS:
                 say(f"Segmenting {content.characters:,} characters, with Ray Data.")
                 stack.enter_context(ray_session(workspace, address))
                 from pipeline.data.preprocess.ray_data import build_shards

@@ -1,73 +1,70 @@
 """`download`, against a server on loopback."""
 
-import hashlib
-import io
 import json
-import threading
+import socket
 import zipfile
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from typer.testing import CliRunner
 
 from a3net.errors import InputError
 from jobs.cli import app
-from pipeline.data.download import MD5, download, downloaded
+from pipeline.data.download import MD5, download, local_webqa
 from pipeline.data.preprocess.stage import preprocess
+from tests.commands import call, call_json
+from tests.mirror import serving
 from tests.pipeline.test_storage import bucket, s3_server  # noqa: F401
-
-
-class Handler(BaseHTTPRequestHandler):
-    def do_GET(self):
-        server = self.server
-        start = int(self.headers.get("Range", "bytes=0-")[6:-1])
-        server.starts.append(start)
-        start *= server.resumes
-        most = server.cuts.pop(0) if server.cuts else len(server.content)
-        if self.path != "/webqa.zip" or start >= len(server.content):
-            self.send_error(416 if start else 404)
-            return
-        self.send_response(206 if start else 200)
-        self.send_header("Content-Length", str(len(server.content) - start))
-        self.end_headers()
-        self.wfile.write(server.content[start : start + most])
-
-    def log_message(self, *_):
-        pass
-
-
-class Mirror(HTTPServer):
-    """Serves `content`. Its next answers break off after `cuts` bytes each."""
-
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}/webqa.zip"
-        self.starts, self.cuts, self.resumes = [], [], True
-
-    def hold(self, members):
-        packed = io.BytesIO()
-        with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
-            for name, content in members.items():
-                archive.writestr(name, content)
-        self.content = packed.getvalue()
-        self.md5 = hashlib.md5(self.content).hexdigest()
 
 
 @pytest.fixture
 def mirror(write_repack, monkeypatch):
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with Mirror() as server:
+    with serving(monkeypatch) as server:
         data = write_repack("a.json", 20).read_bytes()
         server.hold({f"WebQA.v1.0/data/{name}.json": data for name in ("training", "test.ann")})
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
         yield server
-        server.shutdown()
+
+
+def test_bare_preprocess_downloads_once_and_names_the_licence(
+    workspace, mirror, monkeypatch, capsys
+):
+    monkeypatch.setenv("A3NET_WEBQA_MD5", mirror.md5.upper())
+    monkeypatch.setenv("A3NET_MIRROR", mirror.base + "/")
+    for _ in range(2):
+        summary = call_json("preprocess", "--workspace", workspace)
+        assert (summary["name"], summary["splits"]["train"]["questions"]) == ("webqa", 18)
+    assert capsys.readouterr().err.count("267 MB; Baidu licenses it for research only") == 1
+    assert mirror.starts == [0]
+
+
+@pytest.mark.parametrize("fault", ["refused", "timed out", "404", "has the MD5"])
+def test_a_failed_download_shows_the_other_ways(workspace, mirror, monkeypatch, capsys, fault):
+    monkeypatch.setattr("pipeline.data.fetch._FIRST_TIMEOUT", 0.05 if fault == "timed out" else 60)
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        if fault == "timed out":
+            silent.listen()
+        if fault in ("refused", "timed out"):
+            monkeypatch.setenv("A3NET_MIRROR", f"http://127.0.0.1:{silent.getsockname()[1]}")
+        if fault == "404":
+            mirror.files.clear()
+        assert call("preprocess", "--workspace", workspace) == (2, "")
+    message = capsys.readouterr().err
+    assert all(part in message for part in (fault, "--sample", "--train", "A3NET_MIRROR"))
+    assert len(mirror.starts) <= 1
+    assert not (workspace / "data").exists()
+
+
+@pytest.mark.parametrize("variable", ["A3NET_MIRROR", "A3NET_WEBQA_MD5"])
+def test_a_bad_variable_is_named(workspace, mirror, monkeypatch, variable):
+    monkeypatch.setenv(variable, "downloads")
+    with pytest.raises(InputError, match=f"{variable} takes"):
+        preprocess(workspace)
 
 
 def test_preprocess_takes_what_the_command_fetched(workspace, mirror):
     arguments = ["--url", mirror.url, "--md5", mirror.md5, "--workspace", str(workspace), "--json"]
     result = CliRunner().invoke(app, ["download", *arguments])
-    assert json.loads(result.stdout)["location"] == str(downloaded(workspace))
+    assert json.loads(result.stdout)["location"] == str(local_webqa(workspace))
     dataset = preprocess(workspace)
     assert (dataset.name, len(dataset.split("train"))) == ("webqa", 18)
 
@@ -89,10 +86,9 @@ def test_a_broken_connection_is_taken_up_again(workspace, mirror, resumes):
 
 def test_a_later_command_goes_on_where_one_gave_up(workspace, mirror):
     mirror.cuts = [100, 0, 0, 0]
-    with pytest.raises(InputError, match="go on from 100 bytes"):
+    with pytest.raises(InputError, match="resume from 100 bytes"):
         download(workspace, mirror.url, mirror.md5)
-    with pytest.raises(InputError, match="nothing has been downloaded"):
-        downloaded(workspace)
+    assert not (workspace / "downloads/latest.json").exists()
     download(workspace, mirror.url, mirror.md5)
     assert mirror.starts == [0, 100, 100, 100, 100]
 
@@ -131,7 +127,8 @@ def test_an_unsafe_zip_is_not_unpacked(workspace, mirror, tmp_path, name):
 
 @pytest.mark.parametrize(("largest", "message"), [(100, "is over"), (10_000, "holds over")])
 def test_too_much_data_is_refused(workspace, mirror, monkeypatch, largest, message):
-    monkeypatch.setattr("pipeline.data.download.LARGEST", largest)
+    for module in ("fetch", "download"):
+        monkeypatch.setattr(f"pipeline.data.{module}.LARGEST", largest)
     mirror.hold({"zeros": bytes(100_000)})
     with pytest.raises(InputError, match=message):
         download(workspace, mirror.url, mirror.md5)

@@ -10,10 +10,12 @@ import pytest
 
 from a3net.errors import InputError
 from a3net.scoring import Lexicon
+from pipeline.data.dataset import open_dataset
 from pipeline.data.preprocess import sources
 from pipeline.data.preprocess.splitting import Entry, complete_splits, question_key
 from pipeline.data.preprocess.stage import preprocess
 from pipeline.data.statistics import summarise
+from tests.commands import call_json
 
 
 def sizes(dataset):
@@ -53,6 +55,37 @@ def test_validation_is_held_out_of_training_and_test_may_be_missing(workspace, w
     assert sizes(preprocess(workspace, train=train)) == {"train": 18, "validation": 2}
     expected = {"train": 18, "validation": 2, "test": 1}
     assert sizes(preprocess(workspace, train, test=test)) == expected
+
+
+def test_several_training_files_make_one_split(workspace, write_repack, tmp_path, capsys):
+    first, validation = write_repack("a.json", 2), write_repack("v.json", {"谁": [("他", "他")]})
+    rows = [
+        {"id": n, "question": f"问{n}", "passage": "在此", "answer": "此"}
+        for n in ("Q1", "Q1@2", "R")
+    ]
+    second = tmp_path / "b.jsonl"
+    second.write_text("\n".join(map(json.dumps, [*rows, rows[0] | {"id": "S", "question": ""}])))
+    flags = ["--train", first, "--train", second, "--validation", validation]
+    summary = call_json("preprocess", *flags, "--workspace", workspace)
+    assert "b.jsonl: added @2 to ids" in capsys.readouterr().err
+    assert summary["name"] == "a+b"
+    assert summary["splits"]["train"]["skipped"] == {"no_question": 1}
+    assert {key: (log["file"], log["questions"]) for key, log in summary["sources"].items()} == {
+        "train": (str(first), 2),
+        "train_2": (str(second), 3),
+        "validation": (str(validation), 1),
+    }
+    table = open_dataset(workspace).split("train").table
+    assert table["question_id"].to_pylist() == ["Q0", "Q1", "Q1@2", "Q1@2@2", "R"]
+    assert len(set(table["passage_id"].to_pylist())) == 5
+    assert preprocess(workspace, train=[first]).id == preprocess(workspace, train=first).id
+
+
+def test_a_question_in_two_training_files_is_held_out_of_both(workspace, write_repack):
+    dataset = preprocess(workspace, train=[write_repack(f"{name}.json", 10) for name in "ab"])
+    assert sizes(dataset) == {"train": 18, "validation": 2}
+    assert summarise(dataset)["overlaps"] == []
+    assert len(set(dataset.split("validation").table["passage_id"].to_pylist())) == 2
 
 
 def test_overlaps_are_reported_and_kept(workspace, write_repack, capsys):
@@ -173,7 +206,7 @@ def test_the_fingerprint_covers_all_the_code_that_reading_runs(release, tmp_path
 def test_impossible_requests_change_nothing(workspace, write_repack, tmp_path):
     file = write_repack("a.json", 5)
     for arguments, message in [
-        ({}, "nothing has been downloaded"),
+        ({"train": [file, tmp_path / "absent.json"]}, "absent.json"),
         ({"source": file, "sample": True}, "one or the other"),
         ({"source": file, "train": file}, "Choose one"),
         ({"test": file}, "no training data"),
