@@ -18,14 +18,14 @@ def test_json_is_one_object_with_the_counts(tmp_path):
     summary = json.loads(run(tmp_path, "--sample", "--json"))
     assert (summary["name"], summary["synthetic"]) == ("sample", True)
     questions = {name: split["questions"] for name, split in summary["splits"].items()}
-    assert questions == {"train": 500, "validation": 100, "test": 150}
+    assert questions == {"train": 1200, "validation": 240, "test": 360}
     assert {"passages", "positives", "skipped"} < set(summary["splits"]["train"])
 
 
 def test_the_table_labels_the_sample_and_keeps_its_name_as_text(tmp_path):
     output = run(tmp_path, "--sample", "--name", "[red]100%")
     assert "Data set '[red]100%'" in output
-    assert ["Questions", "500", "100", "150"] in [line.split() for line in output.splitlines()]
+    assert ["Questions", "1,200", "240", "360"] in [line.split() for line in output.splitlines()]
     assert "synthetic" in output
     assert "not comparable" in output
 

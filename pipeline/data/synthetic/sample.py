@@ -13,7 +13,7 @@ from pipeline.storage import Location
 _MOST_QUESTIONS = 10_000  # well below the number of distinct facts in the made-up world
 
 
-def write_sample(folder: Path, seed: int = 0, questions: int = 500) -> None:
+def write_sample(folder: Path, seed: int = 0, questions: int = 1200) -> None:
     """Write `questions` training questions, a fifth as many for validation, and 30% for test.
 
     As in WebQA, a training question has several passages, some of them negative, and the others
@@ -49,7 +49,7 @@ class _Topic:
     def record(self, key: str, for_training: bool) -> dict[str, Any]:
         random = self.random
         # People are not consistent about units either, which is what Fuzzy forgives.
-        gold = self.answer.rstrip("年米") if random.random() < 0.1 else self.answer
+        gold = self.answer.rstrip("年") if random.random() < 0.1 else self.answer
         passages = [(self._positive(), gold)]
         if for_training:
             passages += [(self._positive(), gold) for _ in range(random.randint(0, 2))]
@@ -80,10 +80,10 @@ class _Topic:
 
     def _passage(self, sentences: list[str]) -> str:
         random = self.random
-        if random.random() < 0.6:
+        if random.random() < 0.3:
             other = random.choice([r for r in RELATIONS if r.answer != self.relation.answer])
             sentences.append(self._state(other, *(GENERATORS[kind](random) for kind in other[:2])))
-        if random.random() < 0.4:
+        if random.random() < 0.2:
             sentences.append(random.choice(FILLERS).format(s=self.subject))
         random.shuffle(sentences)
         return random.choice(OPENINGS) + random.choice("，。；").join(sentences) + "。"

@@ -31,10 +31,8 @@ GENERATORS: dict[str, Callable[[Random], str]] = {
     "book": _named("《{}记》", "《{}往事》", "《{}之歌》"),
     "film": _named("《{}行动》", "《{}恋人》", "《决战{}》"),
     "company": _named("{}科技", "{}集团", "{}电器"),
-    "bridge": _named("{}大桥", "{}铁路桥"),
     "city": lambda random: random.choice(_CITIES),
     "year": lambda random: f"{random.randint(1950, 2015)}年",
-    "metres": lambda random: f"{random.randint(2, 60) * 10}米",
 }
 
 
@@ -47,25 +45,18 @@ class Relation(NamedTuple):
     statements: str
 
 
-# Each has a sibling with the same types, so the answer's type alone does not give it away.
+# Each has a sibling with the same types, so the answer's type alone does not give it away. They
+# are few, so that a tiny network sees each often enough to learn it in seconds.
 # fmt: off
 RELATIONS = (
     Relation("person", "city", "{s}出生在哪里？|{s}是哪里人|{s}的出生地是哪个城市?",
              "{s}出生在{a}|{s}的出生地是{a}|{a}是{s}的故乡"),
     Relation("person", "city", "{s}现在住在哪里？|{s}定居在哪个城市|请问{s}住在什么地方?",
              "{s}现在住在{a}|{s}后来定居{a}|{s}把家搬到了{a}"),
-    Relation("person", "year", "{s}是哪一年毕业的？|{s}什么时候大学毕业|{s}毕业于哪年?",
-             "{s}于{a}毕业|{a}，{s}大学毕业|{s}毕业的时间是{a}"),
-    Relation("person", "year", "{s}是哪一年获奖的？|{s}什么时候获得大奖|{s}哪年获奖?",
-             "{s}在{a}获奖|{a}，{s}获得大奖|{s}获奖的时间是{a}"),
     Relation("book", "person", "{s}的作者是谁？|{s}是谁写的|谁写了{s}?",
              "{s}的作者是{a}|{s}是{a}写的|作家{a}创作了{s}"),
     Relation("book", "person", "{s}的译者是谁？|{s}是谁翻译的|谁把{s}翻译成英文?",
              "{s}的译者是{a}|{s}由{a}翻译|学者{a}翻译了{s}"),
-    Relation("book", "year", "{s}是哪一年出版的？|{s}什么时候出版|{s}的出版时间是?",
-             "{s}出版于{a}|{a}，{s}首次出版|{s}在{a}与读者见面"),
-    Relation("book", "year", "{s}是哪一年再版的？|{s}什么时候再版|{s}的再版时间是?",
-             "{s}于{a}再版|{a}，{s}修订再版|{s}的再版时间是{a}"),
     Relation("film", "person", "{s}的导演是谁？|{s}是谁导演的|谁执导了电影{s}?",
              "{s}的导演是{a}|{s}由{a}执导|导演{a}拍摄了{s}"),
     Relation("film", "person", "{s}的主演是谁？|{s}是谁主演的|电影{s}的主角由谁扮演?",
@@ -78,10 +69,6 @@ RELATIONS = (
              "{s}成立于{a}|{a}，{s}正式成立|{s}是{a}创办的"),
     Relation("company", "year", "{s}是哪一年上市的？|{s}什么时候上市|{s}的上市时间是?",
              "{s}于{a}上市|{a}，{s}挂牌上市|{s}的股票从{a}开始交易"),
-    Relation("bridge", "metres", "{s}有多长？|{s}全长多少米|{s}的长度是多少?",
-             "{s}全长{a}|{s}的长度为{a}|{s}从头到尾长达{a}"),
-    Relation("bridge", "metres", "{s}有多高？|{s}的桥塔高多少米|{s}的高度是多少?",
-             "{s}高{a}|{s}的高度为{a}|{s}的桥塔高达{a}"),
 )
 # fmt: on
 

@@ -107,7 +107,7 @@ def test_sessions_run_side_by_side_and_leave_nothing_however_they_end(tmp_path):
 def test_a_local_run_attempts_no_connection_off_the_machine(tmp_path):
     """Ray Data, Ray Train with its process group, and MLflow."""
     train = "train --preset sample --set train.epochs=1 --device cpu --json > result.json"
-    write_sample(tmp_path / "large", questions=3200)  # enough to need Ray Data
+    write_sample(tmp_path / "large", questions=3600)  # enough to need Ray Data
     commands = ["preprocess large 2> messages.txt", "preprocess --sample", train]
     script = " && ".join(f'"$0" -m jobs {command}' for command in commands)
     assert attempts_to_leave(["sh", "-c", script, sys.executable], tmp_path) == set()

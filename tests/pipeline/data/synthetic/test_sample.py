@@ -1,7 +1,12 @@
 import re
 
+from a3net import Reader
+from jobs.recipes import load_recipe
+from pipeline.data.preprocess.stage import preprocess
 from pipeline.data.statistics import summarise
 from pipeline.data.synthetic.sample import write_sample
+from pipeline.experiment.task import Task
+from tests.tasks import fit
 
 
 def test_the_seed_decides_the_sample(tmp_path):
@@ -27,3 +32,16 @@ def test_the_answers_type_alone_does_not_give_it_away(sample_dataset):
     rows = [row for row in rows if row["answers"][0].endswith("年")]
     with_a_rival = [len(set(re.findall(r"\d+年", row["passage"]))) > 1 for row in rows]
     assert 0.4 < sum(with_a_rival) / len(rows) < 0.8
+
+
+def test_the_preset_learns_to_use_the_question_and_does_not_saturate(workspace):
+    dataset = preprocess(workspace, sample=True)
+    config = load_recipe("sample", ["adversarial=off"]).resolve()
+    reader = Reader.load(fit(Task(workspace, dataset, config, 0, "base")).task.run.model.local)
+    rows = dataset.split("validation").table.to_pydict()
+
+    def accuracy(questions):
+        cases = list(zip(questions, rows["passage"], rows["answers"], strict=True))
+        return sum(reader.answer(q, p)[0].text in golds for q, p, golds in cases) / len(cases)
+
+    assert accuracy(rows["question"][::-1]) + 0.15 < accuracy(rows["question"]) < 0.95
