@@ -24,6 +24,7 @@ class StudyRow(BaseModel):
     label: str
     settings: Config
     runs: dict[int, str]  # by seed
+    values: dict[str, Any] = {}  # of the grid's axes, as they were given
 
 
 class StudyGrid(BaseModel):
@@ -33,6 +34,7 @@ class StudyGrid(BaseModel):
     sweep: bool  # whether its rows, the base aside, are targets × ε
     requested: bool  # false for a table of the paper that nobody has asked for yet
     rows: list[StudyRow]
+    axes: list[str] = []  # the settings that `--sweep` varies
 
 
 class Study(BaseModel):
@@ -111,7 +113,7 @@ def _merged(old: StudyGrid, new: StudyGrid) -> StudyGrid:
     """The newer definition, with the older one's further seeds and, in a sweep, further values."""
     if not (old.requested and new.requested):
         return old if old.requested else new
-    rows = {row.name: row for row in old.rows if new.sweep}
+    rows = {row.name: row for row in old.rows if new.sweep or new.axes}
     for row in new.rows:
         earlier = next((r.runs for r in old.rows if r.settings == row.settings), {})
         rows[row.name] = row.model_copy(update={"runs": earlier | row.runs})
