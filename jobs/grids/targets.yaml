@@ -4,6 +4,10 @@ base: base
 rows:
   - name: base
     label: none (base model)
+  - name: control
+    label: ε = 0 control
+    set:
+      adversarial.epsilon: {w_p: 0, v_hat_p: 0}
   - name: w_p
     set: {adversarial.epsilon.w_p: 2.0e-4}
   - name: u_p

@@ -124,8 +124,9 @@ def test_a_dry_run_knows_which_runs_other_grids_share(study):
     workspace, _, _ = study
     listed = call_json("tune", "--grid", "targets", "--dry-run", *FLAGS, "--workspace", workspace)
     done = {(run["name"], run["seed"]) for run in listed["runs"] if run["done"]}
-    assert done == {(name, seed) for name in ("base", "adversarial") for seed in (0, 1)}
-    assert len(listed["runs"]) == 24
+    shared = "base", "control", "adversarial"
+    assert done == {(name, seed) for name in shared for seed in (0, 1)}
+    assert len(listed["runs"]) == 27
     assert len(list((workspace / "runs").glob("[0-9a-f]*"))) == 14
 
 
