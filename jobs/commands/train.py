@@ -1,12 +1,19 @@
 """`train`: one run."""
 
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from a3net.errors import InputError
 from jobs import options
 from jobs.output import caveats, print_json, show, show_table
+
+if TYPE_CHECKING:
+    from pipeline.data.dataset import Dataset
+    from pipeline.experiment.settings import Recipe
+    from pipeline.experiment.task import Task
+    from pipeline.launch.driver import Launch
+    from pipeline.storage import Location
 
 
 def train(
@@ -19,6 +26,7 @@ def train(
     export: Annotated[
         str | None, typer.Option(metavar="FOLDER", help="Write the best model here.")
     ] = None,
+    force: options.Force = False,
     workers: options.Workers = 1,
     device: options.Device = "auto",
     rerun: options.Rerun = False,
@@ -31,25 +39,44 @@ def train(
 ) -> None:
     """Train one model, or go on from where the same command stopped."""
     from jobs.recipes import load_recipe
-    from pipeline.console import say
     from pipeline.data.dataset import open_dataset
-    from pipeline.experiment.model_folders import check_destination, export_model, find_model
-    from pipeline.experiment.task import Task
-    from pipeline.launch.driver import Launch, run_tasks
+    from pipeline.experiment.model_folders import check_destination, files_of, find_model
+    from pipeline.launch.driver import Launch
     from pipeline.storage import Location
 
-    place, recipe, start = Location(workspace), load_recipe(preset, assignments or ()), None
+    place, recipe = Location(workspace), load_recipe(preset, assignments or ())
     launch = Launch(workers, device, 1, address, tracking_uri, rerun)
+    start = find_model(place, init) if init else None
+    if not start:
+        recipe.resolve()  # a wrong setting is refused before a missing data set
+    if export:
+        check_destination(export, force=force, inputs=files_of(start) if start else ())
+    dataset = open_dataset(place, data)
+    task = train_run(place, dataset, recipe, seed, start, launch, checkpoint_seconds)
+    deliver(task, export, force, as_json)
+
+
+def train_run(
+    workspace: "Location",
+    dataset: "Dataset",
+    recipe: "Recipe",
+    seed: int,
+    init: "Location | None",
+    launch: "Launch",
+    checkpoint_seconds: float,
+) -> "Task":
+    """The finished task. `init` is the folder of a model to fine-tune."""
+    from pipeline.console import say
+    from pipeline.experiment.task import Task
+    from pipeline.launch.driver import run_tasks
+
+    start = None
     if init:
         from pipeline.experiment.finetuning import start_from
 
-        start = start_from(find_model(place, init), recipe)
-    config = start.config if start else recipe.resolve()
-    if export:
-        check_destination(Location(export))
-    dataset = open_dataset(place, data)
-    origin = start.hash if start else None
-    task = Task(place, dataset, config, seed, recipe.name, origin, checkpoint_seconds)
+        start = start_from(init, recipe)
+    config, origin = (start.config, start.hash) if start else (recipe.resolve(), None)
+    task = Task(workspace, dataset, config, seed, recipe.name, origin, checkpoint_seconds)
 
     say(f"Run {task.run.id}: preset {recipe.name}, seed {seed}, data set '{dataset.name}'.")
     failures = run_tasks([task], launch, as_grid=False, init=start.files if start else None)
@@ -58,13 +85,22 @@ def train(
             raise InputError(failure.message)
         say(f"Run {task.run.id} failed, also when tried again:\n{failure.message}")
         raise typer.Exit(1)
+    return task
+
+
+def deliver(
+    task: "Task", export: str | None, force: bool, as_json: bool, card: str | None = None
+) -> None:
+    """Export a finished task's model, with `card` as its README, and print its result."""
+    from pipeline.experiment.model_folders import export_model
+    from pipeline.storage import Location
 
     if export:
-        export_model(task.run.model, Location(export))
+        export_model(task.run.model, export, force=force, card=card)
     result = {
         **(task.run.read("result") or {}),
-        "data": dataset.name,
-        "synthetic": dataset.synthetic,
+        "data": task.dataset.name,
+        "synthetic": task.dataset.synthetic,
         "model": str(Location(export) if export else task.run.model),
     }
     print_json(result) if as_json else _show(result)
