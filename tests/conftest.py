@@ -7,8 +7,9 @@ from hypothesis import HealthCheck, settings
 # Test files run side by side, and a thread that spins while it waits would starve the others.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 # The user's own server, cluster and workspace are none of the tests' business.
-for name in "MLFLOW_TRACKING_URI", "A3NET_ADDRESS", "A3NET_WORKSPACE":
+for name in "MLFLOW_TRACKING_URI", "A3NET_ADDRESS", "A3NET_WORKSPACE", "A3NET_WEBQA_MD5":
     os.environ.pop(name, None)
+os.environ["A3NET_MIRROR"] = "http://127.0.0.1:9"  # no test may reach a real download address
 
 settings.register_profile(
     "seeded",
