@@ -20,7 +20,9 @@ from pydantic import (
 from a3net.errors import InputError, suggest
 
 Rate = Annotated[float, Field(ge=0, lt=1)]
-Feature = Literal["match", "context", "boundary", "tag", "repeat", "rarity"]
+Feature = Literal[
+    "match", "context", "boundary", "tag", "repeat", "rarity", "alignment", "question_type"
+]
 
 # The files of a model folder.
 WEIGHTS, DESCRIPTION = "model.safetensors", "model.json"
@@ -121,6 +123,8 @@ class A3NetConfig(PointerConfig):
     question_gate: bool = False
     whole_spans: bool = False
     no_answer: bool = False
+    simplify: bool = False  # read traditional characters as simplified ones
+    character_vectors: str = ""  # a BERT, by its name on Hugging Face or its folder
 
     @property
     def targets(self) -> tuple[str, ...]:

@@ -7,6 +7,8 @@ from torch import Tensor, nn
 
 from a3net.config import A3NetConfig
 from a3net.models.character_inputs import FeatureInputs
+from a3net.models.character_vectors import CharacterVectors
+from a3net.models.inputs import Corpus
 from a3net.models.pointer import PointerModel, Pointers, pool_words
 from a3net.nn.batch import PackedBatch, Side
 from a3net.nn.kernels import backend
@@ -40,6 +42,13 @@ class A3Net(PointerModel):
         self.fusion = BiSRU(merged, d, config.fusion_layers, rate)
         evidence = 2 * d * (1 + config.v_hat_p1 + (config.h_hat_p and config.pointer_reads_h))
         self.pointer = PointerLayer(evidence, config)
+        self.symbols = inputs.vocabulary.symbols
+        wanted = config.character_vectors
+        self.vectors = CharacterVectors(len(inputs.vocabulary), e) if wanted else None
+
+    def load_pretrained(self, corpus: Corpus) -> None:
+        if self.vectors:
+            self.vectors.load(self.config.character_vectors, self.symbols)
 
     def forward(self, batch: PackedBatch) -> Pointers:
         config, passage, question = self.config, batch.passage, batch.question
@@ -82,7 +91,8 @@ class A3Net(PointerModel):
             ones = torch.ones(len(symbols), 1, device=symbols.device)
             dropped = self.character_dropout(ones, side.symbol_rows)[:, 0] == 0
             symbols = symbols.masked_fill(dropped, UNKNOWN)
-        return self.embedding(symbols)
+        own = self.embedding(symbols)
+        return own + self.vectors(symbols) if self.vectors else own
 
     def _describe(self, side: Side) -> Tensor | None:
         if self.features is None or side.features is None:

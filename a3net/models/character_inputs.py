@@ -1,7 +1,8 @@
 """The pointer models' inputs: characters, grouped into words or not, and optional features."""
 
+from collections import Counter
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -13,6 +14,7 @@ from a3net.nn.packing import Packing
 from a3net.text.characters import Characters
 from a3net.text.features import compute_features
 from a3net.text.pairs import Pair
+from a3net.text.script import simplified, to_simplified
 from a3net.text.vocabulary import Vocabulary
 
 
@@ -27,7 +29,7 @@ class CharacterInputs(VocabularyInputs):
             "frozen_words": False,
         }
         known = earlier.vocabulary.symbols if earlier else ()
-        vocabulary = Vocabulary.from_counts(corpus.characters(), known)
+        vocabulary = Vocabulary.from_counts(cls._count(config, corpus), known)
         return cls(config.model_copy(update=fitted), vocabulary)
 
     def collate(self, pairs: Sequence[Pair], identities: np.ndarray, salt: int) -> PackedBatch:
@@ -45,6 +47,10 @@ class CharacterInputs(VocabularyInputs):
     def cost(self, pair: Pair) -> int:
         return super().cost(pair) if self.config.unit == "word" else Inputs.cost(self, pair)
 
+    @staticmethod
+    def _count(config: Any, corpus: Corpus) -> dict[str, int]:
+        return corpus.characters()
+
     def _side(self, own: Characters, other: Characters, identities: np.ndarray, salt: int) -> Side:
         symbols = torch.from_numpy(self.vocabulary.of_characters(own.codes))
         symbol_rows, features = Packing.of(own.counts, identities, salt), self._features(own, other)
@@ -59,6 +65,18 @@ class CharacterInputs(VocabularyInputs):
 
 class FeatureInputs(CharacterInputs):
     config: A3NetConfig
+
+    def normalise(self, pair: Pair) -> Pair:
+        if not self.config.simplify:
+            return pair
+        return Pair(simplified(pair.question), simplified(pair.passage), pair.answers)
+
+    @staticmethod
+    def _count(config: A3NetConfig, corpus: Corpus) -> dict[str, int]:
+        counts: Counter[str] = Counter()
+        for character, count in corpus.characters().items():
+            counts[to_simplified(character) if config.simplify else character] += count
+        return counts
 
     def _features(self, own: Characters, other: Characters) -> torch.Tensor | None:
         if not self.config.features:

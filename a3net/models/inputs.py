@@ -46,6 +46,10 @@ class Inputs(ABC):
     def fit(cls, config: Any, corpus: Corpus, earlier: Self | None) -> Self:
         """`earlier` belongs to the model being fine-tuned, whose ids must keep their meaning."""
 
+    def normalise(self, pair: Pair) -> Pair:
+        """The whole pair as the model wants it, before any window is cut. Offsets must be kept."""
+        return pair
+
     @abstractmethod
     def collate(self, pairs: Sequence[Pair], identities: np.ndarray, salt: int) -> Batch:
         """Every question and passage has a word. An example's hashed randomness follows from its

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from a3net.text.alignment import BANDS, INTERROGATIVES, QUESTION_TYPES, alignment, question_type
 from a3net.text.characters import Characters, code_points, contains, ramps
 from a3net.text.segmentation import TAGS
 from a3net.text.segmenter import dictionary_fields
@@ -18,7 +19,6 @@ _TAG_SLOTS = 64  # leaves `TAGS` room to grow without changing a stored model's 
 _REACHES = (2, 5, 12)
 _COMMONEST = 14.0  # the logarithm of a count that no word in the dictionary reaches
 _CLAUSE_ENDS, _SENTENCE_ENDS = ",.;:!?。", ";!?。"
-_INTERROGATIVES = "谁哪什几多何啥怎"
 
 
 def _match(own: Characters, other: Characters) -> np.ndarray:
@@ -44,7 +44,7 @@ def _context(own: Characters, other: Characters) -> np.ndarray:
         most = np.maximum.reduceat(covered, np.flatnonzero(opens))[own.owner]
         columns += [covered / other.counts[own.owner], covered / np.maximum(most, 1)]
 
-    asks = contains(code_points(_INTERROGATIVES), other.codes)
+    asks = contains(code_points(INTERROGATIVES), other.codes)
     before = _shift(other, asks, -1) | _shift(other, asks, -2)
     after = _shift(other, asks, 1) | _shift(other, asks, 2) | _shift(other, asks, 3)
     last = ramps(other.counts) >= other.counts[other.owner] - 4
@@ -100,6 +100,8 @@ GROUPS: dict[str, tuple[Callable[[Characters, Characters], np.ndarray], int]] = 
     "tag": (_tag, _TAG_SLOTS),
     "repeat": (_repeat, 3),
     "rarity": (_rarity, 10),
+    "alignment": (alignment, len(BANDS) + 3),
+    "question_type": (question_type, len(QUESTION_TYPES)),
 }
 
 

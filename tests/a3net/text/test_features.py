@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from a3net.text.alignment import BANDS, QUESTION_TYPES
 from a3net.text.characters import Characters
 from a3net.text.features import GROUPS, compute_features
 from a3net.text.segmentation import join_words
@@ -91,6 +92,26 @@ def rarity(own, other):
     weights = [(w in other) * (1 - common[w] / 14) / len(w) for _, (w, _) in characters(own)]
     for i, (word, _) in characters(own):
         yield [weights[i], *nearby(weights, i, 8), *one_hot(min(math.ceil(common[word] / 2), 6), 7)]
+
+
+def alignment(own, other):
+    text, asked = "".join(own), "".join(other)
+    slot = next((j for j, c in enumerate(asked) if c in "哪什"), len(asked))
+
+    def run(a, b):
+        return max(n for n in range(min(len(a), len(b), 7)) if a[: n + 1] == b[: n + 1])
+
+    for i, c in enumerate(text):
+        places = [j for j in range(len(asked)) if asked[j] == c]
+        runs = {j: (run(text[i::-1], asked[j::-1]), run(text[i:], asked[j:])) for j in places}
+        j = max(runs, key=lambda j: sum(runs[j]), default=None)
+        band = None if j is None else sum(j - slot >= edge for edge in BANDS)
+        yield [n / 3 for n in runs.get(j, (0, 0))] + one_hot(band, len(BANDS) + 1)
+
+
+def question_type(own, other):
+    for _ in "".join(own):
+        yield [any(cue in "".join(other) for cue in cues.split()) for cues in QUESTION_TYPES]
 
 
 texts = st.lists(st.sampled_from(WORDS), min_size=1, max_size=20)
