@@ -9,19 +9,21 @@ from typing import TYPE_CHECKING
 from a3net.errors import InputError
 
 if TYPE_CHECKING:
-    from a3net.inference.reading import Answer
+    from a3net.inference.documents import Documents
+    from a3net.inference.evidence import Answer
     from a3net.nn.target import Target
     from a3net.objectives.adversary import Adversary
     from a3net.reader import Reader
 
 __version__ = "0.1.0"
-__all__ = ["Adversary", "Answer", "InputError", "Reader", "Target", "__version__"]
+__all__ = ["Adversary", "Answer", "Documents", "InputError", "Reader", "Target", "__version__"]
 
 # Imported at first use: torch takes seconds to load, and the command line needs only the version.
 _HOMES = {
     "Adversary": "objectives.adversary",
     "Target": "nn.target",
-    "Answer": "inference.reading",
+    "Answer": "inference.evidence",
+    "Documents": "inference.documents",
     "Reader": "reader",
 }
 

@@ -1,4 +1,4 @@
-"""A model's answers for pairs of any length, and for a question with several passages."""
+"""A model's answers for pairs of any length."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -16,17 +16,6 @@ from a3net.text.windows import windows
 _BATCH_CHARACTERS = 8000
 # Spans looked at for each answer wanted, since several can hold the same text.
 _SPANS_PER_ANSWER = 10
-
-
-@dataclass(frozen=True)
-class Answer:
-    """`text` is `passages[passage][start:end]`. Scores lie between 0 and 1."""
-
-    text: str
-    score: float
-    passage: int
-    start: int
-    end: int
 
 
 @dataclass(frozen=True)
@@ -51,7 +40,8 @@ def read(
     """
     config = model.config
     model.eval()
-    parts = [(i, w) for i, pair in enumerate(pairs) for w in windows(pair, config.window).values()]
+    normal = map(model.inputs.normalise, pairs)
+    parts = [(i, w) for i, pair in enumerate(normal) for w in windows(pair, config.window).values()]
     looked_at = (
         1 if count == 1 and not config.pools_equal_answers else (count + 1) * _SPANS_PER_ANSWER
     )
@@ -67,28 +57,6 @@ def read(
         _join_windows(model, pair.passage.string, results, count)
         for pair, results in zip(pairs, decoded, strict=True)
     ]
-
-
-def combine(readings: Sequence[Reading], threshold: float = 0.0) -> list[Answer]:
-    """One question's answers, best first, from the passages whose presence reaches `threshold`.
-
-    A passage's evidence for an answer is weighted by its presence. An answer is shown where its
-    evidence is strongest.
-    """
-    kept = [(i, reading) for i, reading in enumerate(readings) if reading.presence >= threshold]
-    evidence: dict[str, dict[int, tuple[float, Span]]] = {}
-    for i, reading in kept:
-        for span in reading.spans:
-            text = normalise(reading.passage[span.start : span.end])
-            evidence.setdefault(text, {}).setdefault(i, (reading.presence * span.score, span))
-
-    total = max(1.0, sum(reading.presence for _, reading in kept if reading.spans))
-    answers = []
-    for found in evidence.values():
-        i, (_, (start, end, _)) = max(found.items(), key=lambda item: item[1][0])
-        score = sum(weight for weight, _ in found.values()) / total
-        answers.append(Answer(readings[i].passage[start:end], score, i, start, end))
-    return sorted(answers, key=lambda answer: -answer.score)
 
 
 def _similar_lengths(parts: list[tuple[int, Pair]]) -> Iterator[list[tuple[int, Pair]]]:

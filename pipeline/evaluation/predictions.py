@@ -4,7 +4,8 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from a3net.inference.reading import Reading, combine
+from a3net.inference.evidence import combine
+from a3net.inference.reading import Reading
 from a3net.models.base import Model, Span
 
 FORMAT = 1

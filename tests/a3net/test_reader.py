@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,7 +8,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from a3net import InputError, Reader
-from a3net.inference.reading import Reading, combine, read
+from a3net.inference.evidence import combine
+from a3net.inference.reading import Reading, read
 from a3net.model_io import model_files
 from a3net.models.base import Decoded, Span
 from a3net.scoring import normalise
@@ -95,6 +97,14 @@ def test_evidence_adds_up_over_passages_and_abstention_drops_the_doubtful():
     ]
     assert [a.text for a in combine(readings, threshold=0.8)] == ["甲", "乙"]
     assert combine(readings[1:], threshold=0.8) == []
+
+
+def test_either_script_gets_the_same_answers_in_its_own_characters():
+    reader = Reader(tiny_model(**PLUS, simplify=True))
+    simplified = reader.answer("谁来", "寒来暑往，辰宿列张。", top_k=9)
+    for question in "谁来", "誰來":
+        traditional = reader.answer(question, passage := "寒來暑往，辰宿列張。", top_k=9)
+        assert traditional == [replace(a, text=passage[a.start : a.end]) for a in simplified]
 
 
 def save(model, folder):

@@ -1,0 +1,50 @@
+"""A question's answers, from the evidence of several passages."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+
+from a3net.inference.reading import Reading
+from a3net.models.base import Span
+from a3net.scoring import normalise
+
+
+@dataclass(frozen=True)
+class Answer:
+    """`text` is `passages[passage][start:end]`. Scores lie between 0 and 1."""
+
+    text: str
+    score: float
+    passage: int
+    start: int
+    end: int
+
+
+def combine(
+    readings: Sequence[Reading],
+    threshold: float = 0.0,
+    source: Callable[[int, Span], Hashable] = lambda passage, span: passage,
+) -> list[Answer]:
+    """The answers, best first, from the passages whose presence reaches `threshold`.
+
+    Evidence is weighted by its passage's presence, and counts once for each `source`. An answer is
+    shown where its evidence is strongest.
+    """
+    evidence: dict[str, dict[Hashable, tuple[float, int, Span]]] = {}
+    presences: dict[Hashable, float] = {}
+    for i, reading in enumerate(readings):
+        if reading.presence < threshold or not reading.spans:
+            continue
+        best = source(i, reading.spans[0])
+        presences[best] = max(presences.get(best, 0.0), reading.presence)
+        for span in reading.spans:
+            found = evidence.setdefault(normalise(reading.passage[span.start : span.end]), {})
+            key, weight = source(i, span), reading.presence * span.score
+            if key not in found or weight > found[key][0]:
+                found[key] = weight, i, span
+
+    total, answers = max(1.0, sum(presences.values())), []
+    for found in evidence.values():
+        _, i, (start, end, _) = max(found.values(), key=lambda item: item[0])
+        score = min(1.0, sum(weight for weight, _, _ in found.values()) / total)
+        answers.append(Answer(readings[i].passage[start:end], score, i, start, end))
+    return sorted(answers, key=lambda answer: -answer.score)
