@@ -22,7 +22,13 @@ class TrainConfig(Section):
     # Shares of an epoch's examples, for the models that can learn from negatives.
     negatives: Rate = 0.0
     hit_negatives: Rate = 0.0
-    # Training questions with several passages that are kept back to tune abstention on.
+    unrelated: Rate = 0.0  # a question with another question's passage
+    crop: NonNegativeInt = 0  # characters kept of a longer passage; 0 keeps all
+    distractors: Rate = 0.0  # the share of examples that get a misleading sentence
+    # Against forgetting: the id of another data set, and its examples for each of the run's own.
+    replay_data: str = ""
+    replay: PositiveFloat = 1.0
+    # Training questions that are kept back to tune abstention on.
     held_out: NonNegativeInt = 0
 
 
@@ -41,6 +47,8 @@ class Config(Section):
                 raise ValueError(
                     f"{key}: {epsilon:g} would be rounded away. Use 0, or over 1.2e-7."
                 )
-        if self.train.negatives + self.train.hit_negatives >= 1:
-            raise ValueError("train.negatives and train.hit_negatives must add up to less than 1.")
+        if self.train.negatives + self.train.hit_negatives + self.train.unrelated >= 1:
+            raise ValueError(
+                "train.negatives, train.hit_negatives and train.unrelated must sum to under 1."
+            )
         return self

@@ -1,31 +1,48 @@
 """Which examples an epoch holds, in which order, and each worker's batches of them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pyarrow as pa
 
 from a3net.errors import InputError
 from a3net.models.base import Model
 from a3net.nn.batch import Batch
 from a3net.nn.hashing import derive
+from a3net.text.pairs import Pair
 from a3net.text.windows import cut_window, windows
 from pipeline.data.dataset import KINDS, Split
 from pipeline.experiment.config import Config
+from pipeline.training.augmentation import crop, distract
 from pipeline.training.distributed import ProcessGroup
+
+# In place of a window's start: how an example is made from its row.
+_CROP, _CROP_WITHOUT_ANSWER, _UNRELATED = -1, -2, -3
+_NEIGHBOURS = 50  # rows so near may be about the same subject
+# Beside replayed examples, so few of the run's own are repeated within an epoch.
+_FEW_EXAMPLES, _MOST_REPEATS = 200, 5
 
 
 class Sampler:
-    """An example is a row of the training split and the start of a window in its passage.
+    """An example is a row of the training split, and the start of a window in its passage.
 
     Order and randomness follow from the seed and the step, so resuming needs only the step.
     """
 
-    def __init__(self, split: Split, config: Config, seed: int) -> None:
-        self._split, self._seed, self._window = split, seed, config.model.window
-        self._batch_size = config.train.batch_size
-        self.held_out = _held_out(split, config.train.held_out if config.model.can_abstain else 0)
-        usable = ~np.isin(np.arange(len(split)), self.held_out) & split.has_words
+    def __init__(self, own: Split, config: Config, seed: int, replay: Split | None = None) -> None:
+        self._seed, self._window, self._train = seed, config.model.window, config.train
+        train, self.split = config.train, _joined(own, replay) if replay else own
+        split, rows = self.split, np.arange(len(self.split))
+        wanted = train.held_out if config.model.can_abstain else 0
+        self.held_out = _held_out(own, wanted, needs_negatives=not train.unrelated)
+        if replay:  # the same ones as in a training on it alone
+            theirs = _held_out(replay, wanted, needs_negatives=not train.unrelated)
+            self.held_out = np.concatenate([self.held_out, theirs + len(own)])
+        usable = ~np.isin(rows, self.held_out) & split.has_words
+        self._donors = np.flatnonzero(usable & split.has_answer)
+        replayed, _ = self._windows(usable & split.has_answer & (rows >= len(own)))
+        usable &= rows < len(own)
         self._positives, elsewhere = self._windows(usable & split.has_answer)
         if not len(self._positives):
             raise InputError("No training passage holds its answer, so there is nothing to learn.")
@@ -38,13 +55,20 @@ class Sampler:
                 for kind in ("hit_negative", "negative")
             )
             others = np.concatenate([others, elsewhere])
-            share = config.train.negatives + config.train.hit_negatives
-            total = len(self._positives) / (1 - share)
-            hit_count = min(len(hits), round(total * config.train.hit_negatives))
+            share = train.negatives + train.hit_negatives
+            total = len(self._positives) / (1 - share - train.unrelated)
+            hit_count = min(len(hits), round(total * train.hit_negatives))
             other_count = min(len(others), round(total * share) - hit_count)
             self._draws = [(hits, hit_count), (others, other_count)]
+            if count := round(total * train.unrelated):
+                self._draws.append((_marked(np.unique(self._positives[:, 0]), _UNRELATED), count))
+        if replay:
+            repeats = min(_MOST_REPEATS, -(-_FEW_EXAMPLES // len(self._positives)))
+            self._positives = np.tile(self._positives, (repeats, 1))
+            self._draws.append((replayed, round(train.replay * len(self._positives))))
+        self._draws = [(pool, min(count, len(pool))) for pool, count in self._draws]
         self.per_epoch = len(self._positives) + sum(count for _, count in self._draws)
-        self.steps_per_epoch = -(-self.per_epoch // self._batch_size)
+        self.steps_per_epoch = -(-self.per_epoch // train.batch_size)
 
     def epoch(self, number: int) -> np.ndarray:
         """[examples, 2] rows and window starts, shuffled."""
@@ -61,10 +85,10 @@ class Sampler:
         order = self.epoch(epoch)
 
         def build(place: int) -> tuple[Batch | None, int]:
-            whole = order[place * self._batch_size : (place + 1) * self._batch_size]
+            size = self._train.batch_size
+            whole = order[place * size : (place + 1) * size]
             rows, starts = whole.T
-            pairs = self._split.pairs(rows)
-            pairs = [cut_window(p, s, self._window) for p, s in zip(pairs, starts, strict=True)]
+            pairs = [self._pair(r, s, epoch, model.inputs.normalise) for r, s in whole.tolist()]
             own = group.partition(np.array([model.inputs.cost(pair) for pair in pairs]))
             if not len(own):
                 return None, len(whole)
@@ -85,25 +109,75 @@ class Sampler:
                     coming = background.submit(build, place + 1)
                 yield batch and batch.to(model.device), size
 
+    def held_out_negatives(self) -> list[Pair]:
+        """Negatives made from the held-out positives, of the kinds that training makes."""
+        rows = self.held_out[self.split.has_answer[self.held_out]]
+        pairs = [self._pair(row, _UNRELATED, 0) for row in rows] if self._train.unrelated else []
+        if self._train.crop:
+            long = rows[self.split.passage_lengths[rows] > 2 * self._train.crop]
+            pairs += [self._pair(row, _CROP_WITHOUT_ANSWER, 0) for row in long]
+        return [pair for pair in pairs if not len(pair.answers)]
+
+    def _pair(
+        self, row: int, start: int, epoch: int, normalise: Callable[[Pair], Pair] = lambda p: p
+    ) -> Pair:
+        train, (pair,) = self._train, self.split.pairs(np.array([row]))
+        if start >= 0 and not train.distractors:
+            return cut_window(normalise(pair), start, self._window)
+        random = np.random.default_rng([self._seed, epoch, row, start - _UNRELATED])
+        if start == _UNRELATED:
+            pair = Pair(pair.question, self._donor(row, random).passage)
+        pair = normalise(pair)
+        if start >= 0:
+            pair = cut_window(pair, start, self._window)
+        elif len(pair.passage.string) > (size := train.crop or self._window):
+            pair = crop(pair, size, start == _CROP, random)
+        if random.random() < train.distractors:
+            pair = distract(pair, normalise(self._donor(row, random)), random)
+        return pair
+
+    def _donor(self, row: int, random: np.random.Generator) -> Pair:
+        """A positive that stands far from `row`."""
+        count = len(self._donors)
+        gap = min(_NEIGHBOURS, count // 3)
+        place = np.searchsorted(self._donors, row) + random.integers(gap, count - gap + 1)
+        return self.split.pairs(self._donors[[place % count]])[0]
+
     def _windows(self, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The chosen rows' examples: those that hold an answer, and those that do not."""
-        is_long = self._split.passage_lengths > self._window
+        lengths, has_answer = self.split.passage_lengths, self.split.has_answer
+        if size := self._train.crop:
+            elsewhere = np.flatnonzero(chosen & (~has_answer | (lengths > 2 * size)))
+            positives = np.flatnonzero(chosen & has_answer)
+            return _marked(positives, _CROP), _marked(elsewhere, _CROP_WITHOUT_ANSWER)
+        is_long = lengths > self._window
         short, long = np.flatnonzero(chosen & ~is_long), np.flatnonzero(chosen & is_long)
         of_long = [
             (row, start, len(part.answers))
             for row in long
-            for start, part in windows(self._split.pairs(np.array([row]))[0], self._window).items()
+            for start, part in windows(self.split.pairs(np.array([row]))[0], self._window).items()
         ]
-        of_short = np.stack([short, np.zeros_like(short), self._split.has_answer[short]], axis=1)
+        of_short = np.stack([short, np.zeros_like(short), has_answer[short]], axis=1)
         table = np.concatenate([of_short, np.array(of_long, np.int64).reshape(-1, 3)])
         return table[table[:, 2] > 0, :2], table[table[:, 2] == 0, :2]
 
 
-def _held_out(split: Split, wanted: int) -> np.ndarray:
-    """The rows of up to `wanted` questions that have positives and negatives, but of no more than
-    a fifth of them. They are the same for every seed."""
+def _joined(*splits: Split) -> Split:
+    return Split([pa.table(batch) for split in splits for batch in split.table.to_batches()])
+
+
+def _marked(rows: np.ndarray, how: int) -> np.ndarray:
+    return np.stack([rows, np.full_like(rows, how)], axis=1)
+
+
+def _held_out(split: Split, wanted: int, needs_negatives: bool) -> np.ndarray:
+    """The rows of up to `wanted` answered questions, the same for every seed: at most a fifth of
+    those with negatives or, where negatives can be made, a thirtieth of all."""
     questions = split.question_numbers
     is_negative = np.isin(split.kinds, [KINDS.index("hit_negative"), KINDS.index("negative")])
-    mixed = np.intersect1d(questions[split.has_answer], questions[is_negative])
-    chosen = np.random.default_rng(0).permutation(mixed)[: min(wanted, len(mixed) // 5)]
+    mixed = np.intersect1d(
+        questions[split.has_answer], questions[is_negative | (not needs_negatives)]
+    )
+    most = len(mixed) // (5 if needs_negatives else 30)
+    chosen = np.random.default_rng(0).permutation(mixed)[: min(wanted, most)]
     return np.flatnonzero(np.isin(questions, chosen))

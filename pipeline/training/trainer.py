@@ -9,6 +9,7 @@ import torch
 from a3net.errors import InputError
 from a3net.model_io import model_files, model_from_files
 from pipeline.console import warn
+from pipeline.data.dataset import Split, open_dataset
 from pipeline.experiment.runs import code_fingerprint
 from pipeline.experiment.task import Task
 from pipeline.training import checkpoint
@@ -42,8 +43,8 @@ class Trainer:
         self.task, self.group = task, group or ProcessGroup()
         self.on_progress, self.on_epoch = on_progress, on_epoch
         config, dataset, run = task.config, task.dataset, task.run
-        self.train_split, self.lexicon = dataset.split("train"), dataset.lexicon()
-        self.sampler = Sampler(self.train_split, config, task.seed)
+        self.lexicon = dataset.lexicon()
+        self.sampler = Sampler(dataset.split("train"), config, task.seed, _replayed_split(task))
         self.evaluators: dict[str, Evaluator] = {
             name: Evaluator(dataset.split(name), self.lexicon, self.group)
             for name in ("validation", "test")
@@ -52,7 +53,7 @@ class Trainer:
         init, folder = None, run.initial_model
         if task.init:
             init = model_from_files(lambda name: (folder / name).read_bytes(), str(folder))
-        model = initial_model(config.model, dataset, task.seed, init).to(device)
+        model = initial_model(config.model, dataset, self.sampler.split, task.seed, init).to(device)
         total_steps = config.train.epochs * self.sampler.steps_per_epoch
         self.train_step = TrainStep(model, config, total_steps, self.group, task.seed)
         self.progress, self.best = self._resume()
@@ -140,9 +141,11 @@ class Trainer:
         run, progress, model = self.task.run, self.progress, self.train_step.evaluated
         model.load_state_dict(self.best)
         if len(rows := self.sampler.held_out):
-            held_out = Evaluator(self.train_split, self.lexicon, self.group, rows)
-            answerable = int(self.train_split.has_answer[rows].sum())
-            model.threshold = held_out.best_threshold(model, answerable)
+            held_out = Evaluator(self.sampler.split, self.lexicon, self.group, rows)
+            answerable = int(self.sampler.split.has_answer[rows].sum())
+            model.threshold = held_out.best_threshold(
+                model, answerable, self.sampler.held_out_negatives()
+            )
         readings = {name: evaluation.read(model) for name, evaluation in self.evaluators.items()}
         if not self.group.is_rank_zero:
             return
@@ -167,3 +170,12 @@ class Trainer:
             "workers": self.group.size,
         }
         run.write("result", {**summary, "test": None, **scores})
+
+
+def _replayed_split(task: Task) -> Split | None:
+    if not (wanted := task.config.train.replay_data):
+        return None
+    dataset = open_dataset(task.workspace, wanted)
+    if dataset.id != wanted:  # a name can pass to other data, and the run's id would not tell
+        raise InputError(f"train.replay_data takes a data set's whole id: '{dataset.id}'.")
+    return dataset.split("train")

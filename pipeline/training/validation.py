@@ -1,6 +1,7 @@
 """Scoring a model on rows of a split, with each pair read by exactly one worker."""
 
 import itertools
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from a3net.inference.reading import Reading, read
 from a3net.models.base import Model
 from a3net.reader import CANDIDATES
 from a3net.scoring import Lexicon, judge, score
+from a3net.text.pairs import Pair
 from pipeline.data.dataset import Split
 from pipeline.evaluation.predictions import given_answers, json_lines, prediction_lines
 from pipeline.training.distributed import ProcessGroup
@@ -45,13 +47,16 @@ class Evaluator:
             lines += prediction_lines(model, question, passages[own], readings[own])
         return json_lines(lines)
 
-    def best_threshold(self, model: Model, answerable: int) -> float:
+    def best_threshold(
+        self, model: Model, answerable: int, negatives: Sequence[Pair] = ()
+    ) -> float:
         """The presence to abstain under, for the best F1 of correct answers among those given
-        (precision) and among the `answerable` passages (recall)."""
+        (precision) and among the `answerable` passages (recall). `negatives` join the rows."""
         readings = self.read(model)
-        presence = np.array([reading.presence for reading in readings])
+        presence = np.array([reading.presence for reading in (*readings, *read(model, negatives))])
         pairs = zip(self._golds, readings, strict=True)
         correct = np.array([judge(g, given_answers(model, r), self._lexicon)[1] for g, r in pairs])
+        correct = np.pad(correct, (0, len(negatives)))
         order = np.argsort(-presence, kind="stable")
         f1 = 2 * np.cumsum(correct[order]) / (np.arange(1, len(order) + 1) + answerable)
         return float(presence[order[f1.argmax()]]) if correct.any() else model.threshold

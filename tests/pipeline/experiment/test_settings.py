@@ -171,7 +171,11 @@ def test_bad_settings_are_refused_with_the_way_out(assignments, message):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "gb18030"])
 def test_a_users_preset_reads_the_same_however_it_is_saved(encoding, tmp_path):
     path = tmp_path / "我的 preset.yaml"
-    path.write_bytes("# 这是我们的一个小模型，用来测试\r\nextends: quick\r\nmodel:\r\n  hidden: 8\r\n".encode(encoding))
+    path.write_bytes(
+        "# 这是我们的一个小模型，用来测试\r\nextends: quick\r\nmodel:\r\n  hidden: 8\r\n".encode(
+            encoding
+        )
+    )
     assert load_recipe(str(path)).resolve() == load_recipe("quick", ["model.hidden=8"]).resolve()
 
 

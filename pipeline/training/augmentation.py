@@ -1,0 +1,84 @@
+"""Training examples made from others: crops, and passages with a distracting sentence."""
+
+import numpy as np
+
+from a3net.text.alignment import INTERROGATIVES
+from a3net.text.pairs import Pair
+from a3net.text.segmentation import TAGS, Text, segment
+from a3net.text.sentences import Bounds, sentence_bounds
+
+_NOUNS = [number for number, tag in enumerate(TAGS) if tag.startswith(("n", "unknown", "latin"))]
+
+
+def crop(pair: Pair, size: int, keep_answer: bool, random: np.random.Generator) -> Pair:
+    """About `size` characters of whole sentences, with or without the answer.
+
+    Sentences that share more with the question, or stand beside the answer's, are likelier to
+    stay: they are the ones that a reader of the whole passage must tell apart.
+    """
+    string, asked = pair.passage.string, pair.question.string
+    bounds = np.array(sentence_bounds(string))
+    starts, ends = bounds.T
+    holds = (starts[:, None] < pair.answers[:, 1]) & (ends[:, None] > pair.answers[:, 0])
+    bigrams = {asked[i : i + 2] for i in range(len(asked) - 1)}
+    shared = np.array([sum(b in string[start:end] for b in bigrams) for start, end in bounds])
+    priority = shared / max(shared.max(), 1) + random.random(len(bounds))
+    if keep_answer and len(pair.answers):
+        own = holds[:, random.integers(len(pair.answers))]
+        priority += 9 * own + 0.4 * np.roll(own, -1) + 0.2 * np.roll(own, 1)
+        order, needed = np.argsort(-priority), own.sum()
+    else:
+        order, needed = np.argsort(-priority), 1
+        order = order[~holds.any(1)[order]]
+    lengths = (ends - starts)[order]
+    count = max(needed, np.count_nonzero(lengths.cumsum() - lengths / 2 <= size))
+    return _only(pair, bounds[np.sort(order[:count])].tolist()) if len(order) else pair
+
+
+def _only(pair: Pair, sentences: list[Bounds]) -> Pair:
+    """The words that start in these sentences, and the answers that lie whole in them."""
+    text, kept = pair.passage, np.zeros(len(pair.passage.string), bool)
+    for start, end in sentences:
+        kept[start:end] = True
+    words = kept[text.starts]
+    if not words.any():
+        return pair
+    dropped = text.starts[~words, None] < pair.answers[:, 1]
+    dropped &= text.ends[~words, None] > pair.answers[:, 0]
+    return Pair(
+        pair.question,
+        Text(text.string, text.starts[words], text.ends[words], text.tags[words]),
+        pair.answers[~dropped.any(0)],
+        None if pair.in_question is None else pair.in_question[words],
+        [flags[words] for flags in pair.in_others],
+    )
+
+
+def distract(pair: Pair, donor: Pair, random: np.random.Generator) -> Pair:
+    """With the question restated as a sentence about something else, first or last in the passage
+    (after Jia and Liang 2017). `donor` supplies the other subject and its answer."""
+    words, others = _words(pair.question), _words(donor.question)
+    slots = [n for n, word in enumerate(words) if set(word) & set(INTERROGATIVES)]
+    nouns = [n for n in np.flatnonzero(np.isin(pair.question.tags, _NOUNS)) if n not in slots]
+    if not nouns or not len(donor.answers):
+        return pair
+    subject = max(nouns, key=lambda n: len(words[n]))
+    words[subject] = max(others, key=len)
+    answer = donor.passage.string[slice(*donor.answers[0])]
+    if slots:
+        words[slots[0]] = answer
+    sentence = "".join(words).rstrip("?？") + ("" if slots else answer) + "。"
+    added, own = segment(sentence), pair.passage
+    first, second = (added, own) if random.random() < 0.5 else (own, added)
+    shift = len(first.string)
+    joined = Text(
+        first.string + second.string,
+        np.concatenate([first.starts, second.starts + shift]),
+        np.concatenate([first.ends, second.ends + shift]),
+        np.concatenate([first.tags, second.tags]),
+    )
+    return Pair(pair.question, joined, pair.answers + shift * (first is added))
+
+
+def _words(text: Text) -> list[str]:
+    return [text.string[start:end] for start, end in zip(text.starts, text.ends, strict=True)]

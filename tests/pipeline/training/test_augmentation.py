@@ -1,0 +1,111 @@
+"""Crops, made negatives, distractors and replay, on the sample and on long passages."""
+
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from a3net import InputError
+from a3net.text.pairs import Pair
+from a3net.text.segmentation import segment
+from pipeline.data.preprocess.stage import preprocess
+from pipeline.data.words import words_of
+from pipeline.storage import Location
+from pipeline.training.augmentation import crop, distract
+from pipeline.training.sampler import Sampler
+from tests.tasks import Stop, fit, outcome, small_task, stop_at
+
+FILLER = [f"第{n}句讲的是天气和风景。" for n in range(30)]
+SETTINGS = "model.no_answer=true train.crop=40 train.negatives=0.2 train.unrelated=0.1".split()  # noqa: SIM905
+
+
+def pair_of(question, passage, answer):
+    start = passage.index(answer)
+    return Pair(segment(question), segment(passage), np.array([[start, start + len(answer)]]))
+
+
+def shown(text):
+    return "".join(words_of(text))
+
+
+@given(place=st.integers(0, 30), size=st.integers(1, 200), seed=st.integers(0, 99))
+def test_a_crop_has_about_its_size_and_holds_the_answer_or_none_of_it(place, size, seed):
+    passage = "".join([*FILLER[:place], "作者是鲁迅。他是绍兴人。", *FILLER[place:]])
+    pair, random = pair_of("作者是谁？", passage, "鲁迅。他"), np.random.default_rng(seed)
+    positive, negative = crop(pair, size, True, random), crop(pair, size, False, random)
+    assert positive.answers.tolist() == pair.answers.tolist()
+    assert "作者是鲁迅。他是绍兴人。" in shown(positive.passage)
+    assert size - 14 <= len(shown(positive.passage)) <= size + 14
+    assert not len(negative.answers)
+    assert not set("鲁迅他") & set(shown(negative.passage))
+
+
+def test_a_crop_prefers_the_sentences_that_resemble_the_question():
+    pair = pair_of("小说的作者是谁？", "".join(["是鲁迅。", *FILLER, "小说的作者不详。"]), "鲁迅")
+    crops = [crop(pair, 30, True, np.random.default_rng(seed)) for seed in range(20)]
+    assert sum("不详" in shown(each.passage) for each in crops) >= 18
+
+
+def test_a_distractor_restates_the_question_about_something_else():
+    pair = pair_of("谁写了红楼梦？", "曹雪芹写的。", "曹雪芹")
+    donor = pair_of("长城有多长", "两万里", "两万里")
+    made = [distract(pair, donor, np.random.default_rng(seed)) for seed in range(9)]
+    assert {shown(p.passage) for p in made} == {
+        "两万里写了长城。曹雪芹写的。",
+        "曹雪芹写的。两万里写了长城。",
+    }
+    assert {p.passage.string[slice(*p.answers[0])] for p in made} == {"曹雪芹"}
+
+
+@pytest.fixture
+def long_passages(sample_workspace, tmp_path):
+    def record(n):
+        passage = "".join([*FILLER[: n % 9], f"{n}號鼎在{'很' * 20}遠處。", *FILLER[20:]])
+        return {"question": f"{n}號鼎在哪裡", "passage": passage, "answer": f"{'很' * 20}遠處"}
+
+    (tmp_path / "long.jsonl").write_text("\n".join(json.dumps(record(n)) for n in range(150)))
+    return preprocess(Location(sample_workspace), tmp_path / "long.jsonl")
+
+
+def test_an_epoch_has_its_shares_of_made_negatives(long_passages, tmp_path):
+    config = small_task(tmp_path, long_passages, *SETTINGS, "train.held_out=9").config
+    sampler = Sampler(long_passages.split("train"), config, seed=0)
+    pairs = [sampler._pair(row, start, 0) for row, start in sampler.epoch(0).tolist()]
+    is_own = [f"。{p.question.string[:-3]}" in f"。{p.passage.string}" for p in pairs]
+    assert np.mean([len(p.answers) for p in pairs]) == pytest.approx(0.7, abs=0.01)
+    assert np.mean(is_own) == pytest.approx(0.9, abs=0.01)
+    assert len(sampler.held_out) == 4
+    assert len(sampler.held_out_negatives()) == 8
+    assert not np.isin(sampler.epoch(0)[:, 0], sampler.held_out).any()
+
+
+def test_replay_draws_afresh_keeps_long_answers_and_resumes_exactly(
+    long_passages, sample_dataset, sample_workspace
+):
+    settings = [*SETTINGS, "train.distractors=0.3", "train.held_out=3", "train.batch_size=32"]
+    settings += ["model.unit=character", "model.simplify=true", "train.replay=0.2"]
+
+    def task(data):
+        replay = f"train.replay_data='{data}'"
+        return small_task(sample_workspace, sample_dataset, *settings, replay, checkpoint_seconds=0)
+
+    whole = fit(task(long_passages.id))
+    expected, sampler, own = (
+        outcome(whole.task.run),
+        whole.sampler,
+        len(sample_dataset.split("train")),
+    )
+    first, second = (set(rows[rows >= own]) for rows in (sampler.epoch(n)[:, 0] for n in (0, 1)))
+    assert len(first) == round(0.2 * len(sampler._positives))
+    assert first != second
+    assert not first & set(sampler.held_out)
+    assert whole.train_step.model.config.longest_answer == 22
+
+    whole.task.run.folder.remove()
+    with pytest.raises(Stop):
+        fit(whole.task, on_progress=stop_at(sampler.steps_per_epoch + 11))
+    assert outcome(fit(whole.task).task.run) == expected
+    with pytest.raises(InputError, match=f"whole id: '{long_passages.id}'"):
+        fit(task("long"))
