@@ -76,7 +76,12 @@ Set = Annotated[
 Workers = Annotated[
     int, typer.Option("--workers", min=1, metavar="N", help="Data-parallel workers for each run.")
 ]
-Rerun = Annotated[bool, typer.Option("--rerun", help="Discard what is there, and train afresh.")]
+Rerun = Annotated[
+    bool,
+    typer.Option(
+        "--rerun", help="Train afresh. An old result stays until its replacement is complete."
+    ),
+]
 CheckpointSeconds = Annotated[
     float,
     typer.Option(

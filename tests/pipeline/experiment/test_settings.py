@@ -57,12 +57,14 @@ ROWS = {
     },
     "targets": {
         "base": {},
+        "control": on(w_p=0, v_hat_p=0),
         **{target: on(**{target: 2e-4}) for target in ("w_p", "u_p", "u_hat_p")},
         **{target: on(**{target: 0.5e-4}) for target in ("v_hat_p1", "v_hat_p", "h_hat_p")},
         "adversarial": on(**BOTH),
     },
     "eps": {
         "base": {},
+        "control": on(w_p=0, v_hat_p=0),
         **{f"{t}@{e:g}": on(**{t: e}) for t in BOTH for e in (0.25e-4, 0.5e-4, 1e-4, 2e-4, 4e-4)},
     },
 }
@@ -114,7 +116,7 @@ def test_the_plus_grid_holds_the_preset_and_takes_back_each_of_its_options():
 def test_flags_choose_the_sweep():
     request = load_request("eps", 1, ["u_p,h_hat_p"], ["1e-3", "0.01"], "paper", None)
     names = [row.name for row in request.plan("data")[0].rows]
-    assert names == ["base", "u_p@0.001", "u_p@0.01", "h_hat_p@0.001", "h_hat_p@0.01"]
+    assert names == ["base", "control", "u_p@0.001", "u_p@0.01", "h_hat_p@0.001", "h_hat_p@0.01"]
 
 
 def test_settings_apply_in_order():
