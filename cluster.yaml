@@ -57,9 +57,12 @@ file_mounts:
 rsync_exclude: ["**/__pycache__"]
 
 setup_commands:
+  # Triton builds a launcher at first use, with a C compiler and Python's headers.
   - >-
-    python3 -c 'import ensurepip' ||
-    (sudo apt-get update && sudo apt-get -o DPkg::Lock::Timeout=600 install -y python3-venv)
+    (python3 -c 'import ensurepip' &&
+    echo '#include <Python.h>' | gcc -fsyntax-only -xc - $(python3-config --includes)) ||
+    (sudo apt-get update &&
+    sudo apt-get -o DPkg::Lock::Timeout=600 install -y python3-venv python3-dev gcc libc6-dev)
   - test -x ~/venv/bin/pip || python3 -m venv ~/venv
   - grep -qF venv/bin/activate ~/.bashrc || echo 'source ~/venv/bin/activate' >> ~/.bashrc
   - cd ~/a3net-pipeline && ~/venv/bin/pip install -q --no-cache-dir -c constraints.txt '.[aws]'
@@ -67,12 +70,15 @@ setup_commands:
 head_setup_commands: []
 worker_setup_commands: []
 
+# The image's library path holds CUDA libraries that would shadow those in PyTorch's wheel.
 head_start_ray_commands:
   - ray stop
   - >-
-    ulimit -n 65536;
+    ulimit -n 65536; unset LD_LIBRARY_PATH;
     ray start --head --port=6379 --num-cpus=0 --dashboard-host=127.0.0.1 --disable-usage-stats
     --autoscaling-config=~/ray_bootstrap_config.yaml
 worker_start_ray_commands:
   - ray stop
-  - ulimit -n 65536; ray start --address=$RAY_HEAD_IP:6379 --disable-usage-stats
+  - >-
+    ulimit -n 65536; unset LD_LIBRARY_PATH;
+    ray start --address=$RAY_HEAD_IP:6379 --disable-usage-stats

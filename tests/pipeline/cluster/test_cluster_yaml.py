@@ -1,6 +1,8 @@
 """cluster.yaml passes Ray's validation, and avoids the defaults that validation lets through."""
 
 import re
+import shutil
+import subprocess
 
 import botocore.session
 import pytest
@@ -75,3 +77,34 @@ def test_every_node_installs_the_project_pinned_and_nothing_else(config, role):
 
 def test_mounted_files_exist(config):
     assert [path for path in config["file_mounts"].values() if not (PROJECT / path).exists()] == []
+
+
+def on_a_node(command, folder, **programs):
+    """What `command` prints in a shell where each of `programs` is the script given."""
+    for name, script in programs.items():
+        (folder / name).write_text(f"#!/bin/sh\n{script}\n")
+        (folder / name).chmod(0o755)
+    env = {"PATH": f"{folder}:/usr/bin:/bin", "LD_LIBRARY_PATH": "/usr/local/cuda/lib64"}
+    return subprocess.run(["bash", "-c", command], env=env, capture_output=True, text=True).stdout
+
+
+@pytest.mark.parametrize("role", ["head", "worker"])
+def test_ray_starts_without_the_images_library_path(config, role, tmp_path):
+    start = config[f"{role}_start_ray_commands"][-1]
+    assert on_a_node(start, tmp_path, ray='echo "$1 ${LD_LIBRARY_PATH-unset}"') == "start unset\n"
+
+
+@pytest.mark.skipif(not shutil.which("gcc", path="/usr/bin"), reason="needs gcc")
+@pytest.mark.parametrize("missing", [None, "compiler", "headers", "venv"])
+def test_set_up_installs_what_triton_needs_unless_it_is_there(config, missing, tmp_path):
+    if missing != "headers":
+        (tmp_path / "Python.h").touch()
+    programs = {
+        "sudo": 'echo "$@"',
+        "python3": f"exit {int(missing == 'venv')}",
+        "python3-config": f"echo -I{tmp_path}",
+        **({"gcc": "exit 127"} if missing == "compiler" else {}),
+    }
+    installed = on_a_node(config["worker_setup_commands"][0], tmp_path, **programs).split()
+    wanted = {"gcc", "libc6-dev", "python3-dev", "python3-venv"}
+    assert wanted <= set(installed) if missing else installed == []
