@@ -1,6 +1,10 @@
 """The machines that Ray has now, and those that its autoscaler can add."""
 
+import os
+import re
+import time
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,8 +14,10 @@ import ray
 import yaml
 
 from pipeline.cluster.private import private_folder
+from pipeline.console import warn
 
 _HEAD = "node:__internal_head__"
+_REFUSAL = re.compile(r"Failed to launch \d+ nodes of type (\S+): (.+)")
 
 
 @dataclass(frozen=True)
@@ -24,8 +30,7 @@ class Node:
 def supply() -> list[Node]:
     """Every node that the cluster can have at once."""
     alive = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-    on_head = ray.remote(num_cpus=0, resources={_HEAD: 0.001})(_autoscaler_config)
-    config = None if private_folder() else ray.get(on_head.remote())
+    config = None if private_folder() else ray.get(_on_head(_autoscaler_config))
     workers = [_node(resources) for resources in alive if _HEAD not in resources]
     return [*map(_node, alive), *startable(config or {}, workers)]
 
@@ -49,12 +54,38 @@ def _node(resources: dict[str, float], running: bool = True) -> Node:
     return Node(int(resources.get("CPU", 0)), int(resources.get("GPU", 0)), running)
 
 
-def _autoscaler_config() -> dict[str, Any] | None:
-    """Ray publishes no node types, but its autoscaler's command line names their file."""
-    gcs_port = ray.get_runtime_context().gcs_address.rpartition(":")[2]
+def show_refused_launches() -> None:
+    """Until the driver disconnects, say why the cloud gives the autoscaler no machine."""
+    _on_head(_follow_autoscaler_log)
+
+
+def _on_head(function: Callable[[], Any]) -> ray.ObjectRef:
+    return ray.remote(num_cpus=0, resources={_HEAD: 0.001})(function).remote()
+
+
+def _autoscaler_file(flag: str) -> Path | None:
+    """Ray publishes neither its node types nor its log, but the autoscaler's flags name both."""
+    port = ray.get_runtime_context().gcs_address.rpartition(":")[2]
     for process in psutil.process_iter(["cmdline"]):
         flags = dict(word.partition("=")[::2] for word in process.info["cmdline"] or [])
-        path = flags.get("--autoscaling-config")
-        if path and flags.get("--gcs-address", "").endswith(f":{gcs_port}"):
-            return yaml.safe_load(Path(process.cwd(), Path(path).expanduser()).read_text())
+        if "--autoscaling-config" in flags and flags.get("--gcs-address", "").endswith(f":{port}"):
+            return Path(process.cwd(), Path(flags[flag]).expanduser())
     return None
+
+
+def _autoscaler_config() -> dict[str, Any] | None:
+    return (path := _autoscaler_file("--autoscaling-config")) and yaml.safe_load(path.read_text())
+
+
+def _follow_autoscaler_log() -> None:
+    """The autoscaler's status and events leave the cause out. What a task prints is relayed."""
+    if not (folder := _autoscaler_file("--logs-dir")):
+        return
+    shown = set()
+    with (folder / "monitor.log").open(errors="replace") as log:
+        log.seek(0, os.SEEK_END)
+        while True:
+            for kind, cause in set(_REFUSAL.findall(log.read())) - shown:
+                shown.add((kind, cause))
+                warn(f"The autoscaler could not start a {kind} node, and keeps trying: {cause}")
+            time.sleep(1)

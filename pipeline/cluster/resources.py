@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from a3net.errors import InputError
-from a3net.nn.devices import check_device
+from a3net.nn.devices import check_device, cuda_problem, find_device
 from pipeline.cluster.nodes import Node, supply
 from pipeline.cluster.private import private_folder
 from pipeline.console import say, warn
@@ -29,16 +29,18 @@ class Placement:
 def plan(device: str, workers: int, trials: int = 1, trials_per_gpu: int = 1) -> Placement:
     """Fit `trials` runs of `workers` workers each onto the connected Ray, or say why not."""
     nodes = supply()
-    if private_folder() and device != "cpu" and nodes[0].gpus and not _torch_has_cuda():
-        warn("This machine has a GPU that this build of PyTorch cannot use. Install a CUDA build.")
-        nodes = [Node(nodes[0].cpus, gpus=0)]
+    if private_folder() and device == "cuda":
+        find_device(device)
+    elif private_folder() and device == "auto" and nodes[0].gpus and (problem := cuda_problem()):
+        warn(f"The GPU is not used. {problem}")
+        device = "cpu"
     placement = fit(nodes, device, workers, trials, trials_per_gpu)
     wanted = placement.concurrent * workers
     ready = _places([node for node in nodes if node.running], placement.cpus, placement.gpus)
     if ready < wanted:
         say(
             f"Waiting for the autoscaler: there is room for {ready} of {wanted} workers now. "
-            "New nodes take some minutes; `ray status` on the head shows how far they are."
+            "New nodes take some minutes; `ray monitor cluster.yaml` shows how far they are."
         )
     return placement
 
@@ -95,9 +97,3 @@ def _places(nodes: list[Node], cpus: int, gpus: float) -> int:
 def _has(count: int) -> str:
     place = "this machine has {}" if private_folder() else "the cluster has {} at its largest"
     return place.format(count or "none")
-
-
-def _torch_has_cuda() -> bool:
-    import torch
-
-    return torch.cuda.is_available()
