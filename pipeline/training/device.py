@@ -3,9 +3,15 @@
 import ctypes
 import platform
 import sys
+import warnings
 from pathlib import Path
 
 import torch
+
+from a3net.nn.devices import find_device
+from a3net.nn.kernels import backend
+from a3net.nn.kernels.gpu.check import FALLBACKS
+from pipeline.training.distributed import ProcessGroup
 
 # glibc's M_TRIM_THRESHOLD, M_TOP_PAD (which keeps a thread's heaps) and M_MMAP_THRESHOLD.
 _MALLOC_SETTINGS = {-1: 1 << 30, -2: 128 << 20, -3: 32 << 20}
@@ -16,9 +22,29 @@ def prepare_device(kind: str, threads: int) -> torch.device:
     # TF32 would round the paper's perturbations away.
     torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
     _keep_freed_memory()
-    if kind == "cuda":
-        return torch.device("cuda", torch.cuda.current_device())
-    return torch.device(kind)
+    device = find_device(kind)
+    if device.type == "cuda":
+        device = torch.device("cuda", torch.cuda.current_device())
+        check_kernels(device)
+    return device
+
+
+def check_kernels(device: torch.device) -> None:
+    """Print a fallback's warning ourselves, since `ray up` exports PYTHONWARNINGS=ignore."""
+    with warnings.catch_warnings(record=True, action="always", category=RuntimeWarning) as caught:
+        backend(torch.empty(0, device=device))
+    for warning in caught:
+        print(f"Warning: {warning.message}", file=sys.stderr)
+
+
+def describe_kernels(device: torch.device, group: ProcessGroup) -> dict[str, str | None]:
+    """The kernels that the ranks use, and why any of them fell back. Every rank must call it."""
+    name = backend(torch.empty(0, device=device)).NAME
+    names, causes = zip(*group.all_gather((name, FALLBACKS.get(device))), strict=True)
+    return {
+        "kernels": ", ".join(dict.fromkeys(names)),
+        "kernel_fallback": "; ".join(dict.fromkeys(filter(None, causes))) or None,
+    }
 
 
 def describe_device(device: torch.device) -> str:

@@ -1,6 +1,8 @@
 """Whatever is wrong with the Triton kernels, the reference takes over, and says so."""
 
+import functools
 import sys
+import warnings
 from types import SimpleNamespace
 
 import pytest
@@ -8,9 +10,17 @@ import torch
 
 import a3net.nn.kernels.gpu
 from a3net.nn.kernels import backend, reference
-from a3net.nn.kernels.gpu.check import checked_kernels
+from a3net.nn.kernels.gpu.check import FALLBACKS, checked_kernels
+from pipeline.training.device import check_kernels, describe_kernels
 
 CPU = torch.device("cpu")
+
+
+@pytest.fixture(autouse=True)
+def no_trace():
+    """Later trainings in this process must not record these tests' fallbacks."""
+    yield
+    FALLBACKS.pop(CPU, None)
 
 
 def install(monkeypatch, **changes):
@@ -69,3 +79,17 @@ def test_the_switch_skips_the_kernels_quietly(monkeypatch):
     install(monkeypatch, sru=crash)
     monkeypatch.setenv("A3NET_TRITON", "0")
     assert checked_kernels(CPU) is reference
+
+
+def test_a_fallback_on_another_rank_is_recorded_and_a_worker_prints_its_own(monkeypatch, capsys):
+    install(monkeypatch, sru=crash)
+    monkeypatch.setattr("a3net.nn.kernels._fused", functools.cache(checked_kernels))
+    with warnings.catch_warnings(action="ignore"):  # as `ray up` sets it
+        check_kernels(CPU)
+    assert "FAILED THEIR CHECK" in capsys.readouterr().err
+
+    rank_one = SimpleNamespace(all_gather=lambda own: [("triton", None), own, own])
+    assert describe_kernels(CPU, rank_one) == {
+        "kernels": f"triton, {reference.NAME}",
+        "kernel_fallback": "RuntimeError: no C compiler",
+    }

@@ -18,10 +18,14 @@ from a3net.nn.packing import Packing
 _LENGTHS = 1, 19, 2, 7
 _WIDTH = 130  # more than one block of features, and the last one partly empty
 
+# Why each card that runs the reference does so.
+FALLBACKS: dict[torch.device, str] = {}
+
 
 def checked_kernels(device: torch.device) -> Kernels:
     """The Triton kernels if they work on `device`; otherwise the reference, with a warning."""
     if os.environ.get("A3NET_TRITON") == "0":
+        FALLBACKS[device] = "A3NET_TRITON=0 is set."
         return reference
     try:
         from a3net.nn.kernels.gpu import operators as kernels
@@ -30,11 +34,12 @@ def checked_kernels(device: torch.device) -> Kernels:
         with ThreadPoolExecutor(1) as thread:
             thread.submit(_compare, kernels, device).result()
     except Exception as error:
+        FALLBACKS[device] = f"{type(error).__name__}: {error}"
         warnings.warn(
             f"THE FUSED GPU KERNELS FAILED THEIR CHECK ON {device}. Plain PyTorch runs instead: "
             "it is correct, but far slower. The kernels need a C compiler, Python's headers and "
             "the Triton that matches your PyTorch. A3NET_TRITON=0 skips them and this warning. "
-            f"The cause: {type(error).__name__}: {error}",
+            f"The cause: {FALLBACKS[device]}",
             RuntimeWarning,
             stacklevel=2,
         )
