@@ -13,22 +13,57 @@ from a3net.nn.packing import Packing
 from a3net.text.characters import ramps
 from a3net.text.pairs import Pair
 
+_ALIGNMENT = 64  # bytes; enough for any type, and for vector loads
+
 
 @dataclass(frozen=True)
 class Batch:
-    """A model's batch is a frozen dataclass of tensors that extends this. It may nest others."""
+    """A model's batch is a frozen dataclass of tensors that extends this. It may nest other
+    dataclasses, lists, tuples and dicts."""
 
     def redrawn(self, number: int) -> Self:
         """The same examples under the hashed dropout masks and noise of a later pass."""
         return _map(self, Packing, lambda rows: rows.salted(derive(rows.salt, number)))
 
     def pin_memory(self) -> Self:
-        return _map(self, Tensor, Tensor.pin_memory)
+        """With all tensors in one pinned buffer, ready for `to`."""
+        return self._in_buffer(self._gather(pinned=True))
 
     def to(self, device: torch.device) -> Self:
+        """One copy moves all tensors, and the host does not wait for it."""
         if device.type == "cpu":
             return self
-        return _map(self, Tensor, lambda tensor: tensor.to(device, non_blocking=True))
+        buffer = getattr(self, "_buffer", None)
+        if buffer is None:
+            buffer = self._gather(pinned=device.type == "cuda")
+        return self._in_buffer(buffer.to(device, non_blocking=True))
+
+    def _layout(self) -> tuple[dict[Tensor, int], int]:
+        """The byte at which each tensor starts in a buffer, and the buffer's size."""
+        tensors: dict[Tensor, Tensor] = {}  # each once, however often the batch holds it
+        _map(self, Tensor, lambda tensor: tensors.setdefault(tensor, tensor))
+        starts, end = {}, 0
+        for tensor in tensors:
+            starts[tensor] = end
+            end += tensor.nbytes + -tensor.nbytes % _ALIGNMENT
+        return starts, end
+
+    def _gather(self, pinned: bool) -> Tensor:
+        starts, size = self._layout()
+        buffer = torch.empty(size, dtype=torch.uint8, pin_memory=pinned)
+        for tensor, start in starts.items():
+            _view(buffer, start, tensor).copy_(tensor)
+        return buffer
+
+    def _in_buffer(self, buffer: Tensor) -> Self:
+        views = {x: _view(buffer, start, x) for x, start in self._layout()[0].items()}
+        batch = _map(self, Tensor, views.__getitem__)
+        object.__setattr__(batch, "_buffer", buffer)  # not a field, so a changed batch loses it
+        return batch
+
+
+def _view(buffer: Tensor, start: int, like: Tensor) -> Tensor:
+    return buffer[start : start + like.nbytes].view(like.dtype).view(like.shape)
 
 
 def _map(value: Any, leaf: type, change: Callable[[Any], Any]) -> Any:
@@ -37,6 +72,10 @@ def _map(value: Any, leaf: type, change: Callable[[Any], Any]) -> Any:
     if is_dataclass(value) and not isinstance(value, type):
         parts = {f.name: _map(getattr(value, f.name), leaf, change) for f in fields(value)}
         return replace(value, **parts)
+    if type(value) in (list, tuple):
+        return type(value)(_map(part, leaf, change) for part in value)
+    if type(value) is dict:
+        return {key: _map(part, leaf, change) for key, part in value.items()}
     return value
 
 

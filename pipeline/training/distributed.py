@@ -1,5 +1,6 @@
 """The process group of a run. A lone worker is one too, so the loop has no special case."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
@@ -41,6 +42,19 @@ class ProcessGroup:
             parts = flat.split([tensor.numel() for tensor in tensors])
             sums = [part.view_as(tensor) for part, tensor in zip(parts, tensors, strict=True)]
             torch._foreach_copy_(tensors, sums)
+
+    def reduce_gradients(self, parameters: Sequence[Tensor], loss: Tensor) -> Tensor:
+        """Sum the gradients and `loss` over the workers, and return that loss. The sum is taken in
+        place in one flat buffer, of which the gradients become views."""
+        if self.size == 1:
+            return loss
+        gradients = [p.new_zeros(p.shape) if p.grad is None else p.grad for p in parameters]
+        flat = torch.cat([tensor.flatten() for tensor in (loss, *gradients)])
+        dist.all_reduce(flat)
+        total, *parts = flat.split([1, *(parameter.numel() for parameter in parameters)])
+        for parameter, part in zip(parameters, parts, strict=True):
+            parameter.grad = part.view_as(parameter)
+        return total[0]
 
     def all_gather(self, value: T) -> list[T]:
         """Every worker's value, by rank."""

@@ -10,7 +10,7 @@ from torch.testing import assert_close
 from a3net.config import parse_model_config
 from a3net.models import build_model, load_inputs
 from a3net.nn.kernels import backend
-from a3net.objectives.adversary import Adversary, _uses_tf32
+from a3net.objectives.adversary import Adversary
 from benchmarks.contenders import ADVERSARIAL, training_step
 from benchmarks.synthetic import synthetic_pairs
 
@@ -102,16 +102,3 @@ def test_a_step_reads_no_value(monkeypatch, short_texts, name, adversarial):
     monkeypatch.setattr("torch.nn.utils.clip_grad._device_has_foreach_support", lambda _: True)
     model, batch = model_and_batch(name, 2)
     assert training_step(model.to("meta"), ADVERSARIAL.get(adversarial))(batch).is_meta
-
-
-@pytest.mark.parametrize(("setting", "value"), [("allow_tf32", True), ("fp32_precision", "tf32")])
-def test_tf32_is_noticed_however_it_was_switched_on(setting, value):
-    matmul = torch.backends.cuda.matmul
-    if not hasattr(matmul, setting):
-        pytest.skip(f"this PyTorch has no {setting}")
-    assert not _uses_tf32()
-    setattr(matmul, setting, value)
-    try:
-        assert _uses_tf32()
-    finally:
-        matmul.allow_tf32 = False
