@@ -28,10 +28,10 @@ test-cluster: .venv/.installed-dev
 benchmark: .venv/.installed-bench
 	$(BIN)/python -m benchmarks "$(DATA)" $(FLAGS)
 
-# Uses $(PYTHON) as it is, since GPU machines come with their own PyTorch. See docs/gpu.md.
+# make gpu DATA=dir    tests and times a card, and writes gpu.json. See docs/gpu.md.
+# Uses $(PYTHON) as it is, since GPU machines come with their own PyTorch.
 gpu:
-	$(PYTHON) -m pytest --confcutdir=tests/gpu tests/gpu
-	$(PYTHON) -m benchmarks.gpu
+	$(PYTHON) -m benchmarks.gpu $(if $(DATA),"$(DATA)") $(FLAGS)
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'

@@ -11,7 +11,7 @@ from a3net.config import A3NetConfig
 from a3net.models.a3net import A3Net
 from a3net.models.character_inputs import FeatureInputs
 from a3net.nn.layers import BiSRU
-from benchmarks import contest, gpu
+from benchmarks import contest, gpu_step
 from benchmarks.peers import PaddedA3Net
 from benchmarks.synthetic import synthetic_pairs
 
@@ -48,8 +48,8 @@ def test_useful_flops_at_the_papers_sizes():
 
 def test_the_gpu_benchmark_runs_on_the_cpu(monkeypatch, short_texts):
     monkeypatch.setitem(contest._PRODUCTS, "cpu", [(8, 8, 8)])
-    result = json.loads(json.dumps(gpu.measure(torch.device("cpu"), 1, 2, SMALL)))
+    result = json.loads(json.dumps(gpu_step.measure(torch.device("cpu"), 1, 2, SMALL)))
     figures = result["sorted"]
     assert figures["speedup"]["lstm"] == figures["seconds"]["lstm"] / figures["seconds"]["ours"]
     assert result["launches"] == dict.fromkeys(figures["seconds"], 0)
-    assert "Speed against nn.LSTM, packed" in gpu.report(result)
+    assert "Speed against nn.LSTM, packed" in gpu_step.report(result)
