@@ -1,8 +1,8 @@
 """`submit` and `logs`: run another command on a cluster, and follow it."""
 
 import os
-import sys
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -17,7 +17,10 @@ if TYPE_CHECKING:
 
 DASHBOARD = "http://127.0.0.1:8265"
 # Options whose value, like any argument, may be a file or folder that must travel with the job.
-INPUTS = {"--train", "--validation", "--test", "--lexicon", "--preset", "--grid", "--init"}
+INPUTS = {
+    *("--train", "--validation", "--test", "--open", "--document", "--lexicon"),
+    *("--preset", "--grid", "--init", "--plugin"),
+}
 OUTPUTS = {"--workspace", "--out", "--export"}
 ONLY_HERE = {"submit", "logs", "ui"}
 
@@ -60,7 +63,7 @@ def submit(
     if as_json:
         print_json({"job": job, "exit_status": status})
     elif not follow:
-        print(job)
+        _write(f"{job}\n")
     raise typer.Exit(status or 0)
 
 
@@ -78,7 +81,7 @@ def logs(
     job = jobs.find(job)
     if follow:
         raise typer.Exit(_follow(jobs, job, as_json=False))
-    sys.stdout.write(jobs.log(job))
+    _write(jobs.log(job))
 
 
 def prepare(program: Any, command: list[str]) -> tuple[list[str], dict[str, Path]]:
@@ -138,12 +141,20 @@ def _is_local_input(option: str | None, value: str) -> bool:
 def _follow(jobs: "Jobs", job: str, as_json: bool) -> int:
     from pipeline.console import say
 
-    stream = sys.stderr if as_json else sys.stdout
     try:
-        return jobs.follow(job, lambda text: print(text, end="", file=stream, flush=True))
+        return jobs.follow(job, partial(_write, to_stderr=as_json))
     except KeyboardInterrupt:
         say(f"\nThe job goes on. {_ways_on(jobs, job)}")
         return 130
+
+
+def _write(text: str, to_stderr: bool = False) -> None:
+    from pipeline.console import printable, say, write_stdout
+
+    if to_stderr:
+        say(text.removesuffix("\n"))
+    else:
+        write_stdout(printable(text, keep="\n\t"))
 
 
 def _ways_on(jobs: "Jobs", job: str) -> str:

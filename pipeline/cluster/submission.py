@@ -25,7 +25,7 @@ from pipeline.console import warn
 
 # What the Jobs API accepts in one request.
 LARGEST_UPLOAD = 100 * 2**20
-_FORWARDED = ("A3NET_WORKSPACE", "A3NET_RAY_LOGS", "MLFLOW_TRACKING_URI")
+_FORWARDED = ("A3NET_", "MLFLOW_TRACKING_URI")
 _JOB_ENVIRONMENT = {
     "A3NET_ADDRESS": "auto",
     "PYTHONUNBUFFERED": "1",
@@ -56,7 +56,7 @@ class Jobs:
 
         `inputs` maps paths in the job's folder to the files or folders here that they copy.
         """
-        forwarded = {name: os.environ[name] for name in _FORWARDED if name in os.environ}
+        forwarded = {name: os.environ[name] for name in os.environ if name.startswith(_FORWARDED)}
         code = {folder.name: folder for folder in package_folders()}
         with tempfile.TemporaryDirectory() as folder:
             archive = _pack(Path(folder, "job.zip"), code | dict(inputs))
@@ -66,7 +66,7 @@ class Jobs:
                     entrypoint=shlex.join(["python", "-m", "jobs", *arguments]),
                     runtime_env={
                         "working_dir": str(archive),
-                        "env_vars": _JOB_ENVIRONMENT | s3_settings() | forwarded,
+                        "env_vars": forwarded | s3_settings() | _JOB_ENVIRONMENT,
                     },
                 )
 

@@ -1,6 +1,7 @@
 """What `submit` settles before it reaches a cluster."""
 
 import os
+import re
 import zipfile
 
 import pytest
@@ -8,7 +9,7 @@ import typer.main
 
 from a3net.errors import InputError
 from jobs.cli import app
-from jobs.commands.submit import prepare
+from jobs.commands.submit import INPUTS, ONLY_HERE, OUTPUTS, prepare
 from pipeline.cluster import submission
 
 S3 = ["--workspace", "s3://bucket/work"]
@@ -31,6 +32,27 @@ def test_inputs_travel_and_names_that_look_like_them_do_not(program, tmp_path):
         *("--name", "data", *S3),
     ]
     assert inputs == {"inputs/1/data": tmp_path / "data", "inputs/2/words": tmp_path / "words"}
+
+
+def test_each_value_of_a_repeated_option_travels_even_under_one_name(program, tmp_path):
+    for folder in "ab":
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "train.json").touch()
+    command = ["preprocess", "--train", "a/train.json", "--train=b/train.json", *S3]
+    arguments, inputs = prepare(program, command)
+    assert arguments[1:5] == ["--train", "inputs/1/train.json", "--train", "inputs/2/train.json"]
+    assert list(inputs.values()) == [tmp_path / "a/train.json", tmp_path / "b/train.json"]
+
+
+def test_every_option_that_names_a_file_is_known_as_an_input_or_an_output(program):
+    names_a_file = {
+        parameter.opts[0]
+        for name, command in program.commands.items()
+        for parameter in command.params
+        if name not in ONLY_HERE and parameter.param_type_name == "option"
+        if re.search("FILE|FOLDER|DIR|PATH|MODEL", parameter.metavar or parameter.type.name.upper())
+    }
+    assert names_a_file - INPUTS == OUTPUTS
 
 
 def test_a_path_that_is_not_here_is_left_for_the_cluster(program):
