@@ -53,6 +53,7 @@ class Host:
         _install_ray_at_a_plain_path(disk)
         self.env = {
             "PATH": f"/tmp/bin:{Path(sys.executable).parent}:{os.environ['PATH']}",
+            "PYTHONPATH": str(PROJECT),  # this checkout, whichever one is installed
             "HOME": HOME,
             "LANG": "C.UTF-8",
             "RAY_USAGE_STATS_ENABLED": "0",
