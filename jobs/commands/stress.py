@@ -18,17 +18,24 @@ def stress(
     split: options.Split = None,
     device: options.Device = "auto",
     workspace: options.Workspace = options.DEFAULT_WORKSPACE,
+    address: options.Address = None,
     as_json: options.Json = False,
 ) -> None:
     """Score a model under the paper's perturbation, noise, typos and distractors."""
     from jobs.recipes import parse_epsilons
-    from pipeline.evaluation.stress import EPSILONS, StressTest
+    from pipeline.evaluation.stress import StressTest
+    from pipeline.evaluation.stress_examples import EPSILONS, examples_of_file
     from pipeline.experiment.model_folders import find_model, open_model
     from pipeline.storage import Location
+    from pipeline.tuning.stress_tasks import stress_on_cluster
 
     values = parse_epsilons(epsilons) or EPSILONS
-    loaded = open_model(find_model(Location(workspace), model), device)
-    result = StressTest.of_file(file, split, lexicon, seed).measure(loaded, values)
+    loaded = open_model(find_model(Location(workspace), model), "cpu" if address else device)
+    examples, word_lists = examples_of_file(file, split, lexicon)
+    if address:
+        result = stress_on_cluster(loaded, examples, word_lists, device, address, values, seed)
+    else:
+        result = StressTest(examples, word_lists, seed).measure(loaded, values)
     if as_json:
         print_json(result)
         return

@@ -3,16 +3,13 @@
 import random
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 import numpy as np
 import torch
 from rich.progress import track
 
-from a3net.errors import InputError
 from a3net.inference.reading import Reading, read
 from a3net.models.base import Model
 from a3net.nn.batch import Batch
@@ -20,26 +17,13 @@ from a3net.objectives.adversary import Adversary
 from a3net.scoring import Lexicon, score
 from a3net.text.pairs import Pair
 from a3net.text.segmentation import segment
-from pipeline.console import messages, say, warn
-from pipeline.data.dataset import KINDS as PASSAGE_KINDS
-from pipeline.data.dataset import Dataset
+from pipeline.console import messages
 from pipeline.data.occurrences import find_occurrences
 from pipeline.evaluation.perturbations import KINDS, perturb
 from pipeline.evaluation.predictions import given_answers
-from pipeline.evaluation.score import choose_split, find_lexicon
-from pipeline.experiment.model_folders import open_model
-from pipeline.experiment.runs import Run
-from pipeline.ingest import ReadLog, find_source, read_questions
+from pipeline.evaluation.stress_examples import EPSILONS, Example
 
-EPSILONS = (1e-4, 1e-3, 1e-2, 3e-2, 1e-1)
 _TARGETS = ("w_p", "v_hat_p")  # the paper's; a model that has neither is attacked on its first
-
-
-@dataclass(frozen=True)
-class Example:
-    question: str
-    passage: str
-    answers: Sequence[str]
 
 
 class StressTest:
@@ -58,22 +42,6 @@ class StressTest:
             rng = random.Random(f"{seed} {kind}")
             texts = (perturb(kind, e.question, e.passage, e.answers, rng, others) for e in examples)
             self._changed[kind] = list(map(Pair, questions, map(segment, texts)))
-
-    @classmethod
-    def of_file(cls, path: Path, split: str | None, lexicon: Path | None, seed: int) -> Self:
-        """On a file's positive passages."""
-        source, log = find_source(path), ReadLog()
-        examples = [
-            Example(question.text, passage.text, passage.answers)
-            for question in read_questions(choose_split(source, split, path), log)
-            for passage in question.passages
-            if passage.kind == "positive"
-        ]
-        for message in log.warnings():
-            warn(message)
-        if not examples:
-            raise InputError(f"{path} has no passage that is labelled with its answer.")
-        return cls(examples, find_lexicon(lexicon, path, source), seed)
 
     def measure(self, model: Model, epsilons: Sequence[float] = EPSILONS) -> dict[str, Any]:
         conditions: list[tuple[str, float | None]] = [("clean", None)]
@@ -105,23 +73,6 @@ class StressTest:
         return read(model, self._clean, around=partial(_attacked, model, adversary))
 
 
-def stress_runs(runs: Sequence[Run], dataset: Dataset) -> None:
-    """Give each finished run that lacks one a `stress.json`, for the report."""
-    runs = [run for run in runs if run.done and run.read("stress") is None]
-    if not runs:
-        return
-    name = "test" if "test" in dataset.splits else "validation"
-    split = dataset.split(name)
-    positives = split.table.filter(split.kinds == PASSAGE_KINDS.index("positive"))
-    rows = positives.select(["question", "passage", "answers"]).to_pylist()
-    if not rows:
-        return
-    say(f"Measuring the robustness of {len(runs)} models.")
-    test = StressTest([Example(**row) for row in rows], dataset.lexicon())
-    for run in runs:
-        run.write("stress", {"split": name, **test.measure(open_model(run.model, "auto"))})
-
-
 def _occurrences(example: Example) -> np.ndarray:
     return np.array(find_occurrences(example.passage, example.answers), np.int32).reshape(-1, 2)
 
@@ -129,5 +80,14 @@ def _occurrences(example: Example) -> np.ndarray:
 @contextmanager
 def _attacked(model: Model, adversary: Adversary, batch: Batch) -> Iterator[None]:
     model.requires_grad_(False)  # only the targets' gradients are wanted
-    with torch.enable_grad(), adversary.perturbed(lambda: model.loss(batch).sum()), torch.no_grad():
-        yield
+    # cuDNN's LSTM has no backward pass in evaluation mode.
+    with_cudnn, torch.backends.cudnn.enabled = torch.backends.cudnn.enabled, False
+    try:
+        with (
+            torch.enable_grad(),
+            adversary.perturbed(lambda: model.loss(batch).sum()),
+            torch.no_grad(),
+        ):
+            yield
+    finally:
+        torch.backends.cudnn.enabled = with_cudnn

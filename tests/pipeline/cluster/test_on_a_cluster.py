@@ -2,10 +2,11 @@
 
 import json
 import shutil
+from collections import Counter
 
 import pytest
 
-from tests.hosts import HOME, PROJECT, Host, needs_hosts
+from tests.hosts import HOME, PROJECT, Host, needs_hosts, wait_until
 
 pytestmark = needs_hosts
 
@@ -16,7 +17,7 @@ AUTOSCALER = {
     "idle_timeout_minutes": 10,
     "provider": {
         "type": "external",
-        "module": "ray.autoscaler._private.fake_multi_node.node_provider.FakeMultiNodeProvider",
+        "module": "provider.Provider",
         "use_node_id_as_ip": True,
         "disable_node_updaters": True,
         "disable_launch_config_check": True,
@@ -40,6 +41,18 @@ AUTOSCALER = {
     "head_start_ray_commands": [],
     "worker_start_ray_commands": [],
 }
+# Ray's stand-in for a cloud, which refuses as Ray's AWS provider does while a file exists.
+PROVIDER = """
+import os
+from ray.autoscaler._private.fake_multi_node.node_provider import FakeMultiNodeProvider
+from ray.autoscaler.node_launch_exception import NodeLaunchException
+
+class Provider(FakeMultiNodeProvider):
+    def create_node_with_resources_and_labels(self, *request):
+        if os.path.exists(os.path.expanduser("~/no-quota")):
+            raise NodeLaunchException("MaxSpotInstanceCountExceeded", "Too many.", None)
+        super().create_node_with_resources_and_labels(*request)
+"""
 PLANNER = """
 import json, ray
 from a3net.errors import InputError
@@ -62,8 +75,10 @@ with ray_session(Location("s3://never-opened"), "auto"):
 with ray_session(Location("shared"), "auto"):
     trial = ray.remote(num_cpus=placement.cpus, num_gpus=placement.gpus)(on_head)
     found["on_head"] = ray.get(trial.remote())
-print(json.dumps(found | vars(placement)))
+print(json.dumps(found | vars(placement)), file=open("found.json", "w"), flush=True)
 """
+# The driver alone gets a disk of its own at the path `work`.
+OWN_DISK = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none work && exec "$@"', "-"]
 OPEN_SESSION = """
 import sys
 from a3net.errors import InputError
@@ -81,11 +96,13 @@ except InputError as error:
 def head(tmp_path_factory):
     with Host(tmp_path_factory.mktemp("cluster") / "head", {"RAY_AUTH_TOKEN": "a" * 64}) as host:
         (host.home / "ray_bootstrap_config.yaml").write_text(json.dumps(AUTOSCALER))
+        (host.home / "provider.py").write_text(PROVIDER)
         host.run(
             *("ray", "start", "--head", "--num-cpus=1", "--object-store-memory=100000000"),
             "--autoscaling-config=~/ray_bootstrap_config.yaml",
             env={
                 "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+                "PYTHONPATH": f"{PROJECT}:{HOME}",
                 "RAY_FAKE_CLUSTER": "1",
                 "RAY_enable_autoscaler_v2": "1",
                 "RAY_CLOUD_INSTANCE_ID": HEAD_ID,
@@ -98,21 +115,42 @@ def head(tmp_path_factory):
 
 
 def test_auto_counts_gpus_that_are_yet_to_start_and_spares_the_head(head):
-    result = head.run("python", "-c", PLANNER)
-    found = json.loads(result.stdout)
+    no_quota, result = head.home / "no-quota", head.home / "found.json"
+    no_quota.touch()
+    log = head.start("python", "-c", PLANNER)
+    refusal = "could not start a gpu node, and keeps trying: Node Launch Exception (MaxSpotInstance"
+    wait_until(lambda: refusal in log.read_text(), "the cause of the refusal", 120)
+    no_quota.unlink()
+    found = json.loads(wait_until(lambda: result.exists() and result.read_text(), "a node", 120))
+    assert log.read_text().count(refusal) == 1
     assert found["gpus_at_first"] == 0
     assert (found["device"], found["gpus"], found["concurrent"]) == ("cuda", 1, 2)
     assert found["on_head"] is False
     assert "the cluster has 2 at its largest" in found["refusal"]
-    assert "Waiting for the autoscaler: there is room for 0 of 2 workers" in result.stderr
-    assert f"to check that it shares {HOME}/shared" in result.stderr
+    assert "Waiting for the autoscaler: there is room for 0 of 2 workers" in log.read_text()
+    assert f"to check that it shares {HOME}/shared" in log.read_text()
+
+
+def test_doctor_starts_a_second_worker_and_names_each_nodes_problems(head):
+    (head.home / "work").mkdir(exist_ok=True)
+    command = ["a3net-pipeline", "doctor", "--address", "auto", "--workspace", "work", "--json"]
+    result = head.run(*OWN_DISK, *command, check=False)
+    assert result.returncode == 1, result.stderr
+    found = Counter((row["check"], row["ok"]) for row in json.loads(result.stdout)["checks"])
+    assert found == {
+        ("start", True): 1,
+        **{(check, True): 3 for check in ("versions", "kernels", "all-reduce")},
+        ("card", True): 1,
+        ("card", False): 2,
+        ("workspace", False): 3,
+    }, result.stdout
+    for message in "Yet Ray counts 1", "gloo between 3 workers", "does not see the driver's":
+        assert message in result.stdout
 
 
 def test_a_folder_that_other_nodes_do_not_see_is_refused(head):
-    (head.home / "work").mkdir()
-    # The driver alone gets a disk of its own at that path.
-    own_disk = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none work && exec "$@"', "-"]
-    result = head.run(*own_disk, "python", "-c", OPEN_SESSION, "auto")
+    (head.home / "work").mkdir(exist_ok=True)
+    result = head.run(*OWN_DISK, "python", "-c", OPEN_SESSION, "auto")
     assert f"{HOME}/work is a folder that other nodes of the cluster do not see" in result.stdout
     assert list((head.home / "work").iterdir()) == []
 
@@ -121,14 +159,15 @@ def test_a_job_runs_local_edits_on_local_files_and_can_be_followed_again(head):
     for package in ("a3net", "pipeline", "jobs"):
         shutil.copytree(PROJECT / package, head.home / "edited" / package)
     with (head.home / "edited/jobs/__init__.py").open("a") as file:
-        file.write("import os\nif 'RAY_JOB_CONFIG_JSON_ENV_VAR' in os.environ: print('My edit')\n")
+        file.write("import os\nif 'RAY_JOB_CONFIG_JSON_ENV_VAR' in os.environ:\n")
+        file.write("    print('My edit', os.environ['A3NET_MIRROR'])\n")
     (head.home / "it's $HOME.json").write_text("not JSON")
     (head.home / ".gitignore").write_text("*.json")
 
     command = ["score", "it's $HOME.json", "it's $HOME.json"]
-    edited = {"PYTHONPATH": f"{HOME}/edited"}
+    edited = {"PYTHONPATH": f"{HOME}/edited", "A3NET_MIRROR": "http://127.0.0.1:9/data"}
     result = head.run("python", "-m", "jobs", "submit", "--", *command, env=edited, check=False)
-    assert "My edit" in result.stdout
+    assert "My edit http://127.0.0.1:9/data" in result.stdout
     assert "it's $HOME.json" in result.stdout.partition("Error: ")[2]
     assert "does not exist" not in result.stdout
     assert result.returncode == 2
