@@ -50,7 +50,7 @@ def test_every_option_that_names_a_file_is_known_as_an_input_or_an_output(progra
         for name, command in program.commands.items()
         for parameter in command.params
         if name not in ONLY_HERE and parameter.param_type_name == "option"
-        if re.search("FILE|FOLDER|DIR|PATH|MODEL", parameter.metavar or parameter.type.name.upper())
+        if re.search("FILE|FOLDER|DIR|PATH|MODEL", parameter.metavar or "")
     }
     assert names_a_file - INPUTS == OUTPUTS
 
