@@ -10,6 +10,7 @@ from a3net.errors import InputError, check_format, suggest
 from a3net.scoring import Lexicon, question_gold, score, vote
 from pipeline.console import say, warn
 from pipeline.ingest import DataFile, ReadLog, Source, find_source, open_text, read_questions
+from pipeline.ingest.columns import Columns
 from pipeline.ingest.json_records import json_records
 from pipeline.ingest.read_log import BadRecord, Place
 from pipeline.ingest.text_buffer import Window
@@ -103,7 +104,7 @@ def _records(path: Path) -> Iterator[tuple[Place, Any]]:
     log = ReadLog(str(path))
     with open_text(path, lenient=True) as text:
         window = Window(text, log)
-        records = list(json_records(window, window.first_lines(50)) or ())
+        records = list(json_records(window, window.first_lines(50), Columns()) or ())
     if log.bad:
         raise InputError(f"{path}, {': '.join(log.bad[0])}. {_EXAMPLE}")
     for record in records:

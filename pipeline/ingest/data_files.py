@@ -3,13 +3,15 @@
 import gzip
 import io
 import lzma
+import shutil
+import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, BinaryIO
 
 from a3net.errors import InputError
 from pipeline.ingest import limits
@@ -18,18 +20,20 @@ from pipeline.ingest.read_options import ReadOptions
 _GZIP = b"\x1f\x8b"
 _ZIP = (b"PK\x03\x04", b"PK\x05\x06")
 _UNPACK = "Unpack it first."
-_EXPORT = "Save it as CSV or JSON lines."
+_BINARY_FORMATS = {
+    b"PAR1": "Parquet",
+    b"ARROW1": "Arrow",
+    b"\xff\xff\xff\xff": "Arrow",
+    b"\xd0\xcf\x11\xe0": "Excel",
+    _ZIP[0]: "Excel",
+}
 _OTHER_FORMATS = {
     b"BZh91AY": f"a bzip2 archive. {_UNPACK}",
     b"\xfd7zXZ": f"an xz archive. {_UNPACK}",
     b"\x28\xb5\x2f\xfd": f"a Zstandard archive. {_UNPACK}",
     b"7z\xbc\xaf": f"a 7z archive. {_UNPACK}",
     b"Rar!\x1a": f"a RAR archive. {_UNPACK}",
-    _ZIP[0]: f"a zip inside another archive. {_UNPACK}",
     _GZIP: f"gzipped twice. {_UNPACK}",
-    b"\xd0\xcf\x11\xe0": f"an Excel or Word document. {_EXPORT}",
-    b"PAR1\x15": f"a Parquet file. {_EXPORT}",
-    b"ARROW1": f"an Arrow file. {_EXPORT}",
     b"version https://git-lfs": "a Git LFS pointer, not the data. Run `git lfs pull`.",
 }
 
@@ -41,6 +45,8 @@ class DataFile:
     path: Path
     member: str | None = None
     options: ReadOptions = field(default_factory=ReadOptions)
+    # The files that continue this one, where a split is saved in shards.
+    more_shards: tuple["DataFile", ...] = ()
 
     def __str__(self) -> str:
         return str(self.full_path)
@@ -53,6 +59,47 @@ class DataFile:
     def full_path(self) -> Path:
         """Where the file would be if its zip were a folder."""
         return Path(self.path, *_member_parts(self.member or ""))
+
+    @property
+    def paths(self) -> tuple[Path, ...]:
+        """The files on disk that reading it opens."""
+        return tuple(dict.fromkeys(file.path for file in (self, *self.more_shards)))
+
+    def binary_format(self) -> str | None:
+        """Parquet, Arrow or Excel, from the first bytes; None for text."""
+        with self.open() as stream:
+            start = stream.read(8)
+        return next(
+            (kind for mark, kind in _BINARY_FORMATS.items() if start.startswith(mark)), None
+        )
+
+    def packed_size(self) -> int:
+        with _explained(self):
+            return Path(self.path).stat().st_size
+
+    def check_size(self, packed: int, unpacked: int) -> None:
+        if unpacked > limits.UNPACKED:
+            raise InputError(
+                f"{self} holds more than the limit of {limits.UNPACKED:,} bytes. Use a part of it."
+            )
+        if unpacked > max(limits.ANY_RATIO_BELOW, limits.PACKING_RATIO * packed):
+            raise InputError(
+                f"{self} unpacks to more than the limit of {limits.PACKING_RATIO} times its size. "
+                "If you trust it, save it as plain, uncompressed text."
+            )
+
+    @contextmanager
+    def seekable(self) -> Iterator[BinaryIO]:
+        """The unpacked bytes for random access: the file itself, or else a temporary copy."""
+        with ExitStack() as stack:
+            with _explained(self):
+                stream = stack.enter_context(self.open())
+                file: BinaryIO = stack.enter_context(Path(self.path).open("rb"))
+                if self.member or is_zip(Path(self.path)) or file.read(2) == _GZIP:
+                    file = stack.enter_context(tempfile.TemporaryFile())
+                    shutil.copyfileobj(stream, file)
+                file.seek(0)
+            yield file
 
     @contextmanager
     def open(self) -> Iterator[io.BufferedReader]:
@@ -74,7 +121,7 @@ class DataFile:
             if entry.flag_bits & 1:
                 raise InputError(f"{self} is locked with a password. {_UNPACK}")
             packed = entry.compress_size
-            _check_size(self, packed, entry.file_size)
+            self.check_size(packed, entry.file_size)
             stream = stack.enter_context(archive.open(entry))
         if stream.peek(2).startswith(_GZIP):
             stream = stack.enter_context(gzip.GzipFile(fileobj=stream))
@@ -83,22 +130,23 @@ class DataFile:
 
 
 def is_zip(path: Path) -> bool:
-    """Whether the file starts as a zip does, so that one cut short is still known for a zip."""
+    """Whether the file is a zip of files, and not an office document, which is a zip too."""
     with _explained(path):
         if path.is_dir():
             raise InputError(f"{path} is a folder. Name one of the files in it.")
         if path.exists() and not path.is_file():
             raise InputError(f"{path} is a pipe or a device. Save the data to a file first.")
         with path.open("rb") as stream:
-            return stream.read(4) in _ZIP
+            if stream.read(4) not in _ZIP:
+                return False
+            names = zipfile.ZipFile(stream).namelist()
+    return "[Content_Types].xml" not in names and "META-INF/manifest.xml" not in names
 
 
 def zip_members(path: Path) -> list[DataFile]:
     """The files in a zip, without the hidden ones that archivers add."""
     with _explained(path), zipfile.ZipFile(path) as archive:
         names = archive.namelist()
-    if "[Content_Types].xml" in names or "META-INF/manifest.xml" in names:
-        raise InputError(f"{path} is a spreadsheet or another office document. {_EXPORT}")
     return [
         DataFile(path, name)
         for name in sorted(names)
@@ -137,18 +185,6 @@ def _refuse_other_formats(file: DataFile, start: bytes) -> None:
         raise InputError(f"{file} is a tar archive. {_UNPACK}")
 
 
-def _check_size(file: DataFile, packed: int, unpacked: int) -> None:
-    if unpacked > limits.UNPACKED:
-        raise InputError(
-            f"{file} holds more than the limit of {limits.UNPACKED:,} bytes. Use a part of it."
-        )
-    if unpacked > max(limits.ANY_RATIO_BELOW, limits.PACKING_RATIO * packed):
-        raise InputError(
-            f"{file} unpacks to more than the limit of {limits.PACKING_RATIO} times its size. "
-            "If you trust it, unpack it first."
-        )
-
-
 class _Guarded(io.RawIOBase):
     """A stream that explains its failures, and stops at the limit on unpacked size."""
 
@@ -163,7 +199,7 @@ class _Guarded(io.RawIOBase):
         with _explained(self._file):
             size = self._stream.readinto(buffer)
         self._unpacked += size
-        _check_size(self._file, self._packed, self._unpacked)
+        self._file.check_size(self._packed, self._unpacked)
         return size
 
 

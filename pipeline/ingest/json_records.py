@@ -12,16 +12,17 @@ from typing import Any
 
 from a3net.errors import InputError
 from pipeline.ingest import limits
-from pipeline.ingest.names import fold, recognise
+from pipeline.ingest.columns import Columns
+from pipeline.ingest.names import fold
 from pipeline.ingest.read_log import BadRecord, Place
 from pipeline.ingest.text_buffer import Window
-from pipeline.ingest.values import Fraction, Record, RepeatedKeys, fields_of
+from pipeline.ingest.values import Fraction, Record, make_object
 
 # What starts a line that is no data: a comment, or the fence of a pasted block.
 COMMENTS = ("//", "#", "```")
 _COMMENT_NOTE = "passed over a comment"
 # Keys whose list holds the records, as in SQuAD.
-_WRAPPERS = ("data", "paragraphs")
+WRAPPERS = ("data", "paragraphs")
 _BLANK = " \t\n\ufeff\u3000\xa0\x1a"
 _BLANKS = re.compile(f"[{_BLANK}]*")
 # The longest token that fails to parse when it is cut: an escaped surrogate pair.
@@ -33,26 +34,23 @@ _SQUARE = bytes.maketrans(b"{}", b"[]")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 
 
-def _make_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    made = dict(pairs)
-    return made if len(made) == len(pairs) else RepeatedKeys(pairs)
-
-
 # Not strict: a raw tab or line end inside a string can mean only one thing.
-_DECODER = json.JSONDecoder(object_pairs_hook=_make_object, parse_float=Fraction, strict=False)
+_DECODER = json.JSONDecoder(object_pairs_hook=make_object, parse_float=Fraction, strict=False)
 
 
-def json_records(window: Window, first_lines: list[str]) -> Iterator[Record] | None:
+def json_records(
+    window: Window, first_lines: list[str], columns: Columns
+) -> Iterator[Record] | None:
     """The records of JSON lines or of a JSON document, or None for any other text."""
     data = [line for line in first_lines if not line.lstrip().startswith(COMMENTS)]
-    if _is_json_lines(data):
+    if _is_json_lines(data, columns):
         return _line_records(window)
     start = "".join(data[:1]).lstrip(_BLANK)[:2]
     is_document = not first_lines or (start.startswith(("[", "{")) and "\0" not in start)
-    return iter(Document(window)) if is_document else None
+    return iter(Document(window, columns)) if is_document else None
 
 
-def _is_json_lines(first_lines: list[str]) -> bool:
+def _is_json_lines(first_lines: list[str], columns: Columns) -> bool:
     """Whether each line is a record, though the first few may be broken ones."""
     lines = [line.strip(_BLANK) for line in first_lines]
     if len(lines) < 2:
@@ -68,9 +66,11 @@ def _is_json_lines(first_lines: list[str]) -> bool:
                 return False
             continue
         if isinstance(value, dict):
-            members = value.items()
-            asks = any(itertools.starmap(_is_question, members))
-            return asks or not any(itertools.starmap(_holds_records, members))
+            if any(_asks(key, member, columns) for key, member in value.items()):
+                return True
+            wraps = any(fold(k) in WRAPPERS and isinstance(v, list) for k, v in value.items())
+            weight = sum(_entry_weight(key, member, columns) for key, member in value.items())
+            return not wraps and not _is_keyed(weight, len(value), ended=True)
     return False
 
 
@@ -98,8 +98,8 @@ def _line_records(window: Window) -> Iterator[Record]:
 class Document:
     """The records in arrays, in wrappers such as SQuAD's, or in an object under their ids."""
 
-    def __init__(self, window: Window) -> None:
-        self._window = window
+    def __init__(self, window: Window, columns: Columns) -> None:
+        self._window, self._columns = window, columns
         self._count = 0
 
     def __iter__(self) -> Iterator[Record]:
@@ -130,19 +130,22 @@ class Document:
         place = window.place
         wrapper = keyed = asks = False
         held: list[tuple[Place, Any, str, str]] = []
-        size = 0
+        size = weight = 0
         for _ in self._items("}"):
             key = self._key()
-            if fold(key) in _WRAPPERS and self._peek() == "[" and not (keyed or asks):
+            wraps = fold(key) in WRAPPERS and not self._columns.leads_into(key)
+            if wraps and self._peek() == "[" and not (keyed or asks):
                 wrapper = True
-                yield from self._array(depth + 1)
+                names = next((value for _, value, _, name in held if name == "columns"), None)
+                yield from (_named(record, names) for record in self._array(depth + 1))
                 continue
             self._peek()
             at = window.place
             value, source = self._value()
             held.append((at, value, source, key))
-            asks = asks or _is_question(key, value)
-            keyed = keyed or (not asks and _holds_records(key, value))
+            asks = asks or _asks(key, value, self._columns)
+            weight += 0 if keyed or asks else _entry_weight(key, value, self._columns)
+            keyed = _is_keyed(weight, len(held), ended=False)
             if keyed:
                 for member in held:
                     yield from self._record(*member)
@@ -152,8 +155,11 @@ class Document:
                 place.check_length("record", size, limits.RECORD)
         if wrapper and asks:
             raise place.error("a question stands beside 'data' or 'paragraphs'. Rename that list.")
+        if not (wrapper or keyed) and _is_keyed(weight, len(held), ended=True):
+            keyed = True
+            yield from self._record(*held[0])
         if not (wrapper or keyed):
-            value = _make_object([(key, value) for _, value, _, key in held])
+            value = make_object([(key, value) for _, value, _, key in held])
             yield from self._record(place, value, f"[{''.join(member[2] for member in held)}]")
         return wrapper or keyed
 
@@ -231,20 +237,36 @@ class Document:
         return window.place.error(f"not valid JSON. {problem} at {found!r}. Mend it there.")
 
 
-def _is_question(key: str, value: Any) -> bool:
+def _asks(key: str, value: Any, columns: Columns) -> bool:
     """Whether this member makes its object a record."""
-    return isinstance(value, str) and "question" in recognise((key,))
+    return columns.leads_into(key) or (
+        isinstance(value, str) and columns.field_of(key) == "question"
+    )
 
 
-def _holds_records(key: str, value: Any) -> bool:
-    """Whether this member makes its object a holder of records, and not a record itself."""
-    if isinstance(value, list):
-        return fold(key) in _WRAPPERS
-    try:
-        fields = fields_of(value)
-    except BadRecord:
-        return False
-    return "question" in fields and ("passages" in fields or "passage" in fields)
+def _entry_weight(key: str, value: Any, columns: Columns) -> int:
+    """How strongly a member suggests that its object holds records under their ids.
+
+    One question with its passage may be just a part of a record, as in {id, input, output}.
+    """
+    if not isinstance(value, dict) or fold(key) in WRAPPERS:
+        return 0
+    fields = set(map(columns.field_of, value))
+    if "question" not in fields:
+        return 0
+    return 2 if "passages" in fields else int("passage" in fields or "passage" in columns.paths)
+
+
+def _is_keyed(weight: int, members: int, ended: bool) -> bool:
+    return weight > 1 or (ended and weight == members == 1)
+
+
+def _named(record: Record, names: Any) -> Record:
+    """A row of {"columns": [...], "data": [[...], ...]}, under its columns' names."""
+    row = record.value
+    if isinstance(names, list) and isinstance(row, list) and len(names) == len(row):
+        record.value = make_object(list(zip(map(str, names), row, strict=True)))
+    return record
 
 
 def _ran_out(error: ValueError) -> bool:

@@ -1,34 +1,75 @@
 """The labels of a raw-text passage, from any of the shapes in which answers are written."""
 
 import itertools
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from a3net.scoring.matching import NO_ANSWER
+from pipeline.ingest.names import fold
 from pipeline.ingest.read_log import BadRecord, Place
 from pipeline.ingest.records import Passage
 from pipeline.ingest.values import Fields, Fraction, fields_of, list_of, text_of, without_point
+
+# Each counts only where the passage does not have it.
+_NO_ANSWER_IN_WORDS = re.compile(
+    r"[(\[<【]?(?:(?:暂|暫)?(?:无|無|没有|沒有|未找到|找不到)答案|[无無]法回答|不[可能]回答|未提及"
+    r"|noanswer|unanswerable|cannotanswer)[)\]>】。]?"
+)
+_YES_OR_NO = re.compile(
+    r"(?:yes|no|true|false|是的?|否|不是|不?[对對]|[错錯][误誤]?|正[确確]|不?可以|不?能|不?[会會]"
+    r"|[没沒]?有)[。.]?",
+    re.IGNORECASE,
+)
+_YES_OR_NO_QUESTION = re.compile(r"[吗嗎][？?]?\s*$|[是能可]否|(.)[不没沒]\1")
+_BEYOND_UTF16_UNIT = re.compile("[\U00010000-\U0010ffff]")
+
+
+def is_labelled(fields: Fields) -> bool:
+    return any(field.partition(" ")[0] in ("answer", "answer_end") for field in fields)
 
 
 def labelled_passage(name: str, text: str, fields: Fields, place: Place) -> Passage:
     """The passage `text` with the answers in `fields`. An empty answer marks a negative."""
     if str(fields.get("is_impossible")).strip().lower() in ("true", "1", "1.0", "yes", "是"):
         return Passage(name, text, "negative", (NO_ANSWER,))
-    if "answer" not in fields:
+    if not is_labelled(fields):
         return Passage(name, text, "unlabelled")
     answers, spans = [], []
-    for value, start in _with_starts(fields["answer"], fields.get("answer_start")):
+    for value, start in _answers(fields, text, place):
         written = text_of(value, "answer", place)
         if isinstance(value, Fraction) and written not in text:
             written = without_point(written)
         answer = written.strip()
-        if answer and answer.lower() != NO_ANSWER:
+        if answer not in text and _NO_ANSWER_IN_WORDS.fullmatch(fold(answer)):
+            if answer.lower() != NO_ANSWER:
+                place.note(f"took {answer[:20]} for an empty answer")
+        elif answer and answer.lower() != NO_ANSWER:
             answers.append(answer)
             spans.append(_span(text, written, start, place))
     if not answers:
         return Passage(name, text, "negative", (NO_ANSWER,))
     marked = tuple(sorted({span for span in spans if span})) or None
+    if not marked and text and all(map(_YES_OR_NO.fullmatch, answers)):
+        found = any(answer in text for answer in answers)
+        if not found or _YES_OR_NO_QUESTION.search(str(fields.get("question", ""))):
+            place.log.not_spans += 1
+            place.note("an answer is yes or no, and not a span: it is scored, but not trained on")
+            # No span is marked, so that a 是 elsewhere in the passage is not taken for the answer.
+            marked = () if found else None
     return Passage(name, text, "positive", tuple(dict.fromkeys(answers)), marked=marked)
+
+
+def _answers(fields: Fields, text: str, place: Place) -> Iterator[tuple[Any, Any]]:
+    """Each answer with its offset, from `answer`, `answer 2` and so on, or from offsets alone."""
+    for field, value in fields.items():
+        kind, space, number = field.partition(" ")
+        starts = fields.get(f"answer_start{space}{number}")
+        if kind == "answer":
+            yield from _with_starts(value, starts)
+        elif kind == "answer_end" and f"answer{space}{number}" not in fields:
+            for start, end in itertools.zip_longest(list_of(starts), list_of(value)):
+                yield _between(text, start, end, place), start
 
 
 def _with_starts(answers: Any, starts: Any) -> Iterator[tuple[Any, Any]]:
@@ -46,23 +87,41 @@ def _with_starts(answers: Any, starts: Any) -> Iterator[tuple[Any, Any]]:
             yield from _with_starts(fields[field], fields.get("answer_start"))
 
 
+def _between(text: str, start: Any, end: Any, place: Place) -> str:
+    if all(text_of(each, "offset", place).strip() in ("", "-1") for each in (start, end)):
+        return ""
+    first, last = _offset(start), _offset(end)
+    if last and _BEYOND_UTF16_UNIT.search(text, 0, last):
+        place.note(
+            "a character beyond U+FFFF stands before the end of a span: offsets are read as code "
+            "points, so the answer is shifted if they count UTF-16 units, as browsers do"
+        )
+    if first is None or last is None or not 0 <= first <= last <= len(text):
+        raise BadRecord("malformed", "answer_start and answer_end are no span of the passage")
+    return text[first:last]
+
+
+def _offset(value: Any) -> int | None:
+    try:
+        return int(without_point(str(value).strip()))
+    except ValueError:
+        return None
+
+
 def _span(text: str, written: str, start: Any, place: Place) -> tuple[int, int] | None:
     """The occurrence that `start` means, or None where it singles out none."""
-    answer = written.strip()
-    if start is None or start == "" or answer not in text:
+    answer, offset = written.strip(), _offset(start)
+    # -1 and NaN are the usual ways to give no offset.
+    if start in (None, "") or start != start or offset == -1 or answer not in text:
         return None
-    try:
-        offset = int(without_point(str(start).strip()))
-    except ValueError:
-        offset = -1
-    if offset >= 0 and text.startswith(written, offset):
+    if offset is not None and offset >= 0 and text.startswith(written, offset):
         offset += written.index(answer)
         return offset, offset + len(answer)
     place.log.mended += 1
     place.note("mended a wrong answer_start from the answer's text")
-    if offset < 0:
+    if offset is None or offset < 0:
         return None
-    offset = min(offset, len(text))
-    around = text.rfind(answer, 0, offset + len(answer)), text.find(answer, offset)
-    nearest = min((found for found in around if found >= 0), key=lambda found: abs(found - offset))
+    wanted = min(offset, len(text))
+    around = text.rfind(answer, 0, wanted + len(answer)), text.find(answer, wanted)
+    nearest = min((found for found in around if found >= 0), key=lambda found: abs(found - wanted))
     return nearest, nearest + len(answer)

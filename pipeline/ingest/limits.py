@@ -14,6 +14,17 @@ UNPACKED = 32_000_000_000
 PACKING_RATIO = 200
 ANY_RATIO_BELOW = 100_000_000
 
+# Of a Parquet or Arrow file.
+ROWS = 5_000_000
+
+# Of a workbook: bytes unpacked, bytes of memory to read it, and cells from A1 to a sheet's last.
+WORKBOOK = 500_000_000
+WORKBOOK_MEMORY = 2_000_000_000
+SHEET_CELLS = 10_000_000
+
+# A table's header is among this many of its first lines that are not blank.
+HEADER_LINES = 50
+
 # A file is refused when its bad records exceed both.
 BAD_RECORDS = 20
 BAD_SHARE = 0.05

@@ -14,6 +14,7 @@ _NAMES = {
     "answer": "answers answer_text answers_text gold_answer 答案 标准答案 参考答案 正确答案 "
     "| a gold 回答",
     "answer_start": "answers_answer_start start_position 答案位置 答案起始位置 | start",
+    "answer_end": "answers_answer_end 答案结束位置",
     "is_impossible": "unanswerable",
     "id": "pair_id example_id 编号 編號 | uid 序号",
     "question_id": "qid query_id q_key 问题编号 问题id",
@@ -30,26 +31,56 @@ _NAMES = {
 }
 # Spacing, joining marks, a byte-order mark, and a remark such as "(required)".
 _DECORATION = re.compile(r"[\s_.:*#\ufeff\u200b-]|(?<=.)\([^()]*\)\s*$")
+# As in answer2, answers.0.text and 答案二.
+_NUMBER = re.compile(r"\d{1,3}|[一二三四五六七八九]$")
 
 
+@functools.lru_cache(maxsize=1024)
 def fold(name: str) -> str:
     return _DECORATION.sub("", unicodedata.normalize("NFKC", name[:100])).casefold()
 
 
 @functools.lru_cache(maxsize=256)
+def field_of(name: str) -> str | None:
+    """The field that a column may hold, whatever stands beside it."""
+    return next((field.partition(" ")[0] for field in recognise((name,))), None)
+
+
+@functools.lru_cache(maxsize=256)
 def recognise(names: tuple[str, ...]) -> dict[str, str]:
-    """For each field that we know among `names`: our name for it, and the file's."""
-    found = {}
+    """For each field that we know among `names`: our name for it, and the file's.
+
+    Numbered answers and their offsets are the fields "answer 2", "answer_start 2" and so on.
+    """
+    found: dict[str, str] = {}
     folded = [fold(name) for name in names]
+
+    def take(field: str, name: str) -> None:
+        if field in found:
+            raise BadRecord(
+                "malformed",
+                f"both {quoted(found[field])} and {quoted(name)} could be the {field}; "
+                "rename one, or choose with --columns",
+            )
+        found[field] = name
+
     for field, tiers in _tiers().items():
         for tier in tiers:
-            matches = [name for name, key in zip(names, folded, strict=True) if key in tier]
-            if len(matches) > 1:
-                both = " and ".join(map(quoted, matches[:2]))
-                raise BadRecord("malformed", f"both {both} could be the {field}; rename one")
-            if matches:
-                found[field] = matches[0]
+            if any(taken.partition(" ")[0] == field for taken in found):
                 break
+            for name, key in zip(names, folded, strict=True):
+                if key in tier:
+                    take(field, name)
+                elif field.startswith("answer") and (number := _NUMBER.search(key)):
+                    stem = _NUMBER.sub("", key, count=1).replace("/", "")
+                    if stem in tier:
+                        take(f"{field} {number[0]}", name)
+    if fold(found.get("answer", "")) == "a" and "b" in folded:
+        raise BadRecord(
+            "malformed",
+            "A and B look like the choices of a multiple-choice question, so A is not taken for "
+            "the answer; name the answer's column with --columns answer=NAME",
+        )
     return found
 
 

@@ -1,96 +1,113 @@
-"""Read a data file: tell its syntax and layout from its content, and check what it yields."""
+"""Read a data file: detect its layout, and check what it yields."""
 
 import itertools
-import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from a3net.errors import InputError
-from a3net.text.encoding import NAME_THE_ENCODING
 from pipeline.ingest import limits
+from pipeline.ingest.columns import Columns
 from pipeline.ingest.data_files import DataFile
+from pipeline.ingest.file_records import file_records
+from pipeline.ingest.hints import describe
 from pipeline.ingest.ids import Ids, gather
-from pipeline.ingest.json_records import COMMENTS, json_records
-from pipeline.ingest.layouts import LAYOUTS, Layout
-from pipeline.ingest.read_log import BadRecord, Place, ReadLog, quoted
+from pipeline.ingest.labels import is_labelled
+from pipeline.ingest.layouts import LAYOUTS, QUESTIONS_ALONE, Layout
+from pipeline.ingest.names import recognise
+from pipeline.ingest.read_log import BadRecord, Place, ReadLog
 from pipeline.ingest.records import Question
-from pipeline.ingest.table_records import find_header, table_records
-from pipeline.ingest.text_buffer import Window
-from pipeline.ingest.text_files import open_text
 from pipeline.ingest.values import Fields, Record, fields_of
 
-# How far to look for a header, and for a record of a known layout.
-_FIRST_LINES = 50
+# How far to look for a record of a known layout.
 _FIRST_RECORDS = 100
-_JSON_START = re.compile(r'\{\s*["}]|\[\s*[{\]]')
-_EXPECTED = (
-    "The simplest layout has the columns or fields question, passage and answer "
-    "(or 问题, 段落 and 答案); docs/data-files.md lists the others."
-)
 
 
-def read_questions(file: DataFile | Path | str, log: ReadLog | None = None) -> Iterator[Question]:
+def read_questions(
+    file: DataFile | Path | str, log: ReadLog | None = None, *, need_passages: bool = True
+) -> Iterator[Question]:
     """Stream the questions of a file in any layout.
 
     Bad records are skipped and entered in `log`, whose `warnings()` the caller should show.
     An InputError can come as late as the end, so keep nothing until the stream has finished.
+    Without `need_passages` a file may have none, and each question then gets one empty passage.
     """
+    file = file if isinstance(file, DataFile) else DataFile(Path(file))
     log = ReadLog() if log is None else log
     log.file = str(file)
-    ids = Ids()
-    with open_text(file, log, lenient=True, way_out=NAME_THE_ENCODING) as text:
-        for place, draft in _drafts(_records(Window(text, log)), log):
-            if question := ids.settle(draft, place):
-                log.questions += 1
-                log.passages += len(question.passages)
-                yield question
+    ids, columns = Ids(), Columns(file.options.columns)
+    records = _noting_names(file_records(file, log, columns, need_passages), log)
+    layouts = LAYOUTS if need_passages else (*LAYOUTS, QUESTIONS_ALONE)
+    for place, draft in _drafts(columns.apply(records), layouts, columns, log):
+        if question := ids.settle(draft, place):
+            log.questions += 1
+            log.passages += len(question.passages)
+            yield question
     log.check()
 
 
-def _records(window: Window) -> Iterator[Record]:
-    lines = window.first_lines(_FIRST_LINES)
-    data = [line for line in lines if not line.lstrip().startswith(COMMENTS)]
-    start = "".join(line[:100] for line in data[:2]).lstrip("\ufeff \t")
-    if not _JSON_START.match(start) and (header := find_header(lines)):
-        return table_records(window, header)
-    if records := json_records(window, lines):
-        return records
-    raise InputError(
-        f"{window.log.file} is not JSON, and has no header that names a question column and a "
-        f"passage column. It starts with {quoted(lines[0])}; if that is garbled, name the "
-        f"file's encoding with --encoding. {_EXPECTED}"
-    )
+def _noting_names(records: Iterator[Record], log: ReadLog) -> Iterator[Record]:
+    for record in itertools.islice(records, 1):
+        log.unused_columns = list(record.value) if isinstance(record.value, dict) else []
+        yield record
+    yield from records
 
 
-def _drafts(records: Iterator[Record], log: ReadLog) -> Iterator[tuple[Place, Question]]:
+def _drafts(
+    records: Iterator[Record], layouts: tuple[Layout, ...], columns: Columns, log: ReadLog
+) -> Iterator[tuple[Place, Question]]:
     """Questions whose ids are still to be settled."""
     first = []
     for record in itertools.islice(records, _FIRST_RECORDS):
         first.append(record)
-        if layout := _layout_of(record):
-            log.layout = layout.name
-            drafts = _read(itertools.chain(first, records), layout)
-            return gather(drafts) if layout.gathered else drafts
+        if not (layout := _layout_of(record, layouts)):
+            continue
+        if "answer_start" in columns.paths and not is_labelled(fields_of(record.value)):
+            raise record.place.error("--columns answer_start needs answer or answer_end too.")
+        log.layout = layout.name
+        log.columns = {
+            field: columns.paths.get(field, name) for field, name in _columns_used(record.value)
+        }
+        used = {name.split(".")[0] for name in log.columns.values()} | {*log.columns.values(), ""}
+        log.unused_columns = [name for name in log.unused_columns if name not in used][:100]
+        drafts = _read(itertools.chain(first, records), layout)
+        return gather(drafts) if layout.gathered else drafts
     if first:
         raise _unknown_layout(first[0])
     return iter(())
 
 
-def _layout_of(record: Record) -> Layout | None:
+def _layout_of(record: Record, layouts: tuple[Layout, ...]) -> Layout | None:
     try:
         fields = fields_of(record.value)
     except BadRecord:
         return None
-    return next((layout for layout in LAYOUTS if layout.matches(fields)), None)
+    return next((layout for layout in layouts if layout.matches(fields)), None)
+
+
+def _columns_used(value: Any, prefix: str = "") -> Iterator[tuple[str, str]]:
+    """Each field of a record, and of its first question or passage, with its path."""
+    try:
+        names = recognise(tuple(value)) if isinstance(value, dict) else {}
+    except BadRecord:
+        return
+    for field, name in names.items():
+        held = value[name]
+        if field in ("passages", "qas") and isinstance(held, dict | list) and held and not prefix:
+            entry = next(iter(held.values() if isinstance(held, dict) else held))
+            inner = dict(_columns_used(entry, f"{name}.*."))
+            yield from inner.items() or [(field, name)]
+        else:
+            yield field, prefix + name
 
 
 def _unknown_layout(record: Record) -> InputError:
+    problem = "no question and passage were recognised"
     try:
         fields_of(record.value)
-        found = f"its fields are {', '.join(map(quoted, list(record.value)[:10])) or 'none'}"
-    except BadRecord as problem:
-        found = str(problem)
-    return record.place.error(f"no usable record, as this is no known layout: {found}. {_EXPECTED}")
+    except BadRecord as error:
+        problem = str(error)
+    return record.place.error(f"no usable record, as {problem}. {describe(record.value)}")
 
 
 def _read(records: Iterator[Record], layout: Layout) -> Iterator[tuple[Place, Question]]:

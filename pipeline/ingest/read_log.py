@@ -34,6 +34,11 @@ class ReadLog:
     file: str = ""
     layout: str = ""
     encoding: str = ""
+    # The shard being read, if the file is one of several.
+    shard: str = ""
+    # The column or path that each field came from, and the first record's other columns.
+    columns: dict[str, str] = field(default_factory=dict)
+    unused_columns: list[str] = field(default_factory=list)
     # What was read.
     questions: int = 0
     passages: int = 0
@@ -47,6 +52,8 @@ class ReadLog:
     bad: list[tuple[str, str]] = field(default_factory=list)
     # Wrong `answer_start` offsets that were found again from the answer's text.
     mended: int = 0
+    # Passages whose answer is yes or no, and so cannot be trained on.
+    not_spans: int = 0
     # Everything else that was mended or passed over: how often, and where first.
     notes: Counter[str] = field(default_factory=Counter)
     first_noted: dict[str, str] = field(default_factory=dict)
@@ -54,6 +61,17 @@ class ReadLog:
     @property
     def bad_records(self) -> int:
         return self.bad_questions + self.bad_passages
+
+    def place(self, name: str) -> "Place":
+        return Place(self, f"{self.shard}, {name}" if self.shard else name)
+
+    def summary(self) -> str:
+        """How the file was read, in one line."""
+        used = ", ".join(f"{field} from {quoted(name)}" for field, name in self.columns.items())
+        unused = ", ".join(map(quoted, self.unused_columns[:10]))
+        unused += ", ..." * (len(self.unused_columns) > 10)
+        form = ", ".join(filter(None, (self.layout, self.encoding)))
+        return f"{self.file} ({form}): {used}{f'; not read: {unused}' if unused else ''}."
 
     def warnings(self) -> list[str]:
         """What the user should hear about the file, a message each."""
@@ -69,6 +87,9 @@ class ReadLog:
         return {
             "layout": self.layout,
             "encoding": self.encoding,
+            "columns": self.columns,
+            "unused_columns": self.unused_columns,
+            "not_spans": self.not_spans,
             "skipped": dict(self.skipped),
             "mended": self.mended,
             "bad_records": self.bad_records,

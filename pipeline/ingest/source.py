@@ -18,7 +18,12 @@ _SPLITS = {
     "validation": ("validation|valid|val|dev|development", "验证|驗證|开发"),
     "test": ("test|testing|tst", "测试|測試"),
 }
-_DATA_SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv")
+_BINARY_SUFFIXES = (".parquet", ".arrow", ".feather", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_DATA_SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", *_BINARY_SUFFIXES)
+# What Hugging Face's library saves beside the data.
+_BOOKKEEPING = re.compile(r"dataset_(dict|infos?)\.json|state\.json|cache-\w+\.arrow")
+# As in train-00001-of-00004.parquet, part-00001.parquet and 0001.parquet.
+_SHARD = re.compile(r"-\d{5}-of-(\d{5})(-\w+)?(?=\.)|^(part-)?\d{4,5}(-[\w-]+)?(?=.*\.parquet$)")
 # A user's own folder may be called `evaluation` too: it counts only if it holds one of these.
 _COMPANIONS = {
     "evaluation": {"synsets.py", "names.py", "state_names.py", "synonyms.tsv", "word_lists.json"},
@@ -58,9 +63,24 @@ class Source:
 def find_source(path: Path, options: ReadOptions | None = None) -> Source:
     """The data in a folder, a zip or a single file. `options` apply to the files of its splits."""
     source, options = _find(path), options or ReadOptions()
-    return replace(
-        source, splits={k: replace(f, options=options) for k, f in source.splits.items()}
-    )
+
+    def with_options(file: DataFile) -> DataFile:
+        return replace(
+            file, options=options, more_shards=tuple(map(with_options, file.more_shards))
+        )
+
+    return replace(source, splits={name: with_options(f) for name, f in source.splits.items()})
+
+
+def find_file(path: Path, options: ReadOptions | None = None) -> DataFile:
+    """The file of one split, which may be given as a folder that holds nothing else."""
+    path = Path(path).expanduser().absolute()
+    if not os.path.isdir(path):
+        return DataFile(path, options=options or ReadOptions())
+    splits = find_source(path, options).splits
+    if len(splits) > 1:
+        raise InputError(f"{path} is a folder with several splits. Name one of the files in it.")
+    return next(iter(splits.values()))
 
 
 def _find(path: Path) -> Source:
@@ -73,7 +93,7 @@ def _find(path: Path) -> Source:
         return _with_companions({"all": DataFile(path)}, [], [])
     if len(files) == 1 and files[0].member:
         return Source({"all": files[0]})
-    data = [file for file in files if _is_data(file, path)]
+    data = _join_shards([file for file in files if _is_data(file, path)])
     zips = [file for file in files if not file.member and file.name.lower().endswith(".zip")]
     if not data and len(zips) == 1:
         return _find(zips[0].path)
@@ -93,11 +113,33 @@ def _files_under(folder: Path, depth: int) -> Iterator[DataFile]:
 
 def _is_data(file: DataFile, root: Path) -> bool:
     name = file.name.lower().removesuffix(".gz")
-    if _COMPANIONS.keys() & file.full_path.relative_to(root).parts:
+    if _COMPANIONS.keys() & file.full_path.relative_to(root).parts or _BOOKKEEPING.fullmatch(name):
         return False
     return name.endswith(_DATA_SUFFIXES) or (
         name.endswith(".txt") and bool(_split_named(file.name))
     )
+
+
+def _join_shards(files: list[DataFile]) -> list[DataFile]:
+    groups: dict[Path, list[DataFile]] = {}
+    for file in files:
+        groups.setdefault(file.full_path.with_name(_SHARD.sub("*", file.name)), []).append(file)
+    return [replace(first, more_shards=tuple(rest)) for first, *rest in groups.values()]
+
+
+def _whole(file: DataFile) -> DataFile:
+    shard, found = _SHARD.search(file.name), 1 + len(file.more_shards)
+    if shard and shard[1] and int(shard[1]) != found:
+        raise InputError(
+            f"{file} is one of {int(shard[1])} shards, and its folder has {found}. "
+            "Copy or download the folder again."
+        )
+    return file
+
+
+def _text_first(files: list[DataFile]) -> list[DataFile]:
+    """A workbook or a Parquet file beside a text file is most likely its source, or a copy."""
+    return [file for file in files if not file.name.lower().endswith(_BINARY_SUFFIXES)] or files
 
 
 def _split_named(name: str) -> str | None:
@@ -134,9 +176,9 @@ def _choose(files: list[DataFile], root: Path) -> dict[str, DataFile]:
             named.append((tuple(folders[: len(folders) - in_own_folder]), split, file))
     if not named:
         top = min(len(file.full_path.parts) for file in files)
-        files = [file for file in files if len(file.full_path.parts) == top]
+        files = _text_first([file for file in files if len(file.full_path.parts) == top])
         if len(files) == 1:
-            return {"all": files[0]}
+            return {"all": _whole(files[0])}
         raise InputError(
             f"{root} holds several data files, and no name says train, validation or test: "
             f"{_listed(files, root)}. {_NAME_THEM}"
@@ -150,14 +192,14 @@ def _choose(files: list[DataFile], root: Path) -> dict[str, DataFile]:
         )
     splits = {}
     for split in ("train", "validation", "test", "validation_ir", "test_ir"):
-        rivals = [file for _, name, file in named if name == split]
+        rivals = _text_first([file for _, name, file in named if name == split])
         if len(rivals) > 1:
             raise InputError(
                 f"{root} holds several files that could be the {split} split: "
                 f"{_listed(rivals, root)}. {_NAME_THEM}"
             )
         if rivals:
-            splits[split] = rivals[0]
+            splits[split] = _whole(rivals[0])
     return splits
 
 

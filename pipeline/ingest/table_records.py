@@ -1,16 +1,21 @@
 """The rows of a CSV or TSV file, as records under the names in its header."""
 
 import csv
+import itertools
 import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from a3net.errors import InputError
 from pipeline.ingest import limits
-from pipeline.ingest.names import fold, recognise
-from pipeline.ingest.read_log import BadRecord, Place
+from pipeline.ingest.hints import describe
+from pipeline.ingest.names import field_of, fold
+from pipeline.ingest.read_log import BadRecord, Place, quoted
 from pipeline.ingest.text_buffer import Window
-from pipeline.ingest.values import SURROGATE, Record
+from pipeline.ingest.values import SURROGATE, Record, make_object
+
+HeaderTest = Callable[[Sequence[str]], bool]
 
 _SEPARATORS = "\t,;|，；"
 _LONGEST_HEADER = 10_000
@@ -27,18 +32,41 @@ class Header:
     padded: bool
 
 
-def find_header(lines: list[str]) -> Header | None:
-    """The first of the lines that names a question column and a passage column."""
-    for line in lines:
+def find_header(lines: list[str], tests: Sequence[HeaderTest]) -> Header | None:
+    for is_header, line in itertools.product(tests, lines):
         for separator in _SEPARATORS if len(line) < _LONGEST_HEADER else "":
-            cells = next(
-                csv.reader([line.lstrip("\ufeff")], delimiter=separator, skipinitialspace=True)
-            )
-            names = tuple(cell.strip() for cell in cells)
-            if {"question", "passage"} <= {field for name in names for field in recognise((name,))}:
+            if is_header(names := _cells(line, separator)):
                 padded = f"{separator} " in line or f" {separator}" in line
-                return Header(line, separator, names, padded)
+                return Header(line, separator, tuple(names), padded)
     return None
+
+
+def split_lines(lines: list[str]) -> list[list[str]]:
+    """Lines as cells, by the separator that gives the first few the most."""
+    lines = [line[:_LONGEST_HEADER] for line in lines]
+    separator = max(_SEPARATORS[:4], key=lambda s: min(line.count(s) for line in lines[-3:]))
+    separator = max((separator, *_SEPARATORS), key=lambda s: s in lines[0])
+    return [_cells(line, separator) for line in lines]
+
+
+def no_header(file: str, rows: list[list[str]], is_text: bool = False) -> InputError:
+    """Shows the first full row as the header, so that the user can name its columns."""
+    top = max(range(min(len(rows), 5)), key=lambda n: min(3, sum(map(bool, rows[n]))))
+    record = dict(zip(rows[top], [*rows, []][top + 1] + [""] * len(rows[top]), strict=False))
+    message = f"{file} {'is not JSON, and ' * is_text}has no header that names a question column "
+    message += "and a passage column."
+    if is_text:
+        message += f" It starts with {quoted(rows[0][0])}; if that is garbled, use --encoding."
+    return InputError(f"{message} {describe(record)}")
+
+
+def is_filler(cells: Sequence[str]) -> bool:
+    return all(map(_FILLER.fullmatch, cells))
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    cells = next(csv.reader([line.lstrip("\ufeff")], delimiter=separator, skipinitialspace=True))
+    return [cell.strip() for cell in cells] or [""]
 
 
 def table_records(window: Window, header: Header) -> Iterator[Record]:
@@ -48,18 +76,15 @@ def table_records(window: Window, header: Header) -> Iterator[Record]:
             break
         if line.strip():
             place.note("passed over a line above the header")
-    try:
-        known = recognise(header.names).values()
-    except BadRecord as problem:
-        raise place.error(f"{problem}.") from None
-    needed = 1 + max(map(header.names.index, known))
-    first_column = header.names.index(next(iter(known)))
+    known = [column for column, name in enumerate(header.names) if field_of(name)]
+    needed = 1 + max(known) if known else _width(header)
+    first_column = next(column for column, name in enumerate(header.names) if name)
     seen_short = False
 
     for place, cells, ended in _rows(lines, header):
         if header.padded:
             cells = [cell.strip(" ") for cell in cells]
-        if all(map(_FILLER.fullmatch, cells)):
+        if is_filler(cells):
             continue
         short = 1 < len(cells) < needed
         if not ended and ((short and not seen_short) or SURROGATE.match(cells[-1][-1:])):
@@ -78,7 +103,7 @@ def table_records(window: Window, header: Header) -> Iterator[Record]:
             if short:
                 place.note("took the missing cells of a short row as empty")
             cells += [""] * (len(header.names) - len(cells))
-            yield Record(place, dict(zip(header.names, cells, strict=False)))
+            yield Record(place, make_object(list(zip(header.names, cells, strict=False))))
 
 
 def _width(header: Header) -> int:

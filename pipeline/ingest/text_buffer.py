@@ -21,7 +21,7 @@ class Window:
 
     @property
     def place(self) -> Place:
-        return Place(self.log, f"line {self.line}")
+        return self.log.place(f"line {self.line}")
 
     def advance(self, position: int) -> None:
         self.line += self.text.count("\n", self.position, position)

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
+from a3net.errors import InputError
 from a3net.text.encoding import SAVE_AS_UTF8, detect_encoding, undecodable
 from pipeline.ingest.data_files import DataFile
 from pipeline.ingest.read_log import ReadLog
@@ -27,6 +28,8 @@ def open_text(
     instead, for a caller that skips the records which hold them.
     """
     file = file if isinstance(file, DataFile) else DataFile(Path(file))
+    if kind := file.binary_format():
+        raise InputError(f"{file} is not text: it starts as {kind} files do. {SAVE_AS_UTF8}")
     with file.open() as stream:
         encoding = file.options.encoding or detect_encoding(stream.read(_SAMPLE), file, way_out)
     if log is not None:

@@ -1,7 +1,11 @@
 """A record as the file has it, and the conversions of its values that all layouts share."""
 
+import ast
+import json
 import math
 import re
+import warnings
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +16,10 @@ Fields = dict[str, Any]
 
 SURROGATE = re.compile("[\ud800-\udfff]")
 _WHOLE = re.compile(r"(-?\d+)\.0+")
+# Python would read the ['a' 'b'] of a NumPy array as ['ab'].
+_NUMPY_GAP = re.compile(r"(?<=[^,\[:]')\s+(?=')")
+_NUMPY_ARRAY = re.compile(r"array\((\[.*?\])(?:,\s*dtype=[^)]*)?\)", re.DOTALL)
+_LONGEST_PYTHON_LITERAL = 10_000
 
 
 @dataclass(slots=True)
@@ -33,6 +41,30 @@ class RepeatedKeys(dict[str, Any]):
     def __init__(self, pairs: list[tuple[str, Any]]) -> None:
         super().__init__(pairs)
         self.pairs = pairs
+
+
+def make_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    made = dict(pairs)
+    return made if len(made) == len(pairs) else RepeatedKeys(pairs)
+
+
+def parse_literal(cell: str) -> dict[str, Any] | list[Any] | None:
+    """The list or object that a cell spells as JSON, Python or NumPy would, or else None."""
+    text = cell.strip()
+    if text[:1] + text[-1:] not in ("[]", "{}", "()"):
+        return None
+    with suppress(ValueError, RecursionError):
+        return json.loads(text, parse_float=Fraction)
+    if len(text) > _LONGEST_PYTHON_LITERAL:
+        return None
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            value = ast.literal_eval(_NUMPY_GAP.sub(",", _NUMPY_ARRAY.sub(r"\1", text)))
+        # Through JSON, so that it holds nothing that a JSON file could not.
+        value = json.loads(json.dumps(value), parse_float=Fraction)
+    except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+        return None
+    return value if isinstance(value, dict | list) else None
 
 
 def pairs_of(value: dict[str, Any]) -> list[tuple[str, Any]]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from pipeline.ingest.ids import passage_id
-from pipeline.ingest.labels import labelled_passage
+from pipeline.ingest.labels import is_labelled, labelled_passage
 from pipeline.ingest.read_log import BadRecord, Place
 from pipeline.ingest.records import Passage, Question
 from pipeline.ingest.values import Fields, Record, fields_of, id_of, pairs_of, required_text
@@ -23,12 +23,13 @@ def read(record: Record, fields: Fields) -> Iterator[Question]:
     text = required_text(fields, "question", record.place)
     name = id_of(record.place, fields.get("question_id"), fields.get("id"), record.key)
     # An answer given beside the question holds for each passage that has none of its own.
-    shared = {"answer": fields["answer"]} if "answer" in fields else {}
+    shared = {name: value for name, value in fields.items() if name.partition(" ")[0] == "answer"}
 
     def read_passage(key: str | None, entry: Any, place: Place) -> Passage:
         own = {"passage": entry} if isinstance(entry, str) else fields_of(entry)
         own_name = id_of(place, key, own.get("passage_id"), own.get("id"))
-        return labelled_passage(own_name, required_text(own, "passage", place), shared | own, place)
+        labels = own if is_labelled(own) else shared | own
+        return labelled_passage(own_name, required_text(own, "passage", place), labels, place)
 
     yield Question(name, text, read_passages(fields, name, record.place, read_passage))
 

@@ -136,6 +136,17 @@ def write(request):
 
 
 @pytest.fixture(scope="session")
+def pairs(read):
+    """Reads as `read` does, and gives (question, passage, answers) for each pair."""
+
+    def pairs(content, **options):
+        questions, _ = read(content, **options)
+        return [(q.text, p.text, p.answers) for q in questions for p in q.passages]
+
+    return pairs
+
+
+@pytest.fixture(scope="session")
 def read(tmp_path_factory):
     """Reads bytes, text or a JSON value through a file whose name tells nothing."""
     path = tmp_path_factory.mktemp("readers") / "我的 data [1] %s"

@@ -76,7 +76,7 @@ def test_bad_records_past_both_thresholds_are_refused(read):
             "question,passage,context\n甲,一,二\n",
             "both 'passage' and 'context' could be the passage",
         ),
-        ('[{"prompt": "问", "reply": "答"}]', "no known layout: its fields are 'prompt', 'reply'"),
+        ('[{"prompt": "问", "reply": "答"}]', "prompt = '问'\n  reply = '答'\n.*--columns"),
         ('[\n{"question": "问",\n "passage": 文}]', "line 3: not valid JSON"),
         ('{"data": [], "question": "问", "passage": "文"}', "Rename that list"),
         ('question,passage\n问,"文\n', "never closes"),
@@ -105,9 +105,9 @@ def test_a_document_cut_anywhere_is_called_truncated(read):
 
 
 def test_paths_that_are_not_data_files(tmp_path):
-    with zipfile.ZipFile(tmp_path / "book.xlsx", "w") as archive:
+    with zipfile.ZipFile(tmp_path / "a.docx", "w") as archive:
         archive.writestr("[Content_Types].xml", "")
-    for name, message in [("gone", "does not exist"), ("", "a folder"), ("book.xlsx", "as CSV")]:
+    for name, message in [("gone", "does not exist"), ("", "a folder"), ("a.docx", "another kind")]:
         with pytest.raises(InputError, match=message):
             list(read_questions(tmp_path / name))
 

@@ -126,7 +126,8 @@ def test_a_feature_that_does_not_fit_is_dropped_aloud(read, feature):
         (1, ((0, 2),), 1),
         (3, ((4, 6),), 1),
         (10**30, ((4, 6),), 1),
-        (-1, None, 1),
+        (-1, None, 0),
+        ("here", None, 1),
         (None, None, 0),
     ],
 )

@@ -1,0 +1,112 @@
+"""The records of a file in any format: JSON, CSV, Parquet, Arrow or a workbook."""
+
+import functools
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from a3net.text.encoding import NAME_THE_ENCODING
+from pipeline.ingest import limits
+from pipeline.ingest.columnar import columnar_records
+from pipeline.ingest.columns import Columns
+from pipeline.ingest.data_files import DataFile
+from pipeline.ingest.json_records import COMMENTS, WRAPPERS, json_records
+from pipeline.ingest.names import field_of, fold
+from pipeline.ingest.read_log import ReadLog
+from pipeline.ingest.table_records import (
+    HeaderTest,
+    find_header,
+    no_header,
+    split_lines,
+    table_records,
+)
+from pipeline.ingest.text_buffer import Window
+from pipeline.ingest.text_files import open_text
+from pipeline.ingest.values import Record, list_of
+from pipeline.ingest.workbooks import workbook_records
+
+_JSON_START = re.compile(r'\{\s*["}]|\[\s*[{\]]')
+
+
+def file_records(
+    file: DataFile, log: ReadLog, columns: Columns, need_passages: bool
+) -> Iterator[Record]:
+    # A table's header is the first row that passes the first test that any row passes.
+    wanted = [{"question", "passage"}] if need_passages else [{"question", "passage"}, {"question"}]
+    tests = [functools.partial(columns.names_all, fields) for fields in wanted]
+    for shard in (file, *file.more_shards):
+        log.shard = shard.name if file.more_shards else ""
+        kind = shard.binary_format()
+        if kind == "Excel":
+            records = workbook_records(shard, log, tests)
+        elif kind:
+            records = columnar_records(shard, log, kind)
+        else:
+            records = _text_records(shard, log, columns, tests)
+        for record in records:
+            yield from (record,) if columns.paths else _unwrapped(record)
+
+
+def _text_records(
+    file: DataFile, log: ReadLog, columns: Columns, tests: Sequence[HeaderTest]
+) -> Iterator[Record]:
+    with open_text(file, log, lenient=True, way_out=NAME_THE_ENCODING) as text:
+        window = Window(text, log)
+        lines = window.first_lines(limits.HEADER_LINES)
+        data = [line for line in lines if not line.lstrip().startswith(COMMENTS)]
+        start = "".join(line[:100] for line in data[:2]).lstrip("\ufeff \t")
+        if not _JSON_START.match(start) and (header := find_header(lines, tests)):
+            yield from table_records(window, header)
+        elif records := json_records(window, lines, columns):
+            yield from _by_row(records, columns)
+        else:
+            raise no_header(str(file), split_lines(data or lines), is_text=True)
+
+
+def _unwrapped(record: Record) -> Iterator[Record]:
+    """SQuAD's paragraphs, where they lie in a table's row or a list of one was saved bare."""
+    if isinstance(record.value, dict):
+        for name, value in record.value.items():
+            if isinstance(value, dict | list) and fold(name) in WRAPPERS:
+                items = list_of(value)
+                if any(map(_is_squad, items)):
+                    for item in items:
+                        yield from _unwrapped(Record(record.place, item))
+                    return
+    yield record
+
+
+def _is_squad(value: Any) -> bool:
+    return isinstance(value, dict) and any(fold(name) in ("qas", "paragraphs") for name in value)
+
+
+def _by_row(records: Iterator[Record], columns: Columns) -> Iterator[Record]:
+    """If the file is one object with a list or an indexed object for each column, its rows."""
+    first = list(itertools.islice(records, 2))
+    table = first[0].value if len(first) == 1 and isinstance(first[0].value, dict) else {}
+    cells = {
+        name: value if isinstance(value, dict) else dict(enumerate(value))
+        for name, value in table.items()
+        if isinstance(value, dict | list)
+    }
+    asked = [
+        column
+        for name, column in cells.items()
+        if columns.field_of(name) == "question"
+        and fold(columns.paths.get("question", name)) == fold(name)
+    ]
+    if not asked or len(cells) < 2 or any(isinstance(c, dict | list) for c in asked[0].values()):
+        yield from itertools.chain(first, records)
+        return
+    place = first[0].place
+    for name, column in cells.items():
+        if columns.field_of(name) and column.keys() != asked[0].keys():
+            raise place.error(f"the column {name!r} does not have one value for each question.")
+    for number, key in enumerate(asked[0], 1):
+        row = {
+            "passage" if field_of(name) == "passages" and not columns.paths else name: column[key]
+            for name, column in cells.items()
+            if key in column
+        }
+        yield Record(place.log.place(f"row {number}"), row)
