@@ -59,7 +59,8 @@ def reproduce(
     from pipeline.launch.driver import Launch
     from pipeline.report import PAGE, write_report
     from pipeline.storage import Location
-    from pipeline.tuning.grid_search import stress_main_rows, tune
+    from pipeline.tuning.grid_search import tune
+    from pipeline.tuning.stress_tasks import stress_runs, unstressed_runs
 
     if data and (source or sample or lexicon):
         raise InputError(
@@ -81,7 +82,8 @@ def reproduce(
         print_json(result) if as_json else show_runs(result, dataset)
         return
     try:
-        stress_main_rows(place, dataset, request)
+        unstressed = unstressed_runs(place, request.plan(dataset.id))
+        stress_runs(place, unstressed, dataset, device, address)
         folder, study = Location(out) if out else None, result["study"]
         report = write_report(
             place, folder, data=dataset.id, study=study, tracking_uri=tracking_uri

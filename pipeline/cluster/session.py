@@ -16,7 +16,7 @@ PACKAGES = ("a3net", "pipeline", "jobs")
 
 
 @contextmanager
-def ray_session(workspace: Location, address: str | None = None) -> Iterator[None]:
+def ray_session(workspace: Location | None, address: str | None = None) -> Iterator[None]:
     """Be connected to Ray for the block. Where Ray is connected already, this does nothing."""
     with environment(QUIET_ENVIRONMENT):
         import ray
@@ -25,9 +25,12 @@ def ray_session(workspace: Location, address: str | None = None) -> Iterator[Non
             yield
         elif address or _is_ray_job():
             with quiet_ray(), _cluster(address or "auto"):
+                from pipeline.cluster.nodes import show_refused_launches
                 from pipeline.cluster.sharing import check_shared
 
-                check_shared(workspace)
+                show_refused_launches()
+                if workspace:
+                    check_shared(workspace)
                 yield
         else:
             with quiet_ray(), private_ray():

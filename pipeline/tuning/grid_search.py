@@ -7,14 +7,11 @@ from typing import Any
 from pipeline.console import say
 from pipeline.data.dataset import Dataset
 from pipeline.experiment.grids import Grid
-from pipeline.experiment.runs import Run
 from pipeline.experiment.settings import Recipe
 from pipeline.experiment.studies import StudyGrid, plan_grid, record_study
 from pipeline.experiment.task import Task
 from pipeline.launch.driver import Launch, run_tasks
 from pipeline.storage import Location
-
-_STRESSED_ROWS = ("base", "noise", "adversarial")  # of the grid `main`
 
 
 @dataclass(frozen=True)
@@ -69,12 +66,3 @@ def tune(
             }
         )
     return {"study": study, "data": dataset.name, "synthetic": dataset.synthetic, "runs": runs}
-
-
-def stress_main_rows(workspace: Location, dataset: Dataset, request: Request) -> None:
-    """Measure what the report's robustness figure shows."""
-    from pipeline.evaluation.stress import stress_runs
-
-    main = [grid for grid in request.plan(dataset.id) if grid.name == "main"]
-    rows = [row for grid in main for row in grid.rows if row.name in _STRESSED_ROWS]
-    stress_runs([Run.at(workspace, id) for row in rows for id in row.runs.values()], dataset)
