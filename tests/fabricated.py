@@ -1,9 +1,14 @@
 """Run folders as training leaves them, with seeded made-up answers instead of a model's."""
 
 import functools
+import os
 import random
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
+
+import pytest
 
 from a3net.scoring import score
 from jobs.recipes import load_grids, load_recipe
@@ -96,9 +101,26 @@ def with_empty_store(folder):
     return workspace
 
 
+def with_mount(mount, folder, code, *arguments, workspace):
+    """Run Python in a mount namespace of its own, after the shell's `mount` with `folder` as $0."""
+    namespace = ["unshare", "--map-root-user", "--mount", "sh", "-c"]
+    probe = ["env", *namespace, mount, str(folder)]
+    if subprocess.run(probe, capture_output=True, check=False).returncode:
+        pytest.skip("needs a mount namespace")
+    python = [sys.executable, "-c", code, *map(str, arguments)]
+    return subprocess.run(
+        [*namespace, f'{mount} && exec "$@"', str(folder), *python],
+        env=os.environ | {"A3NET_WORKSPACE": str(workspace)},
+        cwd=Path(__file__).parents[1],
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+
+
 @functools.cache
 def _empty_store():
     database.configure_mlflow()
     with tempfile.TemporaryDirectory() as folder:
-        database.create_database(Path(folder, "mlflow.db"))
+        database.create_database(Path(folder, "mlflow.db"), Path(folder, "mlflow-artifacts"))
         return Path(folder, "mlflow.db").read_bytes()

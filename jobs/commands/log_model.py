@@ -1,4 +1,4 @@
-"""`log-model`: make a run's model servable."""
+"""`log-model`: make a model servable."""
 
 import shlex
 from typing import Annotated
@@ -7,26 +7,38 @@ import typer
 
 from jobs import options
 from jobs.output import print_json, show
+from jobs.plugin_option import Plugins
 
 
 def log_model(
-    run: Annotated[str, typer.Argument(metavar="RUN", help="A finished run's id.")],
+    model: options.Model,
+    register: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Also add it to MLflow's registry, as a new version."),
+    ] = None,
+    plugins: Plugins = None,
     workspace: options.Workspace = options.DEFAULT_WORKSPACE,
     tracking_uri: options.TrackingUri = None,
     as_json: options.Json = False,
 ) -> None:
-    """Log a run's model to MLflow, so that `mlflow models serve` can answer over HTTP."""
-    from pipeline.experiment.runs import find_run
+    """Log a model to MLflow, so that `mlflow models serve` can answer over HTTP."""
+    from pipeline.experiment.model_folders import find_model
     from pipeline.storage import Location
-    from pipeline.tracking import serving, synced_store
+    from pipeline.tracking import serving
 
-    found = find_run(Location(workspace), run)
-    logged = serving.log_model(synced_store(Location(workspace), tracking_uri), found)
+    if register is not None:
+        serving.check_name(register)
+    place = Location(workspace)
+    logged = serving.log_model(place, tracking_uri, find_model(place, model), register)
     if as_json:
         print_json(logged)
         return
-    show(f"Logged {logged['uri']}. Serve it with:")
+    uri = logged["uri"]
+    show(f"Logged {uri}.")
+    if registered := logged["registered"]:
+        uri = registered["uri"]
+        show(f"Registered it as version {registered['version']} of {register}.")
     show(
-        f"MLFLOW_TRACKING_URI={shlex.quote(logged['tracking_uri'])} "
-        f"mlflow models serve -m {logged['uri']} --env-manager local"
+        f"Serve it with:\nMLFLOW_TRACKING_URI={shlex.quote(logged['tracking_uri'])} "
+        f"mlflow models serve -m {shlex.quote(uri)} --env-manager local"
     )

@@ -7,7 +7,8 @@ from pipeline.console import warn
 from pipeline.experiment.runs import Run
 from pipeline.storage import Location
 from pipeline.tracking.database import configure_mlflow
-from pipeline.tracking.store import Store, describe_failure, snapshot_or_warn
+from pipeline.tracking.snapshot import snapshot_or_warn
+from pipeline.tracking.store import Store, describe_failure
 
 # In seconds.
 _BETWEEN_WRITES = 2.0

@@ -1,15 +1,27 @@
 """MLflow's web interface, for this machine only."""
 
+import json
 import os
 import socket
 import sys
 from typing import NoReturn
 
 from a3net.errors import InputError
-from pipeline.tracking import database
 from pipeline.tracking.store import Store
 
 HOST = "127.0.0.1"
+
+_VIEW = "scores"
+_SCORES = [f"{split}_{kind}" for split in ("validation", "test") for kind in ("strict", "fuzzy")]
+
+
+def runs_page(store: Store) -> str:
+    """The path of the table of runs. MLflow shows no score there unless a saved view names it."""
+    columns = ["attributes.`Dataset`", "attributes.`Models`", *(f"metrics.`{s}`" for s in _SCORES)]
+    view = json.dumps({"selectedColumns": columns})
+    store.client.set_experiment_tag(store.experiment, f"mlflow.sharedViewState.{_VIEW}", view)
+    query = f"workflowType=machine_learning&viewStateShareKey={_VIEW}"
+    return f"/#/experiments/{store.experiment}/runs?{query}"
 
 
 def check_port(port: int) -> None:
@@ -22,7 +34,7 @@ def check_port(port: int) -> None:
 
 def serve(store: Store, port: int) -> NoReturn:
     """Become MLflow's server, so that Ctrl-C and signals reach it directly."""
-    artifacts = database.artifact_root(database.database_path(store.workspace))
+    artifacts = store.artifacts.as_uri()
     command = [
         *(sys.executable, "-m", "mlflow", "server", "--host", HOST, "--port", str(port)),
         *("--workers", "1", "--uvicorn-opts", "--log-level warning"),

@@ -1,0 +1,97 @@
+"""Each study and each search is a parent run in MLflow, and its runs are nested under it."""
+
+import functools
+import json
+import re
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from a3net.errors import InputError
+from pipeline.console import warn
+from pipeline.experiment.studies import Study, all_studies
+from pipeline.storage import Location
+from pipeline.tracking.record import FORMAT, Record
+from pipeline.tracking.snapshot import LONGEST_NAME
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+
+PARENT = "mlflow.parentRunId"
+
+_TRIAL = re.compile(r"search ([0-9a-f]+) trial \d+")  # how a search names its runs
+
+
+def planned_runs(study: Study | None, requested_only: bool = False) -> set[str]:
+    grids = study.grids.values() if study else ()
+    rows = [row for grid in grids if grid.requested or not requested_only for row in grid.rows]
+    return {id for row in rows for id in row.runs.values()}
+
+
+def log_data(client: "MlflowClient", key: str, data_id: str, data_name: str) -> None:
+    """Make a data set the input of a record. Doing so again changes nothing."""
+    from mlflow.entities import Dataset, DatasetInput, InputTag
+
+    source = json.dumps({"uri": f"data/{data_id}"})  # within the workspace, which may move
+    dataset = Dataset(data_name[:LONGEST_NAME], data_id, "local", source)
+    client.log_inputs(key, [DatasetInput(dataset, [InputTag("mlflow.data.context", "training")])])
+
+
+class Parents:
+    """The parent runs at one moment. Use it while the store is locked."""
+
+    def __init__(self, client: "MlflowClient", experiment: str, workspace: Location) -> None:
+        self._client, self._experiment, self._workspace = client, experiment, workspace
+        self._records: dict[tuple[str, str], Record] = {}
+
+    @functools.cached_property
+    def studies(self) -> list[tuple[Study, set[str]]]:
+        """Each with the ids of its runs."""
+        try:
+            return [(s, planned_runs(s, requested_only=True)) for s in all_studies(self._workspace)]
+        except InputError as error:
+            warn(f"Runs are not nested under their studies in MLflow. {error}")
+            return []
+
+    def of(self, study: Study, start: int | None = None) -> Record:
+        """The study's record. A new one starts at `start`."""
+        overrides = "".join(f", {key}={value}" for key, value in study.overrides.items())
+        name = f"Study of {study.preset} on {study.data_name}{overrides}"
+        return self._record("study", study.id, name, (study.data_id, study.data_name), start)
+
+    def nest(self, record: Record) -> None:
+        """A run that several studies share stays under the one that had it first."""
+        parents = [self.of(study, record.start) for study, ids in self.studies if record.id in ids]
+        if not parents and (trial := _TRIAL.fullmatch(record.name)):
+            data = record.tags["data.id"], record.tags["data.name"]
+            name = f"Search {trial[1]} on {data[1]}"
+            parents = [self._record("search", trial[1], name, data, record.start)]
+        if parents and record.tags.get(PARENT) not in [parent.key for parent in parents]:
+            self._client.set_tag(record.key, PARENT, parents[-1].key)
+
+    def update_status(self, records: Mapping[str, Record]) -> None:
+        """A parent has finished when all of its runs have."""
+        members = {("study", study.id): ids for study, ids in self.studies}
+        for record in records.values():
+            if trial := _TRIAL.fullmatch(record.name):
+                members.setdefault(("search", trial[1]), set()).add(record.id)
+        for key, parent in self._records.items():
+            runs = [records.get(id) for id in members[key]]
+            ends = [run.end for run in runs if run and run.status != "RUNNING" and run.end]
+            if len(ends) < len(runs):
+                if parent.done:
+                    self._client.update_run(parent.key, "RUNNING")
+            elif not parent.done or parent.end != max(ends):
+                self._client.set_terminated(parent.key, "FINISHED", max(ends))
+
+    def _record(
+        self, kind: str, id: str, name: str, data: tuple[str, str], start: int | None
+    ) -> Record:
+        if (kind, id) not in self._records:
+            found = self._client.search_runs([self._experiment], f"tags.{kind} = '{id}'")
+            run = min(found, key=lambda run: run.info.run_id, default=None)
+            if run is None:
+                tags = {"format": str(FORMAT), kind: id}
+                run = self._client.create_run(self._experiment, start, tags, name[:LONGEST_NAME])
+                log_data(self._client, run.info.run_id, *data)
+            self._records[kind, id] = Record.of(run)
+        return self._records[kind, id]
