@@ -9,7 +9,6 @@ Each zip is a workspace of tiny runs on the synthetic sample.
 import json
 import shutil
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -20,16 +19,15 @@ from a3net.model_io import load_model
 from pipeline.data.dataset import open_dataset
 from pipeline.experiment.config import Config
 from pipeline.experiment.runs import Run, all_runs
+from pipeline.experiment.studies import all_studies
 from pipeline.experiment.task import Task
 from pipeline.report import summary, write_report
 from pipeline.storage import Location
-from pipeline.tracking.database import configure_mlflow
+from pipeline.tracking import Store, synced_store
+from tests import fabricated
+from tests.commands import call_json
+from tests.released import unpack
 from tests.tasks import fit
-
-
-def unpack(name, folder):
-    shutil.unpack_archive(Path(__file__).with_name("released") / f"{name}.zip", folder)
-    return Location(folder)
 
 
 def about(answer):
@@ -78,12 +76,56 @@ def test_the_plus_model_and_the_logged_model_answer_as_they_did(tmp_path, monkey
         for answer, released in zip(answers, case["answers"], strict=True):
             assert {key: getattr(answer, key) for key in released} == about(released)
 
-    configure_mlflow()
+    uri = synced_store(workspace).uri  # which notices that the workspace has moved
     import mlflow
 
     monkeypatch.setattr(sys, "path", sys.path.copy())  # loading adds the model's copy of a3net
-    (folder,) = tmp_path.glob("mlflow-artifacts/models/*/artifacts")
+    monkeypatch.setattr(mlflow.tracking._tracking_service.utils, "_tracking_uri", uri)
     rows = [{key: case[key] for key in ("question", "passages")} for case in expected["cases"]]
-    served = mlflow.pyfunc.load_model(str(folder)).predict(rows).to_dict("records")
+    served = mlflow.pyfunc.load_model(expected["uri"]).predict(rows).to_dict("records")
     for found, case in zip(served, expected["cases"], strict=True):
         assert {key: found[key] for key in case["answers"][0]} == about(case["answers"][0])
+
+
+def test_a_released_store_gains_its_study_and_loses_nothing(tmp_path):
+    workspace = unpack("format-1-mlflow", tmp_path)
+    before = Store(workspace).records()
+    call_json("runs", "--workspace", workspace)
+    store = Store(workspace)
+    for id, record in store.records().items():
+        old, result = before[id], Run.at(workspace, id).read("result")
+        assert record.key == old.key
+        assert record.tags.items() >= {k: v for k, v in old.tags.items() if k != "state"}.items()
+        assert record.metrics.items() > old.metrics.items()
+        assert len(store.client.get_metric_history(record.key, "curve/loss")) == result["epochs"]
+        assert record.end - record.start == round(1000 * result["seconds"])
+        assert store.client.get_run(record.key).inputs.dataset_inputs
+        assert (tmp_path / "mlflow-artifacts" / record.key / "artifacts/curves.json").exists()
+        assert ("mlflow.parentRunId" in record.tags) == (record.name != "plus")
+    (study,) = all_studies(workspace)
+    parent = store.parent(study)
+    files = {file.path for file in store.client.list_artifacts(parent.key)}
+    assert parent.done
+    assert files >= {"summary.csv", "grid-dropout_figure.png", "report.html"}
+
+
+@pytest.mark.parametrize("synced_first", [True, False])
+def test_models_outlive_the_database_and_a_move(tmp_path, synced_first):
+    old, new = unpack("format-1-mlflow", tmp_path / "old"), Location(tmp_path / "new")
+    expected = json.loads((old / "expected.json").read_bytes())
+    key = synced_first and synced_store(old).records()[expected["run"]].key
+    shutil.move(old.local, new.local)
+    store = synced_store(fabricated.with_empty_store(new.local))  # in place of mlflow.db
+
+    model = store.client.get_logged_model(expected["uri"].removeprefix("models:/"))
+    folder = new.local / "mlflow-artifacts/models" / model.model_id / "artifacts"
+    assert (model.artifact_location, str(model.status)) == (folder.as_uri(), "READY")
+    assert not old.exists()
+    if synced_first:
+        version = store.client.get_model_version_by_alias("reader", "champion")
+        assert store.client.get_model_version_download_uri("reader", "1") == folder.as_uri()
+        record = store.records()[expected["run"]]
+        assert version.run_id == model.source_run_id == record.key == key
+        assert record.done
+        assert record.f1("test", "strict") == pytest.approx(200 / 3)
+        assert record.tags["mlflow.note.content"] == "A note written in MLflow's pages."

@@ -4,11 +4,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from jobs.options import DEFAULT_WORKSPACE, Data, Json, TrackingUri, Workspace
+from jobs.options import DEFAULT_WORKSPACE, Data, Force, Json, TrackingUri, Workspace
 from jobs.output import print_json, show, show_table
 
 if TYPE_CHECKING:
-    from pipeline.report import Report
+    from pipeline.report import Report, StudySummary
+    from pipeline.report.document import Table
 
 
 def report(
@@ -21,6 +22,7 @@ def report(
         str | None,
         typer.Option(metavar="ID", help="A study, as reports name them. Default: the latest."),
     ] = None,
+    force: Force = False,
     workspace: Workspace = DEFAULT_WORKSPACE,
     tracking_uri: TrackingUri = None,
     as_json: Json = False,
@@ -29,9 +31,8 @@ def report(
     from pipeline.report import write_report
     from pipeline.storage import Location
 
-    folder = Location(out) if out else None
     written = write_report(
-        Location(workspace), folder, data=data, study=study, tracking_uri=tracking_uri
+        Location(workspace), out, data=data, study=study, tracking_uri=tracking_uri, force=force
     )
     print_report(written, as_json)
 
@@ -40,7 +41,7 @@ def print_report(written: "Report", as_json: bool = False) -> None:
     """The first table of scores, the findings and where the rest is."""
     from pipeline.console import printable, warn
     from pipeline.report import PAGE, summary
-    from pipeline.report.document import interval_cell
+    from pipeline.report.document import interval_cell, verdict_cell
 
     page = written.folder / PAGE
     if as_json:
@@ -53,15 +54,41 @@ def print_report(written: "Report", as_json: bool = False) -> None:
         if name in written.facts:
             show(printable(f"{name}: {written.facts[name]}"))
     for table in written.tables[1:2]:
-        show(f"\n{printable(table.title)}")
-        rows = [[printable(cell) for cell in row] for row in table.rows]
-        show_table(table.header, rows, table.labels)
-        show(printable(" ".join(table.notes)) + "\n")
+        print_table(table)
     if written.findings:
-        show("What adversarial training does to Fuzzy F1, with 95% intervals:")
+        show("What adversarial training does to F1, with 95% intervals:")
     for finding in written.findings:
-        verdict = f", {finding.interval.verdict}" if finding.interval else ""
-        show(f"  {finding.question}: {interval_cell(finding.interval)}{verdict}")
+        show(f"  {finding.question}")
+        for kind, verdict in finding.verdicts.items():
+            found = verdict and f"{interval_cell(verdict.interval)}, {verdict_cell(verdict)}"
+            show(f"    {kind.capitalize()}: {found or 'missing'}")
     for caution in written.cautions:
         show(printable(caution))
     show(f"The report is at {printable(page)}, with Markdown, LaTeX, CSV and figures beside it.")
+
+
+def print_summary(summary: "StudySummary") -> None:
+    """Each grid's scores and differences from its base, the best row, and where the files are."""
+    from pipeline.console import printable
+    from pipeline.report import PAGE
+
+    for section in summary.sections:
+        print_table(section.tables[0])
+        for table in section.tables:
+            if table.name.endswith("_differences"):
+                print_table(table)
+    for line in (*summary.cautions, summary.outcome.sentence):
+        show(printable(line))
+    for kind, paths in zip(("Table", "Figure"), summary.files(), strict=True):
+        for path in paths:
+            show(printable(f"{kind}: {path}"))
+    if summary.folder:
+        show(printable(f"Report: {summary.folder / PAGE}"))
+
+
+def print_table(table: "Table") -> None:
+    from pipeline.console import printable
+
+    show(f"\n{printable(table.heading)}")
+    show_table(table.header, table.rows, table.labels)
+    show(printable(" ".join(table.notes)) + "\n")

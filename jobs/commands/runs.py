@@ -10,6 +10,8 @@ from jobs.output import print_json, show, show_table
 if TYPE_CHECKING:
     from pipeline.tracking import Record
 
+_STATES = {False: "unfinished", True: "stopped"}
+
 
 def runs(
     data: Annotated[
@@ -22,12 +24,15 @@ def runs(
 ) -> None:
     """List the runs, oldest first, with their scores."""
     from pipeline.data.dataset import open_dataset
+    from pipeline.report import publish_studies
     from pipeline.storage import Location
     from pipeline.tracking import synced_store
 
     location = Location(workspace)
     wanted = open_dataset(location, data).id if data else None
-    records = synced_store(location, tracking_uri).records().values()
+    store = synced_store(location, tracking_uri)
+    publish_studies(store, only_new=True)
+    records = store.records().values()
     listed = [_describe(r) for r in records if wanted in (None, r.tags["data.id"])]
     if as_json:
         print_json({"runs": listed})
@@ -47,6 +52,7 @@ def _describe(record: "Record") -> dict[str, Any]:
         "name": record.name,
         "seed": record.seed,
         "done": record.done,
+        "stopped": record.stopped,
         "data": record.tags["data.name"],
         "data_id": record.tags["data.id"],
         "synthetic": record.synthetic,
@@ -70,7 +76,7 @@ def _show(listed: list[dict[str, Any]]) -> None:
         rows = [
             [
                 *(run["run"], printable(run["name"]), run["seed"], run["epochs"]),
-                scores(run["validation"]) if run["done"] else "unfinished",
+                scores(run["validation"]) if run["done"] else _STATES[run["stopped"]],
                 scores(run["test"]),
             ]
             for run in group

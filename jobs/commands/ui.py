@@ -14,13 +14,15 @@ def ui(
     tracking_uri: TrackingUri = None,
 ) -> None:
     """Serve MLflow's web interface for the runs, to this machine only."""
+    from pipeline.report import publish_studies
     from pipeline.storage import Location
     from pipeline.tracking import synced_store
     from pipeline.tracking.store import without_password
-    from pipeline.tracking.ui import HOST, check_port, serve
+    from pipeline.tracking.ui import HOST, check_port, runs_page, serve
 
     store = synced_store(Location(workspace), tracking_uri)
-    page = f"/#/experiments/{store.experiment}/runs"
+    publish_studies(store)
+    page = runs_page(store)
     if store.uri.startswith(("http://", "https://")):
         show(f"The runs are at {without_password(store.uri).rstrip('/')}{page}")
         return

@@ -19,7 +19,8 @@ _ON_TOP: dict[str, dict[str, Any]] = {
 
 
 def curves_section(results: Results) -> Section | None:
-    if not results.main_rows("adversarial"):
+    adversarial = results.main_rows("adversarial").get("adversarial")
+    if not adversarial or not results.finished(adversarial.runs):
         return None
     split = results.split_name
     score = _figure(results, "4a", f"{split}_fuzzy", f"{split.capitalize()} Fuzzy F1 (%)")
@@ -58,5 +59,5 @@ def _figure(results: Results, number: str, curve: str, quantity: str) -> Figure:
     ]
     absent = "".join(f" Missing: {row.label}." for name, row in rows.items() if name not in curves)
     images = plotting.draw(results, 1, paint) if curves else {}
-    title = f"Figure {number}: {quantity.removesuffix(' (%)')}"
-    return Figure(f"figure{number}", title, _LEGEND + absent, data, images)
+    title = quantity.removesuffix(" (%)")
+    return Figure(f"figure{number}", title, _LEGEND + absent, data, images, f"Figure {number}")

@@ -20,28 +20,22 @@ def find_examples(results: Results) -> Examples | None:
     paired = results.paired(*rows.values()) if len(rows) == 2 else {}
     if not paired:
         return None
-    seeds = list(paired)
+    seeds, gold = list(paired), results.gold[results.split_name]
     lines = [[results.predictions(record) for record in pair] for pair in paired.values()]
     # By seed, model (adversarial, base) and pair.
-    right = np.array([[results.verdicts(own)[:, 1] for own in pair] for pair in lines], int)
+    answers = [[[line["answers"] for line in own] for own in pair] for pair in lines]
+    right = np.array([[gold.correct(own)["fuzzy"] for own in pair] for pair in answers], int)
     change = right[:, 0] - right[:, 1]
 
     def clearest(direction: int) -> list[Example]:
-        net = direction * change.sum(axis=0)
-        ranked = (int(row) for row in np.argsort(-net, kind="stable") if net[row] > 0)
-        by_question: dict[int, int] = {}
-        for row in ranked:
-            by_question.setdefault(results.split.question_numbers[row], row)
         examples = []
-        for row in list(by_question.values())[:_SHOWN]:
-            places = np.flatnonzero(change[:, row] == direction)
+        for row, places in gold.clearest_changes(direction * change, _SHOWN):
             adversarial, base = (own[row] for own in lines[places[0]])
             good, bad = (adversarial, base) if direction > 0 else (base, adversarial)
-            table = results.split.table
             example = Example(
-                question=table["question"][row].as_py(),
-                golds=list(results.golds[row]),
-                passage=marked(table["passage"][row].as_py(), good["spans"], bad["spans"]),
+                question=gold.questions[row],
+                golds=list(gold.answers[row]),
+                passage=marked(gold.passages[row], good["spans"], bad["spans"]),
                 base=Answer(base["answers"], base is good),
                 adversarial=Answer(adversarial["answers"], adversarial is good),
                 seed=seeds[places[0]],

@@ -2,68 +2,88 @@
 
 import base64
 import csv
+import hashlib
 import io
+import json
 import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import jinja2
 
-from a3net.errors import InputError
+from pipeline.outputs import OutputFolder, Place
 from pipeline.report import escaping
-from pipeline.report.document import Datum, Report, interval_cell
+from pipeline.report.document import Datum, Report, Table, interval_cell, verdict_cell
+from pipeline.report.verdicts import verdict_datum
 from pipeline.storage import Location
 
 FORMAT = 1
 PAGE = "report.html"
 
 _INDEX = "report.json"
+_PAGES = PAGE, "report.md", "report.tex"
 _CHINESE = re.compile("[\u3000-\u9fff\uff00-\uffef]")
 
 
 def summary(report: Report) -> dict[str, Any]:
     """Every figure of the report, as plain values."""
+    tables = report.tables + report.untuned
     return {
         "format": FORMAT,
         **report.identity,
         "cautions": report.cautions,
-        "tables": {table.name: table.data for table in report.tables if table.data},
+        "findings": [
+            {"against": finding.against, **verdict_datum(finding.verdicts)}
+            for finding in report.findings
+        ],
+        "tables": {table.name: table.data for table in tables if table.data},
         "figures": [figure.name for figure in report.figures if figure.images],
     }
 
 
-def write_files(report: Report) -> None:
-    out, files = report.folder, dict(_render(report))
-    earlier = _earlier_files(out)
-    for name, content in files.items():
-        (out / name).write_bytes(content)
-    # A figure left over from another study would pass for this one's.
-    for file in out.children():
-        if file.name in earlier and file.name not in files:
-            file.remove()
-    (out / _INDEX).write_json(summary(report) | {"files": sorted(files)})
+def report_folder(place: Place, force: bool = False) -> OutputFolder:
+    """Refuses a place that a report may not be written to. Call it before any long work."""
+    return OutputFolder(place, _is_ours, names=[*_PAGES, _INDEX], force=force)
 
 
-def _earlier_files(out: Location) -> list[str]:
-    try:
-        return (out / _INDEX).read_json(FORMAT).get("files", [])
-    except (FileNotFoundError, InputError):
-        return []
+def _is_ours(file: Location) -> bool:
+    index = json.loads((file.parent / _INDEX).read_bytes())
+    if not {"format", "tables", "files"} <= index.keys():
+        return False
+    if file.name == _INDEX or file.name not in index["files"]:
+        return file.name == _INDEX
+    if "sha256" in index:
+        return index["sha256"][file.name] == hashlib.sha256(file.read_bytes()).hexdigest()
+    # The first release kept no checksums.
+    return file.name not in _PAGES or b"A3Net on" in file.read_bytes()
+
+
+def render(report: Report) -> dict[str, bytes]:
+    """Every file by its name. The last is the index, which vouches for the others."""
+    files = dict(_render(report))
+    checksums = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+    index = summary(report) | {"files": sorted(files), "sha256": checksums}
+    text = json.dumps(index, ensure_ascii=False, indent=2) + "\n"
+    return files | {_INDEX: text.encode(errors="backslashreplace")}
+
+
+def markdown_table(table: Table) -> str:
+    return _templates(escaping.markdown)("table.md.j2", table=table).decode()
 
 
 def _render(report: Report) -> Iterator[tuple[str, bytes]]:
     latex, markdown = _templates(escaping.latex), _templates(escaping.markdown)
     tables = {}
-    for table in report.tables:
+    for table in report.tables + report.untuned:
         tables[table.name] = latex("table.tex.j2", table=table, report=report)
         yield f"{table.name}.tex", tables[table.name]
         if table.data:
-            yield f"{table.name}.csv", _csv(table.data, report.identity)
+            yield f"{table.name}.csv", as_csv(table.data, report.identity)
     for figure in report.figures:
         for extension, image in figure.images.items():
             yield f"{figure.name}.{extension}", image
         if figure.data:
-            yield f"{figure.name}.csv", _csv(figure.data, report.identity)
+            yield f"{figure.name}.csv", as_csv(figure.data, report.identity)
     text = b"".join(
         [latex("report.tex.j2", report=report, chinese=False), *tables.values()]
     ).decode()
@@ -86,12 +106,13 @@ def _templates(escape: Callable[[object], str] | None) -> Callable[..., bytes]:
     if escape is escaping.latex:  # which is full of Jinja's usual delimiters
         environment.block_start_string, environment.block_end_string = "<%", "%>"
         environment.variable_start_string, environment.variable_end_string = "<<", ">>"
-    environment.filters |= {"raw": _Raw, "base64": _base64, "cell": interval_cell}
+    environment.filters |= {"raw": _Raw, "base64": _base64}
+    environment.filters |= {"cell": interval_cell, "verdict": verdict_cell}
 
-    def render(name: str, **values: object) -> bytes:
+    def fill(name: str, **values: object) -> bytes:
         return environment.get_template(name).render(values).encode(errors="backslashreplace")
 
-    return render
+    return fill
 
 
 class _Raw(str):
@@ -102,7 +123,7 @@ def _base64(content: bytes) -> str:
     return base64.b64encode(content).decode()
 
 
-def _csv(data: list[Datum], identity: Datum) -> bytes:
+def as_csv(data: list[Datum], identity: Datum) -> bytes:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow([*data[0], *identity])

@@ -3,14 +3,15 @@
 import math
 import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from scipy.optimize import brentq
 from scipy.special import stdtrit
 
-LEVEL = 0.95
-BETTER, WORSE, CANT_TELL = "better", "worse", "can't tell"
+ALPHA = 0.05
+_LEAST_P = 1e-12
 
 
 @dataclass(frozen=True)
@@ -48,31 +49,80 @@ class Counts:
 class Interval:
     difference: float
     seeds: int
-    bounds: tuple[float, float] | None  # None where one seed or question hides the variation
+    questions: int = 0
+    # Three estimates of the difference's variance. The first two both include the third.
+    of_seeds: float = 0.0
+    of_questions: float = 0.0
+    of_both: float = 0.0
+    known: bool = True  # false where a single seed or question hides the variation
+    identical: bool = False  # no question differs in any seed
 
     @property
-    def verdict(self) -> str:
-        low, high = self.bounds or (0, 0)
-        return BETTER if low > 0 else WORSE if high < 0 else CANT_TELL
+    def bounds(self) -> tuple[float, float] | None:
+        margin = self.margin()
+        return (self.difference - margin, self.difference + margin) if self.known else None
+
+    def margin(self, alpha: float = ALPHA) -> float:
+        # Each part takes its own t (Banerjee). One pooled t covers too little with few seeds.
+        freedom = [max(1, self.seeds - 1), max(1, self.questions - 1)]
+        t_seeds, t_questions = stdtrit(freedom, alpha / 2)
+        squared = t_seeds**2 * self.of_seeds + t_questions**2 * self._of_questions_alone
+        # Seeds that agree by chance must not claim more than the questions alone allow.
+        return math.sqrt(max(squared, t_questions**2 * self.of_questions))
+
+    def p_value(self, distance: float) -> float:
+        """The least alpha at which the margin is within `distance`."""
+        if not self.known or distance <= 1e-9:
+            return 1.0
+        if self.margin(_LEAST_P) <= distance:
+            return _LEAST_P
+        root = brentq(lambda x: self.margin(math.exp(x)) - distance, math.log(_LEAST_P), 0)
+        return math.exp(root)
+
+    def with_seeds(self, seeds: int) -> Self:
+        """What to expect from that many seeds on the same questions."""
+        share, alone = self.seeds / seeds, self._of_questions_alone
+        return replace(
+            self,
+            seeds=seeds,
+            of_seeds=share * self.of_seeds,
+            of_questions=alone + share * (self.of_questions - alone),
+            of_both=share * self.of_both,
+        )
+
+    @property
+    def _of_questions_alone(self) -> float:
+        return max(0.0, self.of_questions - self.of_both)
 
 
-def paired_interval(runs: Sequence[Counts], references: Sequence[Counts]) -> Interval:
-    """The mean gain in F1 over `references`, which has the same seeds in the same order."""
+def paired_interval(
+    runs: Sequence[Counts], references: Sequence[Counts], one_seed_suffices: bool = False
+) -> Interval:
+    """The mean gain in F1 over `references`, which has the same seeds in the same order.
+
+    With `one_seed_suffices`, a single pair of runs gets an interval over the questions alone.
+    """
     gains = np.array([a.shares() - b.shares() for a, b in zip(runs, references, strict=True)])
     seeds, questions = gains.shape
     mean = float(gains.mean())
-    if seeds < 2 or questions < 2:
-        return Interval(mean, seeds, None)
-
-    # Three estimates of the mean's variance. The first two both include the third.
+    interval = Interval(mean, seeds, questions, identical=not gains.any())
+    if questions < 2 or (seeds < 2 and not one_seed_suffices):
+        return replace(interval, known=False)
     by_seed, by_question = gains.mean(axis=1), gains.mean(axis=0)
-    of_seeds, of_questions = by_seed.var(ddof=1) / seeds, by_question.var(ddof=1) / questions
+    interval = replace(interval, of_questions=float(by_question.var(ddof=1) / questions))
+    if seeds < 2:
+        return interval
     residuals = gains - by_seed[:, None] - by_question + mean
     of_both = (residuals**2).sum() / ((seeds - 1) * (questions - 1) * gains.size)
+    return replace(interval, of_seeds=float(by_seed.var(ddof=1) / seeds), of_both=float(of_both))
 
-    # Each part takes its own t (Banerjee). One pooled t covers too little with few seeds.
-    t_seeds, t_questions = stdtrit([seeds - 1, questions - 1], (1 + LEVEL) / 2)
-    squared = t_seeds**2 * of_seeds + t_questions**2 * max(0.0, of_questions - of_both)
-    # Seeds that agree by chance must not claim more than the questions alone allow.
-    margin = math.sqrt(max(squared, t_questions**2 * of_questions))
-    return Interval(mean, seeds, (mean - margin, mean + margin))
+
+def interval_over_seeds(gains: Sequence[float]) -> Interval:
+    """The paired t interval, for scores that come without their answers."""
+    mean = Mean.of(gains)
+    variance = (mean.error or 0.0) ** 2
+    # Scores are multiples of one pair's worth, so a few seeds can agree exactly by chance.
+    known = variance > 1e-12 or (mean.seeds > 1 and not any(gains))
+    return Interval(
+        mean.value or 0.0, mean.seeds, of_seeds=variance, known=known, identical=not any(gains)
+    )

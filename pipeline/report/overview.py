@@ -8,20 +8,25 @@ from a3net.scoring import Lexicon
 from pipeline.experiment.settings import Settings
 from pipeline.experiment.studies import Study
 from pipeline.report import paper
+from pipeline.report.comparisons import against_base
 from pipeline.report.document import Cell, Datum, Finding, Table, counted
 from pipeline.report.results import Results
 from pipeline.tracking import Record
+from pipeline.tracking.parents import planned_runs
 
 METHOD = [
     "Each run keeps the epoch with its best Fuzzy F1 on validation. Strict asks for the gold "
     "answer's own text; Fuzzy also accepts synonyms and variants, by the lexicon.",
     "A difference pairs runs by seed and answers by question. Its 95% interval allows for both "
     "other seeds and other questions, while the standard errors in the tables allow for seeds "
-    "alone. The verdict is better or worse only if the interval excludes zero. Can't tell does "
-    "not mean equal: more seeds narrow the interval.",
-    "Each interval stands alone, with no correction for multiple comparisons. Where nothing "
-    "differs, expect up to one in twenty to say better or worse by chance. Rows share their "
-    "base's runs, so a lucky or unlucky base moves them all together.",
+    "alone. Rows share their base's runs, so a lucky or unlucky base moves them all together.",
+    "Verdicts are corrected for all the comparisons in their table by Holm's method, so an "
+    "interval may exclude zero and still not earn better or worse. Within 1 point means that a "
+    "larger difference is ruled out. Too few seeds means that neither is shown; it comes with the "
+    "number of seeds that would find a difference of 1 point, or of the size seen if that is "
+    "larger, four times in five. Too few questions means that no number of seeds would.",
+    "The ε = 0 control makes the second pass of adversarial training with no perturbation. Only a "
+    "gain over the control is due to the perturbation.",
 ]
 
 _COUNTS = {
@@ -39,12 +44,6 @@ _QUESTIONS = {
 
 def listed(settings: Settings) -> str:
     return ", ".join(f"{key}={value}" for key, value in settings.items())
-
-
-def planned_runs(study: Study | None, requested_only: bool = False) -> set[str]:
-    grids = study.grids.values() if study else ()
-    rows = [row for grid in grids if grid.requested or not requested_only for row in grid.rows]
-    return {id for row in rows for id in row.runs.values()}
 
 
 def _finished(results: Results) -> list[Record]:
@@ -73,6 +72,9 @@ def facts(results: Results, studies: Sequence[Study]) -> dict[str, str]:
             "Overrides": listed(study.overrides) or "none",
             "Runs": f"{len(records)} finished, in {minutes:,.0f} minutes of training in all",
             "Hardware": "; ".join(sorted({record.tags["hardware"] for record in records})),
+            "Kernels": ", ".join(
+                sorted({r.tags["kernels"] for r in records if "kernels" in r.tags})
+            ),
             "Code": ", ".join(sorted({record.tags["code"] for record in records})),
         }
     found["Other studies"] = "; ".join(
@@ -111,6 +113,13 @@ def cautions(results: Results) -> Iterator[str]:
     if len(versions := Counter(record.tags["code"] for record in records)) > 1:
         shares = ", ".join(f"{code} ({counted(n, 'run')})" for code, n in versions.most_common())
         yield f"The runs come from several versions of the code: {shares}. --rerun trains afresh."
+    on_this_data = (r for r in results.records.values() if r.tags["data.id"] == results.dataset.id)
+    fallbacks = Counter(record.tags.get("kernel_fallback") for record in on_this_data)
+    for cause in sorted(filter(None, fallbacks)):
+        yield (
+            f"{counted(fallbacks[cause], 'run')} on this data fell back to slower kernels, which "
+            f"inflates training times: {cause.rstrip('.')}."
+        )
     for cause in sorted(set(results.unusable.values())):
         runs = [id for id, own in results.unusable.items() if own == cause]
         named = ", ".join(runs[:5]) + (", …" if len(runs) > 5 else "")
@@ -121,14 +130,14 @@ def cautions(results: Results) -> Iterator[str]:
 
 
 def findings(results: Results) -> list[Finding]:
-    """What adversarial training does to Fuzzy F1."""
-    rows = results.main_rows("adversarial", *_QUESTIONS)
-    adversarial = rows.pop("adversarial", None)
-    if adversarial is None or not results.finished(adversarial.runs):
+    """What adversarial training does. The verdicts are those of Table 4."""
+    adversarial = results.main_rows("adversarial").get("adversarial")
+    if not (results.study and adversarial and results.finished(adversarial.runs)):
         return []
     return [
-        Finding(_QUESTIONS[name], results.interval(adversarial, row, "fuzzy"))
-        for name, row in rows.items()
+        Finding(_QUESTIONS[line.reference.name], line.reference.name, line.verdicts)
+        for line in against_base(results, results.study.grids["main"])
+        if line.row is adversarial and line.reference.name in _QUESTIONS
     ]
 
 
@@ -139,7 +148,7 @@ def data_table(results: Results) -> Table:
         "came segmented, and jieba's otherwise.",
         "Paper: the count that the A3Net paper reports for full WebQA.",
     ]
-    table = Table("table3", "Table 3: The data", header, [], [], notes)
+    table = Table("table3", "The data", header, [], [], notes, number="Table 3")
     for split, printed in paper.DATA.items():
         if split in results.dataset.splits:
             counts = Counter(results.dataset.manifest["splits"][split]["counts"])

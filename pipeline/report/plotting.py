@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 from matplotlib.font_manager import findfont, get_font
 from matplotlib.ticker import NullLocator
+from matplotlib.transforms import ScaledTranslation, Transform
 
 from pipeline.experiment.studies import StudyRow
 from pipeline.report.intervals import Mean
@@ -37,7 +38,22 @@ GREY = "#555555"
 
 
 def look(series: int) -> dict[str, Any]:
-    return {"color": _COLOURS[series % len(_COLOURS)], "marker": "os^Dvp"[series % 6]}
+    """No two of the first 42 series look alike."""
+    return {"color": _COLOURS[series % len(_COLOURS)], "marker": "os^DvpX"[series % 7]}
+
+
+def dodge(axes: Axes, series: int, count: int) -> Transform:
+    """Shifts a series sideways by a few points, so that one with equal values does not hide it."""
+    points = min(6, 24 / count) * (series - (count - 1) / 2)
+    return axes.transData + ScaledTranslation(points / 72, 0, axes.figure.dpi_scale_trans)
+
+
+def plot_level(axes: Axes, mean: Mean, label: str, colour: str = GREY, dashes: str = "--") -> None:
+    """A line across the panel, in a band of one standard error."""
+    if mean.value is not None:
+        error = mean.error or 0.0
+        axes.axhline(mean.value, color=colour, linestyle=dashes, linewidth=1.2, label=label)
+        axes.axhspan(mean.value - error, mean.value + error, color=colour, alpha=0.1, lw=0)
 
 
 def model_look(row: StudyRow) -> dict[str, Any]:
@@ -53,7 +69,11 @@ def drawable(text: str, otherwise: str) -> str:
 
 def plot_means(axes: Axes, places: Sequence[float], means: Sequence[Mean], **style: Any) -> None:
     values = [mean.value or 0.0 for mean in means]
-    axes.errorbar(places, values, [mean.error or 0.0 for mean in means], capsize=2, **style)
+    errors = [mean.error or 0.0 for mean in means]
+    axes.errorbar(places, values, errors, capsize=2, **style)
+    # What `dodge` has shifted does not count for the axes' limits.
+    axes.errorbar(places, values, errors, alpha=0)
+    axes.margins(x=0.09)
 
 
 def epsilon_axis(axes: Axes, epsilons: Sequence[float]) -> None:
@@ -76,16 +96,17 @@ def _trimmed(number: str) -> str:
 
 
 def draw(
-    results: Results, panels: int, paint: Callable[[Sequence[Axes]], None]
+    results: Results, panels: int, paint: Callable[[Sequence[Axes]], None], height: float = 3.8
 ) -> dict[str, bytes]:
     """Panels that share a y axis and the first one's legend, as PNG and PDF."""
     dataset = results.dataset
     with matplotlib.rc_context(_STYLE):
-        canvas = Canvas(figsize=(max(5.4, 1.2 + 2.9 * panels), 3.8), layout="constrained")
+        canvas = Canvas(figsize=(max(5.4, 1.2 + 2.9 * panels), height), layout="constrained")
         axes = list(canvas.subplots(1, panels, sharey=True, squeeze=False)[0])
         paint(axes)
         handles, labels = axes[0].get_legend_handles_labels()
-        canvas.legend(handles, labels, loc="outside lower center", ncols=2 if panels == 1 else 4)
+        if handles:
+            canvas.legend(handles, labels, loc="outside lower center", ncols=min(4, 2 * panels))
         stamp = f"Data: {drawable(dataset.name, dataset.id)}"
         stamp += " (SYNTHETIC DATA)" if dataset.synthetic else ""
         canvas.suptitle(stamp, x=0.99, ha="right", fontsize=8, color=GREY)

@@ -1,22 +1,17 @@
 """What a report is made from: scores and curves from MLflow, answers from the predictions files."""
 
-import functools
 import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from a3net.errors import InputError, suggest
-from a3net.scoring import judge
 from pipeline.data.dataset import Dataset, open_dataset
 from pipeline.experiment.runs import Run
 from pipeline.experiment.studies import Study, StudyRow, all_studies
+from pipeline.report.gold import KINDS, Gold
 from pipeline.report.intervals import Counts, Interval, Mean, paired_interval
 from pipeline.storage import Location
 from pipeline.tracking import Record, Store
-
-KINDS = ("strict", "fuzzy")
 
 
 def choose(
@@ -46,13 +41,10 @@ class Results:
         self.store, self.dataset, self.study = store, dataset, study
         self.records = store.records()
         self.split_name = "test" if "test" in dataset.splits else "validation"
-        self.split = dataset.split(self.split_name)
-        self.golds = [tuple(golds) for golds in self.split.table["answers"].to_pylist()]
+        self.splits = list(dict.fromkeys(["validation", self.split_name]))
+        self.gold = {name: Gold.of_split(dataset, name) for name in self.splits}
         self.unusable: dict[str, str] = {}  # why a run's predictions could not be used, by run
-        self._passage_ids = self.split.table["passage_id"].to_pylist()
-        # Runs mostly give the same answers, and Fuzzy matching is slow.
-        self.judge = functools.cache(functools.partial(judge, lexicon=dataset.lexicon()))
-        self._counts: dict[str, dict[str, Counts] | None] = {}
+        self._counts: dict[tuple[str, str], dict[str, Counts] | None] = {}
 
     @property
     def source(self) -> str:
@@ -72,48 +64,51 @@ class Results:
         rows = {row.name: row for row in grid.rows} if grid else {}
         return {name: rows[name] for name in names if name in rows}
 
-    def paired(self, row: StudyRow, reference: StudyRow) -> dict[int, tuple[Record, Record]]:
+    def paired(
+        self, row: StudyRow, reference: StudyRow, split: str = ""
+    ) -> dict[int, tuple[Record, Record]]:
         """By seed, where both runs have finished and their predictions are at hand."""
         ours, theirs = self.finished(row.runs), self.finished(reference.runs)
         both = {seed: (ours[seed], theirs[seed]) for seed in ours if seed in theirs}
-        return {seed: pair for seed, pair in both.items() if all(map(self.counts, pair))}
+        return {s: pair for s, pair in both.items() if all(self.counts(r, split) for r in pair)}
 
-    def interval(self, row: StudyRow, reference: StudyRow, kind: str) -> Interval | None:
-        sides = zip(*self.paired(row, reference).values(), strict=True)
-        counts = [[c[kind] for c in map(self.counts, side) if c] for side in sides]
-        return paired_interval(*counts) if counts else None
+    def interval(
+        self,
+        row: StudyRow,
+        reference: StudyRow,
+        kind: str,
+        split: str = "",
+        one_seed_suffices: bool = False,
+    ) -> Interval | None:
+        pairs = self.paired(row, reference, split).values()
+        ours, theirs = (
+            [counts[kind] for pair in pairs if (counts := self.counts(pair[side], split))]
+            for side in (0, 1)
+        )
+        return paired_interval(ours, theirs, one_seed_suffices) if pairs else None
 
-    def predictions(self, record: Record) -> list[dict[str, Any]]:
-        file = Run.at(self.store.workspace, record.id).predictions(self.split_name)
+    def predictions(self, record: Record, split: str = "") -> list[dict[str, Any]]:
+        file = Run.at(self.store.workspace, record.id).predictions(split or self.split_name)
         return [json.loads(line) for line in file.read_bytes().splitlines()]
 
-    def verdicts(self, lines: Sequence[dict[str, Any]]) -> np.ndarray:
-        """For each pair, whether it is right by Strict and by Fuzzy."""
-        pairs = zip(self.golds, lines, strict=True)
-        return np.array([self.judge(golds, tuple(line["answers"])) for golds, line in pairs])
-
-    def counts(self, record: Record) -> dict[str, Counts] | None:
-        if record.id not in self._counts:
-            self._counts[record.id] = None
+    def counts(self, record: Record, split: str = "") -> dict[str, Counts] | None:
+        key = record.id, split or self.split_name
+        if key not in self._counts:
+            self._counts[key] = None
             try:
-                self._counts[record.id] = self._count(record)
+                self._counts[key] = self._count(record, key[1])
             except FileNotFoundError:
                 self.unusable[record.id] = "are missing"
             except (ValueError, KeyError, TypeError):
                 self.unusable[record.id] = "are damaged, or don't give the recorded scores"
-        return self._counts[record.id]
+        return self._counts[key]
 
-    def _count(self, record: Record) -> dict[str, Counts]:
-        lines = self.predictions(record)
-        if [line["id"] for line in lines] != self._passage_ids:
+    def _count(self, record: Record, split: str) -> dict[str, Counts]:
+        lines, gold = self.predictions(record, split), self.gold[split]
+        if [line["id"] for line in lines] != gold.ids:
             raise ValueError("other pairs")
-        by_question = functools.partial(np.bincount, self.split.question_numbers)
-        produced, pairs = by_question([len(line["answers"]) for line in lines]), by_question()
-        counts = {
-            kind: Counts(by_question(correct), produced, pairs)
-            for kind, correct in zip(KINDS, self.verdicts(lines).T, strict=True)
-        }
+        counts = gold.counts([line["answers"] for line in lines])
         for kind in KINDS:
-            if abs(counts[kind].f1 - record.metrics[f"{self.split_name}/{kind}/f1"]) > 1e-4:
+            if abs(counts[kind].f1 - record.metrics[f"{split}/{kind}/f1"]) > 1e-4:
                 raise ValueError("other scores")
         return counts

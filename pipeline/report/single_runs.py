@@ -6,11 +6,21 @@ from collections.abc import Sequence
 from pipeline.experiment.settings import Settings
 from pipeline.experiment.studies import Study
 from pipeline.report import paper
-from pipeline.report.document import Cell, Datum, Section, Table, mean_cell, mean_datum
+from pipeline.report.document import (
+    Cell,
+    Datum,
+    Section,
+    Table,
+    finish_scores,
+    mean_cell,
+    mean_datum,
+)
 from pipeline.report.flags import explained, flag_datum, flagged
-from pipeline.report.overview import listed, planned_runs
-from pipeline.report.results import KINDS, Results, mean_of
+from pipeline.report.gold import KINDS
+from pipeline.report.overview import listed
+from pipeline.report.results import Results, mean_of
 from pipeline.tracking import Record
+from pipeline.tracking.parents import planned_runs
 
 
 def single_runs_section(results: Results, studies: Sequence[Study]) -> Section | None:
@@ -18,17 +28,16 @@ def single_runs_section(results: Results, studies: Sequence[Study]) -> Section |
     elsewhere = planned_runs(results.study).union(*(planned_runs(s, True) for s in studies))
     groups: dict[tuple[str, str], list[Record]] = {}
     for id, record in results.records.items():
-        if record.tags["data.id"] == results.dataset.id and id not in elsewhere:
+        if record.tags["data.id"] == results.dataset.id and not (id in elsewhere or record.stopped):
             groups.setdefault((record.tags["settings"], record.tags["init"]), []).append(record)
     if not groups:
         return None
 
     changes = [_changes(*key) for key in groups]
     shared = {k: v for k, v in changes[0].items() if all(c.get(k) == v for c in changes)}
-    splits = list(dict.fromkeys(["validation", results.split_name]))
-    columns = [(split, kind) for split in splits for kind in KINDS]
+    columns = [(split, kind) for split in results.splits for kind in KINDS]
     header = ["Name", "Own settings", *(f"{s.capitalize()} {k.capitalize()}" for s, k in columns)]
-    notes = ["F1 in percent: mean ± standard error over n seeds of equal settings."]
+    notes = ["Scores are F1. A row holds the runs of equal settings."]
     if shared:
         notes.append(f"All differ from the paper's base model by {listed(shared)}.")
     table = Table("runs", "Runs outside any study", header, [], [], notes, 2)
@@ -43,7 +52,7 @@ def single_runs_section(results: Results, studies: Sequence[Study]) -> Section |
             datum |= mean_datum(f"{split}_{kind}_f1", mean)
         table.rows.append(cells)
         table.data.append(datum | flag_datum(done))
-    return Section("Single runs", [explained(table)])
+    return Section("Single runs", [explained(finish_scores(table, " and ".join(results.splits)))])
 
 
 def _changes(settings: str, init: str) -> Settings:

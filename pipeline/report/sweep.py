@@ -7,34 +7,42 @@ from matplotlib.axes import Axes
 
 from pipeline.experiment.studies import StudyGrid, StudyRow
 from pipeline.report import plotting
-from pipeline.report.document import Datum, Figure, Section, mean_datum
+from pipeline.report.comparisons import CHOOSES, Ranking, base_of, control_of, rank
+from pipeline.report.document import Datum, Figure, mean_datum
 from pipeline.report.results import Results
-from pipeline.report.tables import file_name, grid_tables
-
-_CHOOSES = "validation/fuzzy/f1"
+from pipeline.report.tables import file_name
 
 
 @dataclass(frozen=True)
-class _Line:
+class Series:
     """One target's rows that have results, by growing ε."""
 
     target: str
     rows: dict[float, StudyRow]
-    best: float
+    ranking: Ranking
+
+    @property
+    def best(self) -> float:
+        return next(e for e, row in self.rows.items() if row.name == self.ranking.best)
+
+    @property
+    def tied(self) -> list[float]:
+        return [e for e, row in self.rows.items() if row.name in self.ranking.tied]
 
 
-def sweep_section(results: Results, grid: StudyGrid) -> Section:
-    swept = _swept(grid)
-    ordered = [row for rows in swept.values() for row in rows.values()]
-    grid = grid.model_copy(update={"rows": [r for r in grid.rows if r not in ordered] + ordered})
-    lines = []
-    for target, rows in swept.items():
-        scores = {e: results.mean(row, _CHOOSES).value for e, row in rows.items()}
-        if done := {e: score for e, score in scores.items() if score is not None}:
-            best = max(done, key=done.__getitem__)  # a tie goes to the smaller ε
-            lines.append(_Line(target, {e: rows[e] for e in done}, best))
-    chosen = [line.rows[line.best].name for line in lines]
-    return Section(grid.title, grid_tables(results, grid, chosen), [_figure(results, grid, lines)])
+def in_order(grid: StudyGrid) -> StudyGrid:
+    """With the swept rows last, by target and ε. Later sweeps add theirs in any order."""
+    ordered = [row for rows in _swept(grid).values() for row in rows.values()]
+    return grid.model_copy(update={"rows": [r for r in grid.rows if r not in ordered] + ordered})
+
+
+def find_series(results: Results, grid: StudyGrid) -> list[Series]:
+    found = []
+    for target, rows in _swept(grid).items():
+        done = {epsilon: row for epsilon, row in rows.items() if results.finished(row.runs)}
+        if ranking := rank(results, list(done.values())):
+            found.append(Series(target, done, ranking))
+    return found
 
 
 def _swept(grid: StudyGrid) -> dict[str, dict[float, StudyRow]]:
@@ -46,13 +54,10 @@ def _swept(grid: StudyGrid) -> dict[str, dict[float, StudyRow]]:
     return {target: dict(sorted(rows.items())) for target, rows in swept.items()}
 
 
-def _figure(results: Results, grid: StudyGrid, lines: list[_Line]) -> Figure:
-    splits = list(dict.fromkeys(["validation", results.split_name]))
-    base = next(row for row in grid.rows if row.name == grid.base)
-
+def epsilon_figure(results: Results, grid: StudyGrid, lines: list[Series]) -> Figure:
     def paint(panels: Sequence[Axes]) -> None:
-        for split, axes in zip(splits, panels, strict=True):
-            _paint_panel(results, axes, f"{split}/fuzzy/f1", base, lines)
+        for split, axes in zip(results.splits, panels, strict=True):
+            _paint_panel(results, axes, f"{split}/fuzzy/f1", grid, lines)
             axes.set_title(split.capitalize())
         panels[0].set_ylabel("Fuzzy F1 (%)")
 
@@ -60,33 +65,41 @@ def _figure(results: Results, grid: StudyGrid, lines: list[_Line]) -> Figure:
     for line in lines:
         for epsilon, row in line.rows.items():
             datum: Datum = {"target": line.target, "epsilon": epsilon}
-            datum["seeds"] = results.mean(row, _CHOOSES).seeds
-            for split in splits:
+            datum["seeds"] = results.mean(row, CHOOSES).seeds
+            for split in results.splits:
                 datum |= mean_datum(f"{split}_fuzzy_f1", results.mean(row, f"{split}/fuzzy/f1"))
-            data.append(datum | {"best_on_validation": epsilon == line.best})
-    caption = "Mean and standard error over seeds. Rings mark the best ε on validation: "
-    caption += ", ".join(f"{line.best:g} for {line.target}" for line in lines) + "."
-    name, title = f"{file_name(grid)}_figure", f"{grid.title}: scores against ε"
+            datum["best_on_validation"] = epsilon == line.best
+            data.append(datum | {"tied_with_best": epsilon in line.tied})
+    caption = "Mean and standard error over seeds. Series are shifted sideways to keep them apart. "
+    caption += f"Rings mark the best ε on validation: {'; '.join(map(_choice, lines))}."
+    images = plotting.draw(results, len(results.splits), paint) if lines else {}
     if grid.name == "eps":
-        name, title = "figure3", f"Figure 3: {grid.title}"
         caption += " The paper found 0.0002 best for w_p and 5e-05 for v_hat_p, on full WebQA."
-    images = plotting.draw(results, len(splits), paint) if lines else {}
+        return Figure("figure3", grid.title, caption, data, images, "Figure 3")
+    name, title = f"{file_name(grid)}_figure", f"{grid.title}: scores against ε"
     return Figure(name, title, caption, data, images)
 
 
+def _choice(line: Series) -> str:
+    tied = ", ".join(f"{epsilon:g}" for epsilon in line.tied)
+    return f"{line.best:g} for {line.target}" + (f", tied with {tied}" if tied else "")
+
+
 def _paint_panel(
-    results: Results, axes: Axes, metric: str, base: StudyRow, lines: list[_Line]
+    results: Results, axes: Axes, metric: str, grid: StudyGrid, lines: list[Series]
 ) -> None:
-    level = results.mean(base, metric)
-    if level.value is not None:
-        label = plotting.drawable(base.label, "base")
-        axes.axhline(level.value, color=plotting.GREY, linestyle="--", linewidth=1, label=label)
-        error = level.error or 0.0
-        axes.axhspan(level.value - error, level.value + error, color=plotting.GREY, alpha=0.1, lw=0)
+    base = base_of(grid)
+    plotting.plot_level(axes, results.mean(base, metric), plotting.drawable(base.label, "base"))
+    if control := next(filter(None, (control_of(results, grid, row) for row in grid.rows)), None):
+        plotting.plot_level(axes, results.mean(control, metric), "ε = 0 control", "black", ":")
     for series, line in enumerate(lines):
         means = {epsilon: results.mean(row, metric) for epsilon, row in line.rows.items()}
-        style = plotting.look(series)
-        plotting.plot_means(axes, list(means), list(means.values()), label=line.target, **style)
-        best = means[line.best].value or 0.0
-        axes.plot(line.best, best, "o", markersize=12, fillstyle="none", color=style["color"])
+        style = plotting.look(series) | {"transform": plotting.dodge(axes, series, len(lines))}
+        # Dashes that start at different points show through each other where lines coincide.
+        dashes = (3 * series, (3, 3 * len(lines) - 3)) if 1 < len(lines) < 4 else "-"
+        plotting.plot_means(
+            axes, list(means), list(means.values()), label=line.target, linestyle=dashes, **style
+        )
+        ring = style | {"marker": "o", "markersize": 12, "fillstyle": "none"}
+        axes.plot(line.best, means[line.best].value or 0.0, **ring)
     plotting.epsilon_axis(axes, [epsilon for line in lines for epsilon in line.rows])

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -15,7 +16,8 @@ from typer.testing import CliRunner
 
 from jobs.cli import app
 from pipeline.experiment.config import Config
-from pipeline.tracking import Store, Tracker
+from pipeline.storage import Location
+from pipeline.tracking import Store, Tracker, synced_store
 from tests import fabricated
 
 
@@ -47,6 +49,32 @@ def test_report(workspace, tmp_path):
     assert result["report"] == str(tmp_path / "out" / "report.html")
     assert (result["data"], result["tables"]["runs"][0]["test_fuzzy_f1"]) == ("sample", 100)
     assert str(workspace / "report" / "report.html") in invoke(workspace, "report")
+
+
+def test_a_copy_of_a_workspace_writes_nothing_to_the_original(workspace, sample_dataset, tmp_path):
+    synced_store(workspace)
+    files = set(workspace.local.rglob("*"))
+    copy = Location(shutil.copytree(workspace.local, tmp_path / "copy"))
+    run = fabricated.start(copy, sample_dataset, Config(), 2)
+    fabricated.finish(run, sample_dataset)
+    key = synced_store(copy).records()[run.id].key
+    assert (copy / f"mlflow-artifacts/{key}/artifacts/result.json").exists()
+    assert set(workspace.local.rglob("*")) == files
+
+
+def test_runs_and_report_on_a_read_only_workspace(workspace, tmp_path):
+    code = """if True:
+        import sys
+        from tests.commands import call, call_json
+        assert len(call_json("runs")["runs"]) == 2
+        assert call_json("report", "--out", sys.argv[1])["tables"]["runs"][0]["seeds"] == 1
+        assert call("report")[0] == 2
+    """
+    mount = 'mount --bind "$0" "$0" && mount -o remount,ro,bind "$0"'
+    done = fabricated.with_mount(mount, workspace, code, tmp_path / "out", workspace=workspace)
+    assert done.returncode == 0, done.stderr
+    assert "is read-only" in done.stderr
+    assert "MLflow" not in done.stderr
 
 
 def test_ui_is_a_real_server_on_loopback_that_can_track_another_workspace(

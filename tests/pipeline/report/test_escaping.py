@@ -96,7 +96,14 @@ def test_latex_escapes():
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
-def test_latex_compiles(report):
-    command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "report.tex"]
-    done = subprocess.run(command, cwd=report.folder.local, capture_output=True, check=False)
+@pytest.mark.parametrize("document", ["report.tex", "paper.tex"])
+def test_latex_compiles_alone_and_pasted_into_two_columns(report, document):
+    folder = report.folder.local
+    tables = "".join((folder / f"{table.name}.tex").read_text("utf-8") for table in report.tables)
+    preamble = r"\documentclass[twocolumn]{article}\usepackage{booktabs,graphicx}"
+    (folder / "paper.tex").write_text(rf"{preamble}\begin{{document}}.{tables}\end{{document}}")
+    assert "caption{Table" not in tables
+    command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", document]
+    done = subprocess.run(command, cwd=folder, capture_output=True, check=False)
     assert done.returncode == 0, done.stdout.decode(errors="replace")[-2000:]
+    assert document == "report.tex" or b"Overfull \\hbox" not in done.stdout

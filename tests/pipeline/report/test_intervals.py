@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from pipeline.report.intervals import Counts, Mean, paired_interval
+from pipeline.report.intervals import Counts, Mean, interval_over_seeds, paired_interval
 
 STUDIES = 2000
 
@@ -87,13 +87,20 @@ def test_a_taggers_difference_is_one_of_f1():
     assert paired_interval([tagger], [counts([1, 0, 0, 0])]).difference == pytest.approx(40 - 25)
 
 
-def test_verdicts():
-    good, bad = [counts(np.arange(100) < n) for n in (80, 82)], [counts(np.arange(100) < 30)] * 2
-    assert paired_interval(good, bad).verdict == "better"
-    assert paired_interval(bad, good).verdict == "worse"
-    assert paired_interval(good, good).verdict == "can't tell"
-    alone = paired_interval(good[:1], bad[:1])
-    assert (alone.difference, alone.bounds, alone.verdict) == (50, None, "can't tell")
+def test_one_seed_gives_an_interval_only_when_asked_for_one_over_questions():
+    ours, theirs = np.random.default_rng(1).integers(0, 2, (2, 200))
+    assert paired_interval([counts(ours)], [counts(theirs)]).bounds is None
+    interval = paired_interval([counts(ours)], [counts(theirs)], one_seed_suffices=True)
+    expected = stats.ttest_rel(100 * ours, 100 * theirs)
+    assert interval.bounds == pytest.approx(tuple(expected.confidence_interval()))
+    assert interval.p_value(abs(interval.difference)) == pytest.approx(expected.pvalue)
+
+
+def test_scores_without_answers_get_the_t_interval_over_seeds():
+    interval, expected = interval_over_seeds([1, 2, 6]), stats.ttest_1samp([1, 2, 6], 0)
+    assert interval.bounds == pytest.approx(tuple(expected.confidence_interval()))
+    assert interval.p_value(3) == pytest.approx(expected.pvalue)
+    assert interval_over_seeds([2.5, 2.5]).bounds is None  # equal by chance, and not certain
 
 
 def test_standard_errors():

@@ -85,9 +85,11 @@ def test_cells_are_what_the_predictions_files_give(study, sample_dataset, row):
             values = [one[kind][rate] for one in scores]
             assert float(line[f"{kind}_{rate}"]) == pytest.approx(np.mean(values))
             assert float(line[f"{kind}_{rate}_se"]) == pytest.approx(stats.sem(values))
-    cell = f"{np.mean(values):.2f} ± {stats.sem(values):.2f} (n=3) | {line['paper_fuzzy_f1']}"
+    mean, best = f"{np.mean(values):.2f}", row == "adversarial"
+    cell = f"{f'**{mean}**' if best else mean} ± {stats.sem(values):.2f} | {line['paper_fuzzy_f1']}"
     assert cell in read_text(study.report, "report.md")
-    assert f"{np.mean(values):.2f} {{" in read_text(study.report, "table4.tex")
+    assert mean in read_text(study.report, "table4.tex")
+    assert (rf"\textbf{{{mean}}}" in read_text(study.report, "table4.tex")) == best
 
 
 def test_differences_pair_the_seeds_that_both_rows_have(study, sample_dataset):
@@ -106,8 +108,12 @@ def test_differences_pair_the_seeds_that_both_rows_have(study, sample_dataset):
         expected = paired_interval(*([counts(row, seed) for seed in seeds] for row in pair))
         found = [float(lines[pair][f"fuzzy_{key}"]) for key in ("difference", "low", "high")]
         assert found == pytest.approx([expected.difference, *expected.bounds])
-    assert lines["adversarial", "base"]["fuzzy_verdict"] == "better"
-    assert lines["lstm_crf", "base"]["fuzzy_verdict"] == "worse"
+    for line in lines["adversarial", "base"], lines["lstm_crf", "base"]:
+        assert float(line["fuzzy_p"]) < min(0.05, float(line["fuzzy_p_holm"]))
+        assert (line["fuzzy_verdict"] == "can't tell") == (float(line["fuzzy_p_holm"]) >= 0.05)
+    finding = summary(study.report)["findings"][0]
+    for key in "strict_conclusion", "fuzzy_conclusion":
+        assert finding[key] == lines["adversarial", finding["against"]][key]
     assert lines["adversarial", "control"]["fuzzy_verdict"] == ""
     alone = read_csv(study.report, "table5_differences")["no_u_hat_p"]
     assert (alone["seeds"], alone["fuzzy_low"], alone["fuzzy_verdict"]) == ("1", "", "can't tell")
@@ -118,7 +124,7 @@ def test_what_is_missing_or_doubtful_is_shown(study):
     assert "| BiDAF | missing | 70.04 | missing | 74.43 |" in text
     assert "| A3Net, random noise † |" in text
     assert "(n=2 of 3)" in text
-    assert "| without u_hat_p ‡ | 1 |" in text
+    assert "| without u_hat_p ‡ |" in text
     assert "Runs missing: 61 of 75." in text
     assert "aaa (13 runs), bbb (1 run)" in text
     assert "not comparable with the paper's: the data is not full WebQA" in text
@@ -143,6 +149,13 @@ def test_curves_and_robustness_are_those_of_the_run_folders(study):
     assert float(found["base", "noise", "0.1"]) == pytest.approx(np.mean(last))
     assert found["noise", "noise", "0.1"] == ""
 
+    others = [Run.at(study.workspace, id) for id in study.rows["adversarial"].runs.values()]
+    ours = [run.read("stress")["conditions"][-1]["fuzzy"] for run in others]
+    line = read_csv(study.report, "robustness_differences", None)
+    (line,) = [d for d in line if (d["condition"], d["epsilon"]) == ("noise", "0.1")]
+    expected = stats.ttest_rel(ours, last).confidence_interval()
+    assert (float(line["fuzzy_low"]), float(line["fuzzy_high"])) == pytest.approx(tuple(expected))
+
 
 def test_every_format_is_written_and_tables_say_that_the_data_is_synthetic(study):
     folder = study.report.folder.local
@@ -153,7 +166,7 @@ def test_every_format_is_written_and_tables_say_that_the_data_is_synthetic(study
         assert "(synthetic data)" in read_text(study.report, f"{name}.tex")
         assert {line["synthetic"] for line in read_csv(study.report, name, None)} == {"True"}
     page = read_text(study.report, "report.html")
-    assert page.count("src=") == page.count('src="data:image/png') == 4
+    assert page.count("src=") == page.count('src="data:image/png') == 7
     assert "://" not in page
 
 
@@ -212,6 +225,13 @@ def test_studies_are_never_mixed_and_leave_no_files_behind(workspace, sample_dat
     assert read_csv(earlier, "grid-sizes")["large"]["strict_f1"] == "100.0"
     assert not (earlier.folder / "grid-later.csv").exists()
     assert (earlier.folder / "notes.txt").exists()
+    page = earlier.folder / "report.md"
+    page.write_bytes(page.read_bytes() + b"My conclusion.")
+    with pytest.raises(InputError, match=r"report\.md exists.*--force"):
+        write_report(workspace)
+    assert page.read_bytes().endswith(b"My conclusion.")
+    write_report(workspace, force=True)
+    assert b"grid-later" in page.read_bytes()
     with pytest.raises(InputError, match="names 0 of the studies"):
         write_report(workspace, study="nonsense")
 

@@ -1,3 +1,4 @@
+import json
 import shutil
 import socket
 import sqlite3
@@ -17,7 +18,7 @@ from pipeline.experiment.grids import Grid
 from pipeline.report import summary, write_report
 from pipeline.storage import Location
 from pipeline.tracking import Store, Tracker, synced_store
-from pipeline.tracking.record import Snapshot
+from pipeline.tracking.snapshot import Snapshot
 from tests import fabricated
 from tests.hosts import DUMMY_AWS
 
@@ -55,9 +56,41 @@ def test_curves_arrive_while_a_run_trains_and_results_when_it_ends(workspace, ru
     assert logged.data.metrics["test/fuzzy/f1"] == run.read("result")["test"]["fuzzy"]["f1"]
     history = store.client.get_metric_history(logged.info.run_id, "curve/loss")
     assert sorted(point.step for point in history) == [1, 2, 3, 4]
+    assert logged.data.metrics["test_fuzzy"] == logged.data.metrics["test/fuzzy/f1"]
+    assert logged.info.end_time - logged.info.start_time == 1000 * run.read("result")["seconds"]
+    assert [each.dataset.digest for each in logged.inputs.dataset_inputs] == [sample_dataset.id]
+    artifacts = store.artifacts / logged.info.run_id / "artifacts"
+    for name in "config.json", "curves.json", "predictions/test.jsonl":
+        assert (artifacts / name).read_bytes() == (run.folder / name).read_bytes()
 
-    fabricated.stress(run, 1)
-    assert len(synced_store(workspace).records()[run.id].stress("fuzzy")) == 12
+    for loss in 1, 2:  # measured again, with lower scores
+        fabricated.stress(run, loss)
+        scores = synced_store(workspace).records()[run.id].stress("fuzzy")
+        assert list(scores.values()) == [c["fuzzy"] for c in run.read("stress")["conditions"]]
+
+
+def test_a_fallback_to_slow_kernels_is_shown(workspace, run, sample_dataset):
+    fabricated.finish(run, sample_dataset)
+    run.write("result", run.read("result") | {"kernels": "reference", "kernel_fallback": "no gcc"})
+    assert any("slower kernels" in c and "no gcc" in c for c in write_report(workspace).cautions)
+    tags = Store(workspace).records()[run.id].tags
+    assert (tags["kernels"], tags["kernel_fallback"]) == ("reference", "no gcc")
+
+
+def test_a_searchs_trials_are_nested_and_a_stopped_one_is_no_result(workspace, sample_dataset):
+    done, stopped = (
+        fabricated.start(workspace, sample_dataset, Config(), n, f"search 0a1b trial {n}")
+        for n in (1, 2)
+    )
+    fabricated.finish(done, sample_dataset)
+    stopped.write("stopped", {"epochs": 1})
+    store = synced_store(workspace)
+    records = store.records()
+    assert [records[run.id].status for run in (done, stopped)] == ["FINISHED", "KILLED"]
+    (key,) = {record.tags["mlflow.parentRunId"] for record in records.values()}
+    assert store.client.get_run(key).data.tags["search"] == "0a1b"
+    (stopped.folder / "stopped.json").remove()
+    assert synced_store(workspace).records()[stopped.id].status == "RUNNING"
 
 
 def test_a_run_trained_again_replaces_its_record(workspace, run, sample_dataset):
@@ -121,6 +154,12 @@ def test_damage_is_explained(workspace, run, sample_dataset, capsys):
     assert list(synced_store(workspace).records()) == [other.id]
     assert "result.json is damaged" in capsys.readouterr().err
 
+    config = run.read("config")
+    for damage in {"name": 5}, {"data": None}, {"settings": []}, {"created": "today"}:
+        (run.folder / "config.json").write_bytes(json.dumps(config | damage).encode())
+        assert list(synced_store(workspace).records()) == [other.id]
+        assert f"config.json is damaged, at {[*damage][-1]}" in capsys.readouterr().err
+
     (workspace / "elsewhere" / "mlflow.db").write_bytes(b"no database" * 100)
     with pytest.raises(InputError, match="Delete that file"):
         synced_store(workspace / "elsewhere")
@@ -136,7 +175,8 @@ def test_a_store_of_more_than_a_thousand_runs(workspace, sample_dataset):
     # Copied by SQL, as 1,100 runs through MLflow take minutes. Being later, they are listed first.
     with closing(sqlite3.connect(workspace.local / "mlflow.db")) as db, db:
         for table in "runs", "tags":
-            db.execute(f"create temp table one_{table} as select * from {table}")
+            rows = f"select * from {table} where run_uuid = '{key}'"
+            db.execute(f"create temp table one_{table} as {rows}")
         for number in range(1100):
             copy = uuid.uuid4().hex
             db.execute("update one_runs set run_uuid = ?, start_time = start_time + 1", [copy])

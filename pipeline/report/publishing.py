@@ -1,0 +1,96 @@
+"""Gives a study's parent run in MLflow its summary table, figures and report."""
+
+from collections.abc import Mapping
+
+from a3net.errors import InputError
+from pipeline.console import warn
+from pipeline.data.dataset import open_dataset
+from pipeline.experiment.runs import digest
+from pipeline.experiment.settings import flatten
+from pipeline.experiment.studies import Study, all_studies
+from pipeline.report import escaping
+from pipeline.report.compose import compose
+from pipeline.report.document import Report
+from pipeline.report.files import PAGE, as_csv, markdown_table, render
+from pipeline.report.gold import KINDS
+from pipeline.report.outcome import Outcome
+from pipeline.report.results import Results
+from pipeline.tracking import Record, Store
+from pipeline.tracking.parents import planned_runs
+from pipeline.tracking.store import cause_of
+
+_NOTE = "mlflow.note.content"
+_LONGEST_NOTE = 5000
+
+
+def publish_studies(store: Store, only_new: bool = False) -> None:
+    """Bring each study's parent up to date. With `only_new`, those that have no report yet."""
+    try:
+        studies = all_studies(store.workspace) if store.takes_artifacts else []
+    except InputError:
+        return  # the sync has warned of it
+    records = store.records() if studies else {}
+    for study in studies:
+        if not any(id in records and records[id].done for id in planned_runs(study, True)):
+            continue
+        published = store.parent(study).tags.get("report")
+        if published != _state(study, records) and not (only_new and published):
+            try:
+                results = Results(store, open_dataset(store.workspace, study.data_id), study)
+                report = compose(results, studies, store.workspace / "report")
+            except InputError as error:
+                warn(f"Study {study.id} has no current report in MLflow. {error}")
+            else:
+                publish(results, report, render(report))
+
+
+def publish(results: Results, report: Report, files: Mapping[str, bytes]) -> None:
+    """A failure here costs no result, so it is only a warning."""
+    if results.study and results.store.takes_artifacts:
+        try:
+            _publish(results, results.study, report, files)
+        except Exception as error:  # MLflow passes on those of SQLAlchemy, requests and others
+            warn(f"The report was not copied to MLflow: {cause_of(error)}.")
+
+
+def _publish(results: Results, study: Study, report: Report, files: Mapping[str, bytes]) -> None:
+    store, parent = results.store, results.store.parent(study)
+    outcome = Outcome.of(results, [grid for grid in study.grids.values() if grid.requested])
+    lines = [{k: v for k, v in flatten(row).items() if v is not None} for row in outcome.rows]
+    columns = dict.fromkeys(key for line in lines for key in line)
+    artifacts = {PAGE: files[PAGE]} | {n: files[n] for n in files if n.endswith(".png")}
+    artifacts["summary.csv"] = as_csv([columns | line for line in lines], report.identity)
+    artifacts |= {f"tables/{n}": files[n] for n in files if n.endswith(".csv")}
+    if not store.log_files(parent.key, artifacts):
+        return
+    tags = {}
+    if best := outcome.best:
+        tags["best"] = best["name"]
+        for split in results.splits:
+            for kind in KINDS:
+                key, score = f"{split}_{kind}", best[split][kind]["mean"]
+                if parent.metrics.get(key) != score:
+                    store.client.log_metric(parent.key, key, score)
+    # A description that the user has written or edited is kept.
+    if _NOTE not in parent.tags or digest(parent.tags[_NOTE]) == parent.tags.get("note"):
+        note = _note(outcome, report)
+        tags |= {_NOTE: note, "note": digest(note)}
+    for key, value in (tags | {"report": _state(study, results.records)}).items():
+        store.client.set_tag(parent.key, key, value)
+
+
+def _note(outcome: Outcome, report: Report) -> str:
+    note = escaping.markdown(f"{outcome.sentence[:1000]} {report.provenance}")
+    for section in report.sections:
+        if section.grid:
+            table = section.tables[0]
+            more = f"\n\n### {escaping.markdown(table.heading)}\n\n{markdown_table(table)}"
+            note += more if len(note + more) < _LONGEST_NOTE else ""
+    return note
+
+
+def _state(study: Study, records: Mapping[str, Record]) -> str:
+    done = [
+        r.tags["state"] for id in sorted(planned_runs(study)) if (r := records.get(id)) and r.done
+    ]
+    return digest([study.model_dump(mode="json", exclude={"updated"}), done])
