@@ -1,0 +1,83 @@
+"""`compare`: the difference between two models' answers, with its interval."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from a3net.errors import InputError
+from jobs import options
+from jobs.output import caveats, print_json, show, show_table
+from jobs.read_options import Columns, Encoding, read_options
+
+_SIDE = "A run's id, a row of the study (ROW or GRID/ROW), or a predictions file."
+
+
+def compare(
+    a: Annotated[str, typer.Argument(metavar="A", help=_SIDE)],
+    b: Annotated[str, typer.Argument(metavar="B", help="The same. Differences are B less A.")],
+    gold: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Labelled data. Default: the workspace's data set."),
+    ] = None,
+    split: options.Split = None,
+    examples: Annotated[
+        int, typer.Option(min=0, metavar="N", help="How many fixed and broken pairs to show.")
+    ] = 5,
+    study: Annotated[
+        str | None, typer.Option(metavar="ID", help="Whose rows are meant. Default: the latest.")
+    ] = None,
+    data: options.Data = None,
+    lexicon: options.Lexicon = None,
+    columns: Columns = None,
+    encoding: Encoding = None,
+    workspace: options.Workspace = options.DEFAULT_WORKSPACE,
+    as_json: options.Json = False,
+) -> None:
+    """Compare two runs, rows or predictions files: a paired interval, and what changed."""
+    from pipeline.console import warn
+    from pipeline.report import compare as stage
+    from pipeline.storage import Location
+
+    if not gold and (lexicon or columns or encoding):
+        raise InputError("--lexicon, --columns and --encoding are for the file that --gold names.")
+    place, synthetic = Location(workspace), False
+    sides = stage.find_side(place, a, data, study), stage.find_side(place, b, data, study)
+    if gold:
+        labelled = stage.gold_of_file(gold, split, lexicon, read_options(columns, encoding))
+        source = str(gold)
+    else:
+        labelled, split, dataset = stage.gold_of_workspace(place, sides, data, split)
+        source, synthetic = f"the {split} split of {dataset.name}", dataset.synthetic
+    result = stage.compare(*sides, labelled, split or "test", examples) | {"gold": source}
+    print_json(result) if as_json else _show(result)
+    for note in caveats(synthetic, result["comparable"]):
+        (warn if as_json else show)(note)
+
+
+def _show(result: dict[str, Any]) -> None:
+    from pipeline.console import printable
+    from pipeline.report.document import counted, signed
+
+    def cells(kind: str) -> list[str]:
+        own = result[kind]
+        bounds = "" if own["low"] is None else f" [{signed(own['low'])}, {signed(own['high'])}]"
+        needs = f" (needs {own['seeds_needed']})" if own["seeds_needed"] else ""
+        scores = f"{own['a']:.2f}", f"{own['b']:.2f}", signed(own["difference"]) + bounds
+        return [f"{kind.capitalize()} F1", *scores, own["conclusion"] + needs]
+
+    show(printable(f"A is {result['a']}, and B is {result['b']}."))
+    show(printable(f"Scored on {counted(result['pairs'], 'pair')}: {result['gold']}."))
+    show_table(["", "A", "B", "B − A", "B is"], map(cells, ("strict", "fuzzy")))
+    if varied := " and ".join(result["seeds_of"]):
+        covers = f"and for other seeds of {varied}, from {result['seeds']} seeds"
+    else:
+        covers = "but not for other seeds: compare two rows for that"
+    show(printable(f"The 95% intervals allow for other questions, {covers}."))
+    for name, verb in ("fixed", "fixes"), ("broken", "breaks"):
+        each = " a seed" if varied else ""
+        show(f"\nBy Fuzzy matching, B {verb} {result[name]['pairs']:.4g} of the pairs{each}.")
+        for example in result[name]["examples"]:
+            texts = (" / ".join(example[key]) or "no answer" for key in ("gold", "a", "b"))
+            show(printable(f"  {example['question']} ({example['id']})"))
+            show(printable("    Gold: {}   A: {}   B: {}".format(*texts)))
