@@ -45,8 +45,9 @@ def preprocess(
     as_json: Json = False,
 ) -> None:
     """Turn data files into a data set that `train` can use."""
+    from pipeline.console import warn
     from pipeline.data.preprocess import stage
-    from pipeline.data.statistics import summarise
+    from pipeline.data.statistics import summarise, too_small
     from pipeline.storage import Location
 
     dataset = stage.preprocess(
@@ -65,6 +66,8 @@ def preprocess(
         print_json(summarise(dataset))
     else:
         show_dataset(dataset)
+    if message := too_small(dataset):
+        warn(message)
 
 
 def show_dataset(dataset: "Dataset") -> None:

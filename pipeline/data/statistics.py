@@ -8,6 +8,8 @@ from pipeline.data.dataset import Dataset
 from pipeline.data.schema import split_of
 from pipeline.ingest.read_log import quoted
 
+FEWEST_TO_LEARN_FROM = 1000  # a rule of thumb
+
 # The counts of each split, with their labels in a table.
 COUNTS = {
     "questions": "Questions",
@@ -57,6 +59,20 @@ def quality_warnings(dataset: Dataset) -> Iterator[str]:
                 "passages hold an answer. As in WebQA's scorer, the others count too, so `train` "
                 f"will show low scores. To avoid that, give --{name} a file without them."
             )
+
+
+def too_small(dataset: Dataset) -> str | None:
+    """A warning if the data is too small to train a reader from scratch."""
+    counts = Counter(dataset.manifest["splits"]["train"]["counts"])
+    usable = counts["positives"] - counts["answer_not_found"]
+    if dataset.synthetic or not 0 < usable < FEWEST_TO_LEARN_FROM:
+        return None
+    return (
+        f"The training split has only {usable:,} passage{'s' * (usable > 1)} with an answer, too "
+        f"few to learn from scratch: that takes {FEWEST_TO_LEARN_FROM:,} or more. Use "
+        "`a3net-pipeline build-reader SOURCE --export DIR`, which learns from open data sets first "
+        "and then from yours, or fine-tune a model with `train --init MODEL`."
+    )
 
 
 def _summarise_split(dataset: Dataset, name: str) -> dict[str, Any]:

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain
 
+import pyarrow as pa
+
 from a3net.scoring import Lexicon
-from pipeline.data.preprocess.shards import ShardInput
 from pipeline.data.preprocess.splitting import Entry
 from pipeline.data.schema import FORMAT
 from pipeline.data.vectors import WordVectors
@@ -47,18 +48,26 @@ class Content:
     def characters(self) -> int:
         return sum(entry.characters for entry in chain(*self.splits.values()))
 
-    def batches(self) -> Iterator[ShardInput]:
-        """The shards' inputs. Where they are cut depends on the content alone."""
+    @property
+    def shards(self) -> int:
+        return sum(1 for entries in self.splits.values() for _ in _chunks(entries))
+
+    def batches(self) -> Iterator[pa.Table]:
+        """For each shard, its questions with their `split` and the shard's `file`."""
         for name, entries in self.splits.items():
             for number, chunk in enumerate(_chunks(entries)):
-                yield ShardInput(f"{name}-{number:05}.arrow", name, b"".join(chunk))
+                table = pa.Table.from_batches([entry.row for entry in chunk]).combine_chunks()
+                for column, value in ("split", name), ("file", f"{name}-{number:05}.arrow"):
+                    table = table.append_column(column, pa.repeat(value, len(table)))
+                yield table
 
 
-def _chunks(entries: list[Entry]) -> Iterator[list[bytes]]:
-    chunk: list[bytes] = []
+def _chunks(entries: list[Entry]) -> Iterator[list[Entry]]:
+    """Where a split is cut into shards depends on its content alone."""
+    chunk: list[Entry] = []
     characters = 0
     for entry in entries:
-        chunk.append(entry.line)
+        chunk.append(entry)
         characters += entry.characters
         if characters >= SHARD_CHARACTERS:
             yield chunk

@@ -3,15 +3,18 @@
 import hashlib
 import itertools
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
+import pyarrow as pa
+
 from a3net.errors import InputError
-from pipeline.data.preprocess import lines
+from pipeline.data.preprocess.serialise import QUESTION, to_line, to_row
 from pipeline.data.schema import SPLITS
 from pipeline.ingest import Question
 
 HELD_OUT_SHARE = 0.1
+_QUESTIONS_AT_ONCE = 64
 
 
 class Entry(NamedTuple):
@@ -21,6 +24,7 @@ class Entry(NamedTuple):
     key: str
     characters: int
     line: bytes
+    row: pa.RecordBatch
 
 
 def question_key(text: str) -> str:
@@ -29,16 +33,16 @@ def question_key(text: str) -> str:
     return "".join(c for c in plain if unicodedata.category(c)[0] != "P") or plain
 
 
-def to_entries(questions: Iterable[Question]) -> list[Entry]:
-    return [
-        Entry(
-            question.id,
-            question_key(question.text),
-            sum(len(question.text) + len(passage.text) for passage in question.passages),
-            lines.encode(question),
-        )
-        for question in questions
-    ]
+def to_entries(questions: Iterable[Question]) -> Iterator[Entry]:
+    stream = iter(questions)
+    # In groups: Arrow converts many rows at once far faster, and holds them in far less memory.
+    while group := list(itertools.islice(stream, _QUESTIONS_AT_ONCE)):
+        rows = list(map(to_row, group))
+        batch = pa.RecordBatch.from_pylist(rows, QUESTION)
+        for number, (question, row) in enumerate(zip(group, rows, strict=True)):
+            characters = sum(len(question.text) + len(p.text) for p in question.passages)
+            key = question_key(question.text)
+            yield Entry(question.id, key, characters, to_line(row), batch.slice(number, 1))
 
 
 def missing_splits(given: Mapping[str, object]) -> list[str]:

@@ -131,17 +131,18 @@ def _build(
     _discard_if_unfinished(folder)  # what a killed command left
     try:
         with ExitStack() as stack:
-            inputs = list(content.batches())
-            shards: Iterator[Shard] = map(build_shard, inputs)
+            shards: Iterator[Shard] = map(build_shard, content.batches())
             if always_ray or address or content.characters >= RAY_MIN_CHARACTERS:
                 say(f"Segmenting {content.characters:,} characters, with Ray Data.")
                 stack.enter_context(ray_session(workspace, address))
                 from pipeline.data.preprocess.ray_data import build_shards
 
-                shards = build_shards(inputs)
+                shards = build_shards(content.batches())
             progress = Progress(console=messages, transient=True, disable=not messages.is_terminal)
             with progress:
-                store(folder, content, progress.track(shards, len(inputs), description="Sharding"))
+                store(
+                    folder, content, progress.track(shards, content.shards, description="Sharding")
+                )
     finally:
         _discard_if_unfinished(folder)
 

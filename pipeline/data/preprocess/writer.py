@@ -31,7 +31,7 @@ def store(folder: Location, content: Content, shards: Iterable[Shard]) -> None:
     counts: dict[str, Counter[str]] = {split: Counter() for split in content.splits}
     words: Counter[str] = Counter()
     for shard in shards:
-        write(shard.file, shard.content)
+        write(shard.file, to_ipc(shard.rows))
         names[shard.split].append(shard.file)
         counts[shard.split].update(shard.counts)
         words.update(shard.words)

@@ -23,7 +23,7 @@ def sizes(dataset):
 
 
 def entries(questions):
-    return [Entry(text, question_key(text), 0, b"") for text in questions]
+    return [Entry(text, question_key(text), 0, b"", None) for text in questions]
 
 
 def test_one_file_is_split_by_question_and_seed(workspace, write_repack):
