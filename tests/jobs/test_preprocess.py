@@ -3,9 +3,12 @@ import os
 import subprocess
 import sys
 
+import pytest
 from typer.testing import CliRunner
 
 from jobs.cli import app
+from pipeline.data.statistics import too_small
+from tests.commands import call_json
 
 
 def run(workspace, *arguments):
@@ -38,3 +41,16 @@ def test_output_survives_an_encoding_that_has_no_chinese(tmp_path):
 
     assert json.loads(output("--json"))["name"] == "问𠮷"
     assert rb"Data set '\u95ee\U00020bb7'" in output()
+
+
+@pytest.mark.parametrize(("rows", "warns"), [(30, True), (1300, False)])
+def test_too_little_data_gets_a_warning_that_names_build_reader(tmp_path, capsys, rows, warns):
+    lines = ["question,passage,answer", *(f"第{n}个在哪里,在北京。,北京" for n in range(rows))]
+    (tmp_path / "own.csv").write_text("\n".join(lines), "utf-8")
+    call_json("preprocess", tmp_path / "own.csv", "--workspace", tmp_path / "work")
+    messages = capsys.readouterr().err
+    assert ("build-reader SOURCE" in messages) == ("only 24 passages" in messages) == warns
+
+
+def test_small_synthetic_data_gets_no_such_warning(sample_dataset):
+    assert too_small(sample_dataset) is None

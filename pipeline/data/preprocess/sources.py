@@ -14,7 +14,7 @@ from pipeline.data.preprocess.splitting import Entry, complete_splits, missing_s
 from pipeline.data.preprocess.unique_ids import UniqueIds
 from pipeline.data.schema import split_of, training_key
 from pipeline.data.vectors import read_vectors
-from pipeline.ingest import DataFile, ReadLog, Source, find_source, read_questions
+from pipeline.ingest import DataFile, ReadLog, ReadOptions, Source, find_source, read_questions
 
 Sources = dict[str, dict[str, Any]]  # see `Dataset.sources`
 
@@ -22,12 +22,17 @@ _ROOT = Path(__file__).parents[3]
 _READING_CODE = ("pipeline/data", "pipeline/ingest", "a3net/text", "a3net/scoring")
 
 
-def choose_files(path: Path | None, named: Mapping[str, Path]) -> Source:
+def choose_files(
+    path: Path | None, named: Mapping[str, Path], options: ReadOptions | None = None
+) -> Source:
     """The files under `path`, with those that the user named for a split in their place."""
-    given = {split: DataFile(file.expanduser().absolute()) for split, file in named.items()}
+    given = {
+        split: DataFile(file.expanduser().absolute(), options=options or ReadOptions())
+        for split, file in named.items()
+    }
     source = Source({})
     if path:
-        source = find_source(path)
+        source = find_source(path, options)
     elif "train" in given and given["train"].path.is_file():
         # For the lexicon and word vectors beside it.
         source = replace(find_source(given["train"].path), splits={}, unused=())
@@ -44,7 +49,7 @@ def choose_files(path: Path | None, named: Mapping[str, Path]) -> Source:
             "preprocessing."
         )
     for file in source.unused:
-        if file not in given.values():
+        if file.full_path not in (each.full_path for each in given.values()):
             warn(f"{file} is not used. To use it, give it as --train, --validation or --test.")
     return replace(source, splits=files)
 

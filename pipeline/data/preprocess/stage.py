@@ -23,7 +23,7 @@ from pipeline.data.preprocess.writer import store
 from pipeline.data.schema import MANIFEST, training_key
 from pipeline.data.statistics import quality_warnings
 from pipeline.data.synthetic.sample import write_sample
-from pipeline.ingest import Source
+from pipeline.ingest import ReadOptions, Source
 from pipeline.storage import Location
 
 # With fewer characters than this, the work is over before a local Ray would have started.
@@ -45,6 +45,7 @@ def preprocess(
     seed: int = 0,
     address: str | None = None,
     always_ray: bool = False,
+    options: ReadOptions | None = None,
 ) -> Dataset:
     """Make a data set, or find it already made, and make it the workspace's latest.
 
@@ -66,7 +67,7 @@ def preprocess(
         if sample:
             source = Path(stack.enter_context(tempfile.TemporaryDirectory()), "sample")
             write_sample(source, seed)
-        chosen = choose_files(source, files)
+        chosen = choose_files(source, files, options)
         name = name or "+".join(
             _name_after(Path(path)) for path in ([source] if source else training)
         )

@@ -6,13 +6,18 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from a3net.errors import InputError
 from a3net.text.segmentation import segment
 from pipeline.data.dataset import KINDS
 from pipeline.data.preprocess import content
+from pipeline.data.preprocess.serialise import to_line
+from pipeline.data.preprocess.splitting import to_entries
 from pipeline.data.preprocess.stage import preprocess
 from pipeline.data.statistics import summarise
+from pipeline.ingest import Passage, Question
 
 QUESTIONS = {
     "首都是哪里？": [
@@ -141,3 +146,18 @@ def test_rows_are_found_across_shards(workspace, write_repack, monkeypatch):
     assert [
         np.diff(pair.answers[0]).item() for pair in split.pairs(np.flatnonzero(split.has_answer))
     ] == [3] * 10 + [4] * 40
+
+
+def test_any_question_survives_its_arrow_row():
+    words = st.lists(st.text(min_size=1, max_size=3), min_size=1, max_size=10).map(tuple)
+
+    @given(words, st.booleans(), st.none() | st.lists(st.tuples(*[st.integers(0, 9)] * 2)))
+    def check(words, segmented, marked):
+        text, flags = "".join(words), bytes(len(word) % 2 for word in words)
+        features = (flags, (flags, flags)) if segmented else ()
+        own = words if segmented else None
+        passage = Passage("p", text, "positive", words, own, marked, *features)
+        (entry,) = to_entries([Question("q", text, (passage,), own)])
+        assert to_line(*entry.row.to_pylist()) == entry.line
+
+    check()
