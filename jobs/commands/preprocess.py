@@ -7,6 +7,7 @@ import typer
 
 from jobs.options import DEFAULT_WORKSPACE, Address, Json, Lexicon, Workspace
 from jobs.output import caveats, print_json, show, show_table
+from jobs.read_options import Columns, Encoding, read_options
 
 if TYPE_CHECKING:
     from pipeline.data.dataset import Dataset
@@ -29,6 +30,8 @@ def preprocess(
         typer.Option(metavar="FILE", help="The validation split. Default: a tenth of training."),
     ] = None,
     test: Annotated[Path | None, typer.Option(metavar="FILE", help="The test split.")] = None,
+    columns: Columns = None,
+    encoding: Encoding = None,
     lexicon: Lexicon = None,
     name: Annotated[
         str | None,
@@ -61,6 +64,7 @@ def preprocess(
         sample=sample,
         seed=seed,
         address=address,
+        options=read_options(columns, encoding),
     )
     if as_json:
         print_json(summarise(dataset))
@@ -80,8 +84,9 @@ def show_dataset(dataset: "Dataset") -> None:
     for reason in sorted({reason for split in splits for reason in split["skipped"]}):
         counts = (f"{split['skipped'].get(reason, 0):,}" for split in splits)
         rows.append([f"Skipped: {reason.replace('_', ' ')}", *counts])
-    if any(split["mended"] for split in splits):
-        rows.append(["Corrected answer offsets", *(f"{split['mended']:,}" for split in splits)])
+    for key, label in ("mended", "Corrected answer offsets"), ("not_spans", "Yes or no answers"):
+        if any(split[key] for split in splits):
+            rows.append([label, *(f"{split[key]:,}" for split in splits)])
     for unit in ("words", "characters"):
         scores = (split["best_strict"][unit] for split in splits)
         cells = ("-" if score is None else f"{score:.1f}" for score in scores)

@@ -90,6 +90,7 @@ def _summarise_split(dataset: Dataset, name: str) -> dict[str, Any]:
         **{key: counts[key] for key in COUNTS},
         "skipped": skipped,
         "mended": sum(source["mended"] for source in sources),
+        "not_spans": sum(source.get("not_spans", 0) for source in sources),
         "best_strict": {
             unit: 100 * count / counts["positives"] if counts["positives"] else None
             for unit, count in reachable.items()

@@ -7,7 +7,9 @@ import pytest
 from typer.testing import CliRunner
 
 from jobs.cli import app
+from pipeline.data.dataset import open_dataset
 from pipeline.data.statistics import too_small
+from pipeline.storage import Location
 from tests.commands import call_json
 
 
@@ -54,3 +56,28 @@ def test_too_little_data_gets_a_warning_that_names_build_reader(tmp_path, capsys
 
 def test_small_synthetic_data_gets_no_such_warning(sample_dataset):
     assert too_small(sample_dataset) is None
+
+
+def test_columns_and_encoding_apply_to_every_file_and_are_reported(tmp_path, capsys):
+    for name in "ab":
+        lines = ["Q,T,X,Y", *(f"{name}{n}在哪,在北京不在上海,北京,上海" for n in range(5))]
+        (tmp_path / f"{name}.csv").write_text("\n".join(lines), "gb18030")
+    flags = ["--train", tmp_path / "a.csv", "--train", tmp_path / "b.csv", "--encoding", "gb18030"]
+    for column, answer in ("X", "北京"), ("Y", "上海"):
+        columns = f"question=Q,passage=T,answer={column}"
+        call_json("preprocess", *flags, "--columns", columns, "--workspace", tmp_path / "work")
+        assert capsys.readouterr().err.count(f"answer from '{column}'") == 2
+        table = open_dataset(Location(tmp_path / "work")).split("train").table
+        assert table["answers"].to_pylist() == [[answer]] * 9
+
+
+def test_a_yes_or_no_answer_is_counted_and_gets_no_span(tmp_path):
+    rows = [
+        {"question": f"第{n}座是桥吗", "passage": "这是桥，不是路。", "answer": answer}
+        for n, answer in enumerate(["Yes", "Yes", "桥", "桥"])
+    ]
+    rows[0]["passage"] += "Yes"
+    (tmp_path / "a.json").write_text(json.dumps(rows))
+    flags = ["--train", tmp_path / "a.json", "--validation", tmp_path / "a.json"]
+    train = call_json("preprocess", *flags, "--workspace", tmp_path / "work")["splits"]["train"]
+    assert (train["not_spans"], train["answer_not_found"]) == (2, 2)

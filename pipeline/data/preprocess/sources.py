@@ -14,7 +14,7 @@ from pipeline.data.preprocess.splitting import Entry, complete_splits, missing_s
 from pipeline.data.preprocess.unique_ids import UniqueIds
 from pipeline.data.schema import split_of, training_key
 from pipeline.data.vectors import read_vectors
-from pipeline.ingest import DataFile, ReadLog, ReadOptions, Source, find_source, read_questions
+from pipeline.ingest import ReadLog, ReadOptions, Source, find_file, find_source, read_questions
 
 Sources = dict[str, dict[str, Any]]  # see `Dataset.sources`
 
@@ -26,10 +26,7 @@ def choose_files(
     path: Path | None, named: Mapping[str, Path], options: ReadOptions | None = None
 ) -> Source:
     """The files under `path`, with those that the user named for a split in their place."""
-    given = {
-        split: DataFile(file.expanduser().absolute(), options=options or ReadOptions())
-        for split, file in named.items()
-    }
+    given = {split: find_file(file, options) for split, file in named.items()}
     source = Source({})
     if path:
         source = find_source(path, options)
@@ -65,6 +62,7 @@ def read_content(source: Source, lexicon: Lexicon, seed: int) -> tuple[Content, 
         if split == "train" and training_key(2) in source.splits:
             questions = training_ids.rename_repeats(questions, log)
         given.setdefault(split, []).extend(to_entries(questions))
+        say(log.summary())
         counts = {"questions": log.questions, "passages": log.passages}
         sources[key] = {"file": str(file), **counts, **log.to_json(), "warnings": log.warnings()}
         for message in log.warnings():
@@ -85,7 +83,7 @@ def fingerprint(source: Source, lexicon: Lexicon, seed: int) -> str | None:
     digest = hashlib.sha256(ascii((source.splits, source.embedding, seed)).encode())
     digest.update(lexicon.fingerprint.encode())
     try:
-        for path in sorted({*code, *(file.path for file in files)}):
+        for path in sorted({*code, *(path for file in files for path in file.paths)}):
             if not path.is_file():  # a pipe can be read only once
                 return None
             with path.open("rb") as stream:

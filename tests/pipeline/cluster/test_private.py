@@ -32,7 +32,8 @@ try:
         assert ray.get(ray.remote(work).remote()) == os.environ["HOME"]
         busy = ray.remote(lambda: time.sleep(600)).remote()
         time.sleep(1)  # Workers' lines are relayed in the background.
-        print(private_folder(), int(ray.cluster_resources()["CPU"]), flush=True)
+        cores = int(ray.cluster_resources()["CPU"])
+        print(private_folder(), cores, file=sys.__stdout__, flush=True)
         sys.stdin.readline()
 except KeyboardInterrupt:
     sys.exit(130)
@@ -106,11 +107,12 @@ def test_sessions_run_side_by_side_and_leave_nothing_however_they_end(tmp_path):
 @needs_isolation
 def test_a_local_run_attempts_no_connection_off_the_machine(tmp_path):
     """Ray Data, Ray Train with its process group, and MLflow."""
-    train = "train --preset sample --set train.epochs=1 --device cpu --json > result.json"
+    train = "train --preset sample --set train.epochs=1 --workers 2 --json > result.json"
     write_sample(tmp_path / "large", questions=3600)  # enough to need Ray Data
     commands = ["preprocess large 2> messages.txt", "preprocess --sample", train]
     script = " && ".join(f'"$0" -m jobs {command}' for command in commands)
-    assert attempts_to_leave(["sh", "-c", script, sys.executable], tmp_path) == set()
+    two_cores = ["env", 'RAY_OVERRIDE_RESOURCES={"CPU": 2, "GPU": 0}']
+    assert attempts_to_leave([*two_cores, "sh", "-c", script, sys.executable], tmp_path) == set()
     assert "with Ray Data" in (tmp_path / "messages.txt").read_text()
     assert "fuzzy" in json.loads((tmp_path / "result.json").read_text())["test"]
     assert (tmp_path / "a3net-work/mlflow.db").exists()

@@ -79,6 +79,7 @@ def test_statistics(dataset):
         "answer_repeated": 1,
         "skipped": {"answer_not_found": 1},
         "mended": 0,
+        "not_spans": 0,
         "best_strict": pytest.approx({"words": 100 / 3, "characters": 200 / 3}),
     }
     assert splits["validation"]["answer_not_found"] == splits["validation"]["passages"] == 1

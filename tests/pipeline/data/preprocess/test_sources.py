@@ -205,6 +205,7 @@ def test_the_fingerprint_covers_all_the_code_that_reading_runs(release, tmp_path
 
 def test_impossible_requests_change_nothing(workspace, write_repack, tmp_path):
     file = write_repack("a.json", 5)
+    (tmp_path / "empty").mkdir()
     for arguments, message in [
         ({"train": [file, tmp_path / "absent.json"]}, "absent.json"),
         ({"source": file, "sample": True}, "one or the other"),
@@ -213,7 +214,7 @@ def test_impossible_requests_change_nothing(workspace, write_repack, tmp_path):
         ({"source": file, "name": "a\nb"}, "cannot name"),
         ({"source": tmp_path / "absent.json"}, "absent.json"),
         ({"train": tmp_path / "absent.json"}, "absent.json"),
-        ({"train": tmp_path}, tmp_path.name),
+        ({"train": tmp_path / "empty"}, "empty holds no data file"),
         ({"source": file, "lexicon": tmp_path / "absent"}, "absent"),
     ]:
         with pytest.raises(InputError, match=message):
