@@ -3,7 +3,9 @@
 Defaults are the paper's, and never change: runs are named by them.
 """
 
+import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import (
@@ -14,6 +16,7 @@ from pydantic import (
     PositiveInt,
     SerializeAsAny,
     TypeAdapter,
+    field_validator,
     model_validator,
 )
 
@@ -37,6 +40,8 @@ class ModelConfig(Section):
 
     TARGETS: ClassVar[tuple[str, ...]] = ()  # submodules to perturb, from the input upwards
     REFITTED: ClassVar[dict[str, str]] = {}  # settings that fine-tuning fits to its own data
+    MIXED_PRECISION: ClassVar[bool] = True  # whether the model can run under autocast
+    REQUIRES: ClassVar[tuple[str, ...]] = ()  # further packages that a served model needs
 
     kind: str
     window: int = Field(default=1000, ge=64, le=4000)  # characters
@@ -71,6 +76,7 @@ class StudyModelConfig(ModelConfig):
     and run ids include them."""
 
     REFITTED = {"longest_answer": "auto"}
+    MIXED_PRECISION = False
 
     embedding: PositiveInt = 64
     embedding_deviation: float = Field(default=1.0, gt=0)
@@ -143,6 +149,38 @@ class A3NetConfig(PointerConfig):
         return self
 
 
+class TransformerConfig(ModelConfig):
+    TARGETS = "w_p", "h_p"
+    REFITTED = {"longest_answer": "auto"}
+    REQUIRES = "transformers", "tokenizers"
+
+    pretrained: str = Field(default="google-bert/bert-base-chinese", min_length=1)
+    longest_answer: PositiveInt | Literal["auto"] = "auto"  # tokens
+    decoding: Literal["sum", "product", "pooled"] = "product"
+    no_answer: bool = False
+
+    @field_validator("pretrained")
+    @classmethod
+    def _resolve_a_folder(cls, name: str) -> str:
+        """Workers have another working directory."""
+        folder = Path(os.path.expanduser(name))
+        return str(folder.resolve()) if os.path.isdir(folder) else name
+
+    @property
+    def can_abstain(self) -> bool:
+        return self.no_answer
+
+    @property
+    def pools_equal_answers(self) -> bool:
+        return self.decoding == "pooled"
+
+
+class UnloadedModelConfig(ModelConfig):
+    """The stored settings of a model whose plugin is not loaded. They can only be shown."""
+
+    model_config = ConfigDict(extra="allow")
+
+
 class Kind(NamedTuple):
     config: type[ModelConfig]
     model: type | str  # the class, or "module:name" to import it at first use
@@ -153,12 +191,16 @@ KINDS = {
     "bidaf": Kind(BiDAFConfig, "a3net.models.bidaf:BiDAF"),
     "lstm_softmax": Kind(TaggerConfig, "a3net.models.tagger:Tagger"),
     "lstm_crf": Kind(TaggerConfig, "a3net.models.tagger:CRFTagger"),
+    "transformer": Kind(TransformerConfig, "a3net.models.transformer:Transformer"),
 }
 
 
 def config_class(kind: object) -> type[ModelConfig]:
     if not isinstance(kind, str) or kind not in KINDS:
-        raise InputError(f"model.kind cannot be {kind!r}. {suggest(str(kind), KINDS)}")
+        raise InputError(
+            f"model.kind cannot be {kind!r}. {suggest(str(kind), KINDS)} A plugin's model needs "
+            "--plugin FILE.py, or in Python a3net.plugins.load_plugin(FILE)."
+        )
     return KINDS[kind].config
 
 

@@ -49,6 +49,14 @@ class Model(nn.Module, ABC):
     def decode(self, batch: Any, count: int) -> list[Decoded]:
         """Each example's answers: a pointer's `count` best, or all that a tagger marks."""
 
+    def loss_and_logits(self, batch: Any) -> tuple[Tensor, list[Tensor]]:
+        """`loss`, and from the same pass the [B, ..., classes] logits of each distribution that
+        the model puts out. Padding is -inf among classes, and constant among positions."""
+        raise InputError(
+            f"This method compares output distributions, so {type(self).__name__} must define "
+            "loss_and_logits."
+        )
+
     def unaffected_by(self, targets: Collection[str]) -> list[nn.Module]:
         """The costly parts whose output stays the same when `targets` are perturbed."""
         return []

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Protocol, Self
 import numpy as np
 from torch import nn
 
-from a3net.config import ModelConfig, StudyModelConfig
+from a3net.config import ModelConfig, StudyModelConfig, TransformerConfig
 from a3net.nn.batch import Batch
 from a3net.text.pairs import Pair
 from a3net.text.vocabulary import Vocabulary
@@ -93,7 +93,9 @@ class VocabularyInputs(Inputs):
         return embedding
 
 
-def fit_longest_answer(config: StudyModelConfig, corpus: Corpus, in_words: bool) -> int:
+def fit_longest_answer(
+    config: StudyModelConfig | TransformerConfig, corpus: Corpus, in_words: bool
+) -> int:
     """In tokens. `auto` covers nearly all answers, and is never under the paper's limit."""
     if config.longest_answer != "auto":
         return config.longest_answer

@@ -1,4 +1,4 @@
-"""What A3Net and BiDAF share: character embeddings below, a start and an end pointer above."""
+"""The models that point at an answer's start and end."""
 
 from typing import NamedTuple
 
@@ -7,13 +7,15 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from a3net.config import PointerConfig
+from a3net.config import PointerConfig, TransformerConfig
 from a3net.inference.decoding import best_spans
 from a3net.models.base import Decoded, Model, Span
 from a3net.models.character_inputs import CharacterInputs
 from a3net.nn.batch import PackedBatch, Side
 from a3net.nn.kernels import backend
 from a3net.nn.packing import Packing
+
+_NEVER = -1e9  # a logit; at -inf, logcumsumexp has no gradient
 
 
 class Pointers(NamedTuple):
@@ -28,19 +30,27 @@ def pool_words(w: Tensor, side: Side) -> Tensor:
     return w if side.words is None else backend(w).max_pool(w, side.words)
 
 
-class PointerModel(Model):
+class SpanModel(Model):
     """A model whose `forward` returns `Pointers`."""
 
-    inputs_class = CharacterInputs
-    config: PointerConfig
-
-    def __init__(self, inputs: CharacterInputs) -> None:
-        super().__init__(inputs)
-        self.embedding = inputs.new_embedding()
+    config: PointerConfig | TransformerConfig
 
     def loss(self, batch: PackedBatch) -> Tensor:
-        """Minus the log of the total probability of the answer's occurrences."""
+        return self._loss(self(batch), batch)
+
+    def loss_and_logits(self, batch: PackedBatch) -> tuple[Tensor, list[Tensor]]:
         pointers: Pointers = self(batch)
+        start, end, _ = _normalised(pointers, batch.passage.rows)
+        if pointers.inside is not None:  # the two ends' marginals over all spans
+            after = end.clamp_min(_NEVER).flip(1).logcumsumexp(1).flip(1)
+            start, end = start + after, start.logcumsumexp(1) + end
+        logits = [start, end]
+        if pointers.presence is not None:
+            logits.append(torch.nn.functional.pad(pointers.presence[:, None], (1, 0)))
+        return self._loss(pointers, batch), logits
+
+    def _loss(self, pointers: Pointers, batch: PackedBatch) -> Tensor:
+        """Minus the log of the total probability of the answer's occurrences."""
         log_start, log_end, _ = _normalised(pointers, batch.passage.rows)
         first, last = batch.answers.unbind(2)
         likelihoods = log_start.gather(1, first.clamp_min(0)) + log_end.gather(1, last.clamp_min(0))
@@ -66,6 +76,17 @@ class PointerModel(Model):
             Decoded([Span(*span) for span in zip(*spans, strict=True) if span[2] >= 0], logit)
             for spans, logit in zip(examples, presence.tolist(), strict=True)
         ]
+
+
+class PointerModel(SpanModel):
+    """What A3Net and BiDAF share: they read embeddings of characters."""
+
+    inputs_class = CharacterInputs
+    config: PointerConfig
+
+    def __init__(self, inputs: CharacterInputs) -> None:
+        super().__init__(inputs)
+        self.embedding = inputs.new_embedding()
 
 
 def _normalised(pointers: Pointers, rows: Packing) -> tuple[Tensor, Tensor, Tensor]:

@@ -58,7 +58,13 @@ class Tagger(Model):
         return p.pad(self.scores(self.h_p(third, p)))
 
     def loss(self, batch: PackedBatch) -> Tensor:
-        scores, real, labels = self(batch), _real(batch), word_labels(batch)
+        return self.loss_and_logits(batch)[0]
+
+    def loss_and_logits(self, batch: PackedBatch) -> tuple[Tensor, list[Tensor]]:
+        scores = self(batch)
+        return self._loss(scores, word_labels(batch), _real(batch)), [scores]
+
+    def _loss(self, scores: Tensor, labels: Tensor, real: Tensor) -> Tensor:
         return -(scores.log_softmax(2).gather(2, labels[..., None])[..., 0] * real).sum(1)
 
     def decode(self, batch: PackedBatch, count: int) -> list[Decoded]:
@@ -92,8 +98,8 @@ class CRFTagger(Tagger):
             crf.transition[[BEFORE, AFTER], INSIDE] = _UNLIKELY
             crf.transition[BEFORE, AFTER] = _UNLIKELY
 
-    def loss(self, batch: PackedBatch) -> Tensor:
-        return self.crf.loss(self(batch), word_labels(batch), _real(batch))
+    def _loss(self, scores: Tensor, labels: Tensor, real: Tensor) -> Tensor:
+        return self.crf.loss(scores, labels, real)
 
     def _best_labels(self, scores: Tensor, real: Tensor) -> Tensor:
         return self.crf.best_labels(scores, real)

@@ -1,11 +1,13 @@
 """Every setting of a run. Defaults never change: runs are named by what differs from them."""
 
-from typing import Literal, Self
+from collections.abc import Mapping
+from typing import Any, Literal, Self
 
-from pydantic import NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from a3net.config import A3NetConfig, AnyModelConfig, Rate, Section
-from a3net.objectives.config import AdversarialConfig
+from a3net.config import KINDS, A3NetConfig, AnyModelConfig, Rate, Section, UnloadedModelConfig
+from a3net.objectives.config import METHODS, AdversarialConfig
+from a3net.plugins import Plugin, install_plugins, loaded_plugins
 
 FLOAT32_RESOLUTION = 2**-23
 
@@ -14,7 +16,10 @@ class TrainConfig(Section):
     epochs: PositiveInt = 40
     patience: PositiveInt = 5  # epochs without a better validation Fuzzy score
     batch_size: PositiveInt = 64  # over all workers
-    optimizer: Literal["adadelta", "adamax", "adam", "rmsprop"] = "adadelta"
+    accumulation: PositiveInt = 1  # parts that a worker cuts its share of a batch into
+    precision: Literal["float32", "bfloat16"] = "float32"
+    optimizer: Literal["adadelta", "adamax", "adam", "adamw", "rmsprop"] = "adadelta"
+    weight_decay: NonNegativeFloat = 0.01  # adamw's alone
     learning_rate: PositiveFloat = 0.1
     schedule: Literal["constant", "linear"] = "constant"
     clip: PositiveFloat = 20.0
@@ -41,14 +46,43 @@ class Config(Section):
     def _refuse_the_impossible(self) -> Self:
         for target, epsilon in self.adversarial.epsilon.items():
             key = f"adversarial.epsilon.{target}"
-            if target not in self.model.targets:
+            if target not in self.model.targets and not isinstance(self.model, UnloadedModelConfig):
                 raise ValueError(f"{key}: this model has no {target}. Use --set {key}=off.")
             if 0 < epsilon < FLOAT32_RESOLUTION:
                 raise ValueError(
                     f"{key}: {epsilon:g} would be rounded away. Use 0, or over 1.2e-7."
                 )
+        if self.adversarial.lacks_targets:
+            raise ValueError(
+                f"adversarial.kind={self.adversarial.kind} needs a target, such as "
+                "adversarial.epsilon.w_p=0.01. To train without it, use adversarial=off."
+            )
+        if self.train.precision != "float32" and not self.model.MIXED_PRECISION:
+            raise ValueError(f"train.precision: {self.model.kind} trains in float32 only.")
         if self.train.negatives + self.train.hit_negatives + self.train.unrelated >= 1:
             raise ValueError(
                 "train.negatives, train.hit_negatives and train.unrelated must sum to under 1."
             )
         return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Plugins travel with the settings, so that a worker knows their kinds."""
+        return _unpickle, (loaded_plugins(), self.model_dump())
+
+
+def _unpickle(plugins: tuple[Plugin, ...], settings: dict[str, Any]) -> Config:
+    install_plugins(plugins)
+    return stored_config(settings)
+
+
+def stored_config(settings: Any) -> Config:
+    """Settings that were checked before they were stored. Those of a plugin that is not loaded
+    are taken as they stand."""
+    if isinstance(settings, Mapping):
+        settings = dict(settings)
+        model, method = settings.get("model"), settings.get("adversarial")
+        if isinstance(model, Mapping) and model.get("kind", "a3net") not in KINDS:
+            settings["model"] = UnloadedModelConfig(**model)
+        if isinstance(method, Mapping) and method.get("kind", "gradient") not in METHODS:
+            settings["adversarial"] = AdversarialConfig.model_construct(**method)
+    return Config.model_validate(settings)

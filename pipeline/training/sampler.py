@@ -78,24 +78,28 @@ class Sampler:
 
     def batches(
         self, step: int, model: Model, group: ProcessGroup
-    ) -> Iterator[tuple[Batch | None, int]]:
-        """This worker's part of each batch, and the batch's whole size, from `step` to the end of
+    ) -> Iterator[tuple[list[Batch], int]]:
+        """This worker's parts of each batch, and the batch's whole size, from `step` to the end of
         its epoch. For a GPU, the next one is built and pinned while this one trains."""
         epoch, done = divmod(step, self.steps_per_epoch)
         order = self.epoch(epoch)
 
-        def build(place: int) -> tuple[Batch | None, int]:
+        def build(place: int) -> tuple[list[Batch], int]:
             size = self._train.batch_size
             whole = order[place * size : (place + 1) * size]
             rows, starts = whole.T
             pairs = [self._pair(r, s, epoch, model.inputs.normalise) for r, s in whole.tolist()]
             own = group.partition(np.array([model.inputs.cost(pair) for pair in pairs]))
-            if not len(own):
-                return None, len(whole)
-            identities, salt = (rows + (starts << 20))[own], derive(self._seed, epoch, place)
-            pairs = [pairs[number] for number in own]
-            batch = model.inputs.collate(pairs, identities, salt)
-            return batch.pin_memory() if model.device.type == "cuda" else batch, len(whole)
+            if self._train.accumulation > 1:  # parts of similar lengths need less padding
+                own = own[np.argsort([len(pairs[number].passage) for number in own], kind="stable")]
+            identities, salt = rows + (starts << 20), derive(self._seed, epoch, place)
+            parts = [
+                model.inputs.collate([pairs[number] for number in part], identities[part], salt)
+                for part in np.array_split(own, self._train.accumulation)
+                if len(part)
+            ]
+            pinned = model.device.type == "cuda"
+            return [part.pin_memory() if pinned else part for part in parts], len(whole)
 
         places = range(done, self.steps_per_epoch)
         if model.device.type == "cpu":
@@ -104,10 +108,10 @@ class Sampler:
         with ThreadPoolExecutor(1) as background:
             coming = background.submit(build, done)
             for place in places:
-                batch, size = coming.result()
+                parts, size = coming.result()
                 if place != places[-1]:
                     coming = background.submit(build, place + 1)
-                yield batch and batch.to(model.device), size
+                yield [part.to(model.device) for part in parts], size
 
     def held_out_negatives(self) -> list[Pair]:
         """Negatives made from the held-out positives, of the kinds that training makes."""

@@ -186,7 +186,7 @@ def test_long_passages_and_long_answers_are_trained_on(tmp_path):
         small_task(tmp_path / "work", dataset, "model.unit=character", "model.window=128")
     )
     assert set(trainer.sampler.epoch(0)[:, 0]) == set(range(len(dataset.split("train"))))
-    batch, _ = next(trainer.sampler.batches(0, trainer.train_step.model, ProcessGroup()))
+    [batch], _ = next(trainer.sampler.batches(0, trainer.train_step.model, ProcessGroup()))
     assert batch.passage.rows.longest < 128 + 16
     assert (batch.answers[:, 0, 1] - batch.answers[:, 0, 0] == 29).all()
     assert load_model(trainer.task.run.model.local).config.longest_answer == 30
