@@ -14,6 +14,7 @@ from a3net.inference.evidence import Answer, combine
 from a3net.inference.reading import Reading, read
 from a3net.model_io import load_model
 from a3net.models.base import Model, Span
+from a3net.nn.devices import available_device
 from a3net.nn.kernels.cpu import forks
 from a3net.text.pairs import Pair
 from a3net.text.segmentation import segment
@@ -37,7 +38,7 @@ class Reader:
     @classmethod
     def load(cls, folder: str | os.PathLike[str], device: str = "cpu") -> Self:
         """Open a folder that `build-reader` or `train --export` wrote."""
-        return cls(load_model(Path(folder).expanduser()).to(device))
+        return cls(load_model(Path(folder).expanduser()).to(available_device(device)))
 
     def answer(
         self, question: str, passages: Passages, *, top_k: int = 1, abstain: bool = False

@@ -67,7 +67,7 @@ Abstain = Annotated[
 
 # Training.
 Preset = Annotated[
-    str, typer.Option("--preset", metavar="NAME|FILE", help="paper, quick, plus, or a YAML file.")
+    str, typer.Option("--preset", metavar="NAME|FILE", help="paper, quick, plus, reader, bert, or a YAML file.")
 ]
 Set = Annotated[
     list[str] | None,
@@ -96,7 +96,7 @@ Grid = Annotated[
     typer.Option(
         "--grid",
         metavar="NAME|FILE",
-        help="main, ablation, targets, eps, all, plus, or a YAML file.",
+        help="main, ablation, targets, eps, all, plus, methods, or a YAML file.",
     ),
 ]
 Seeds = Annotated[int, typer.Option("--seeds", min=1, metavar="N", help="Runs for each row.")]

@@ -1,7 +1,9 @@
 """One module a command. Each imports its stage only when it runs, so `--help` is instant."""
 
 from jobs.commands.answer import answer
+from jobs.commands.build_reader import build_reader
 from jobs.commands.clean import clean
+from jobs.commands.doctor import doctor
 from jobs.commands.download import download
 from jobs.commands.log_model import log_model
 from jobs.commands.predict import predict
@@ -23,6 +25,7 @@ COMMANDS: list = [
     train,
     tune,
     reproduce,
+    build_reader,
     predict,
     answer,
     stress,
@@ -32,6 +35,7 @@ COMMANDS: list = [
     runs,
     ui,
     clean,
+    doctor,
     submit,
     logs,
 ]

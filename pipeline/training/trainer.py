@@ -13,7 +13,7 @@ from pipeline.data.dataset import Split, open_dataset
 from pipeline.experiment.runs import code_fingerprint
 from pipeline.experiment.task import Task
 from pipeline.training import checkpoint
-from pipeline.training.device import describe_device
+from pipeline.training.device import describe_device, describe_kernels
 from pipeline.training.distributed import ProcessGroup
 from pipeline.training.initial import initial_model
 from pipeline.training.sampler import Sampler
@@ -147,6 +147,7 @@ class Trainer:
                 model, answerable, self.sampler.held_out_negatives()
             )
         readings = {name: evaluation.read(model) for name, evaluation in self.evaluators.items()}
+        kernels = describe_kernels(model.device, self.group)
         if not self.group.is_rank_zero:
             return
 
@@ -169,7 +170,7 @@ class Trainer:
             "hardware": describe_device(model.device),
             "workers": self.group.size,
         }
-        run.write("result", {**summary, "test": None, **scores})
+        run.write("result", {**summary, **kernels, "test": None, **scores})
 
 
 def _replayed_split(task: Task) -> Split | None:

@@ -1,0 +1,17 @@
+# What `build-reader` trains on the open data sets.
+extends: plus
+model:
+  embedding: 48
+  hidden: 48
+  features: [match, context, boundary, tag, repeat, rarity, alignment, question_type]
+  simplify: true
+  dropout: 0.1
+  character_dropout: 0.1
+train:
+  learning_rate: 1.0e-2
+  epochs: 2
+  crop: 130
+  negatives: 0.05
+  unrelated: 0.03
+  held_out: 300
+adversarial: off
