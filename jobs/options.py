@@ -67,7 +67,10 @@ Abstain = Annotated[
 
 # Training.
 Preset = Annotated[
-    str, typer.Option("--preset", metavar="NAME|FILE", help="paper, quick, plus, reader, bert, or a YAML file.")
+    str,
+    typer.Option(
+        "--preset", metavar="NAME|FILE", help="paper, quick, plus, reader, bert, or a YAML file."
+    ),
 ]
 Set = Annotated[
     list[str] | None,

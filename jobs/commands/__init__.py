@@ -3,6 +3,7 @@
 from jobs.commands.answer import answer
 from jobs.commands.build_reader import build_reader
 from jobs.commands.clean import clean
+from jobs.commands.compare import compare
 from jobs.commands.doctor import doctor
 from jobs.commands.download import download
 from jobs.commands.log_model import log_model
@@ -31,6 +32,7 @@ COMMANDS: list = [
     stress,
     log_model,
     score,
+    compare,
     report,
     runs,
     ui,

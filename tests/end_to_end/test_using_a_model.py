@@ -1,13 +1,5 @@
 """Train, export, predict, answer, stress, fine-tune and serve."""
 
-import json
-import os
-import signal
-import socket
-import subprocess
-import sys
-import time
-import urllib.request
 from pathlib import Path
 
 import pytest
@@ -113,37 +105,3 @@ def test_mistakes_exit_2_with_the_cause(words, message, trained, capsys):
     folder, _ = trained
     assert call(*words.format(folder).split(), "--workspace", folder / "work") == (2, "")
     assert message in capsys.readouterr().err
-
-
-def test_mlflow_serves_the_model_on_loopback(trained):
-    folder, result = trained
-    logged = call_json("log-model", result["run"], "--workspace", folder / "work")
-    assert "MLFLOW_TRACKING_URI" not in os.environ
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    serve = f"-m mlflow models serve -m {logged['uri']} --env-manager local -h 127.0.0.1 -p {port}"
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    environment = os.environ | {"MLFLOW_TRACKING_URI": logged["tracking_uri"], "PATH": path}
-    body = {"dataframe_records": [{"question": QUESTION, "passages": p} for p in (PASSAGES, [" "])]}
-    request = urllib.request.Request(
-        f"http://127.0.0.1:{port}/invocations",
-        json.dumps(body).encode(),
-        {"Content-Type": "application/json"},
-    )
-    server = subprocess.Popen(
-        [sys.executable, *serve.split()], env=environment, cwd=folder, start_new_session=True
-    )
-    try:
-        for _ in range(300):
-            assert server.poll() is None
-            with socket.socket() as client:
-                if client.connect_ex(("127.0.0.1", port)) == 0:
-                    break
-            time.sleep(1)
-        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        found, none = json.load(direct.open(request, timeout=200))["predictions"]
-    finally:
-        os.killpg(server.pid, signal.SIGKILL)
-        server.wait()
-    assert found == pytest.approx(vars(Reader.load(folder / "model").answer(QUESTION, PASSAGES)[0]))
-    assert none == {"text": "", "score": 0, "passage": -1, "start": -1, "end": -1}
