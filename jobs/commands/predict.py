@@ -1,12 +1,24 @@
 """`predict`: a model's answers for a data file."""
 
+import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from jobs import options
 from jobs.output import print_json, show
+from jobs.plugin_option import Plugins
+from jobs.read_options import Columns, Encoding, read_options
+
+DocumentPaths = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--document",
+        metavar="PATH",
+        help="Answer from this file or folder, so FILE needs no passages. Repeat it for several.",
+    ),
+]
 
 
 def predict(
@@ -14,24 +26,51 @@ def predict(
     file: Annotated[
         Path, typer.Argument(metavar="FILE", help="Any data file; labels are optional.")
     ],
-    out: Annotated[str, typer.Option(metavar="FILE", help="The predictions, as JSON lines.")],
+    out: Annotated[
+        str, typer.Option(metavar="FILE", help="The predictions; - is standard output.")
+    ],
+    form: Annotated[
+        Literal["jsonl", "squad"],
+        typer.Option("--format", help="JSON lines, or the one {id: text} that leaderboards take."),
+    ] = "jsonl",
+    documents: DocumentPaths = None,
     abstain: options.Abstain = False,
     split: options.Split = None,
+    columns: Columns = None,
+    encoding: Encoding = None,
+    force: options.Force = False,
     device: options.Device = "auto",
+    plugins: Plugins = None,
     workspace: options.Workspace = options.DEFAULT_WORKSPACE,
     as_json: options.Json = False,
 ) -> None:
-    """Answer every question of a file, passage by passage and from all its passages together."""
-    from pipeline.evaluation.predict import predict_file
+    """Answer every question of a file, from its own passages or from documents."""
+    from pipeline.console import say
+    from pipeline.evaluation.prediction_files import is_ours
     from pipeline.evaluation.score import choose_split
-    from pipeline.experiment.model_folders import find_model, open_model
+    from pipeline.experiment.model_folders import files_of, find_model, open_model
     from pipeline.ingest import find_source
+    from pipeline.outputs import OutputFile
     from pipeline.storage import Location
 
-    chosen = choose_split(find_source(file), split, file)
-    loaded = open_model(find_model(Location(workspace), model), device)
-    result = predict_file(loaded, chosen, Location(out), abstain)
-    if as_json:
+    source = find_source(file, read_options(columns, encoding))
+    chosen = choose_split(source, split, file)
+    folder = find_model(Location(workspace), model)
+    data = [path for each in source.splits.values() for path in each.paths]
+    inputs = [*data, *(documents or ()), *(plugins or ()), *files_of(folder)]
+    output = OutputFile(out, is_ours, inputs=inputs, force=force)
+
+    from pipeline.evaluation.documents import load_documents
+    from pipeline.evaluation.predict import predict_file
+
+    loaded = open_model(folder, device)
+    index = load_documents(documents, chosen.options.encoding) if documents else None
+    result = predict_file(loaded, chosen, output, abstain, squad=form == "squad", documents=index)
+    unit = "questions" if documents else "passages"
+    summary = f"Answered {result['answered']:,} of {result['passages']:,} {unit}: {result['out']}"
+    if output.is_stdout:
+        say(json.dumps(result, ensure_ascii=False) if as_json else summary)
+    elif as_json:
         print_json(result)
     else:
-        show(f"Answered {result['answered']:,} of {result['passages']:,} passages: {result['out']}")
+        show(summary)

@@ -1,49 +1,70 @@
 """The `predict` stage: a model's answers for any readable data file."""
 
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from rich.progress import Progress, SpinnerColumn, TextColumn
 
-from a3net.errors import InputError
+from a3net.inference.documents import Documents
 from a3net.inference.reading import read
 from a3net.models.base import Model
-from a3net.reader import CANDIDATES, abstention_threshold
+from a3net.reader import CANDIDATES, Reader, abstention_threshold
 from a3net.text.pairs import Pair
 from a3net.text.segmentation import Text
-from pipeline.console import messages, warn
+from pipeline.console import messages
 from pipeline.data.words import in_other_passages, source_words, tokenise, words_of
+from pipeline.evaluation.prediction_files import FORMAT, by_id
 from pipeline.evaluation.predictions import json_lines, prediction_lines
+from pipeline.evaluation.score import report_reading
 from pipeline.ingest import DataFile, Passage, Question, ReadLog, read_questions
-from pipeline.storage import Location
+from pipeline.outputs import OutputFile
 
 _PAIRS_AT_ONCE = 2000
 
 
-def predict_file(model: Model, file: DataFile, out: Location, abstain: bool) -> dict[str, Any]:
-    if out.local and out.local.exists() and Path(file.path).samefile(out.local):
-        raise InputError(f"--out {out} is the data file itself. Name another file.")
+def predict_file(
+    model: Model,
+    file: DataFile,
+    out: OutputFile,
+    abstain: bool,
+    *,
+    squad: bool = False,
+    documents: Documents | None = None,
+) -> dict[str, Any]:
+    log, parts, firsts = ReadLog(), [], []
+    questions = read_questions(file, log, need_passages=documents is None)
+    for line in predict_all(model, questions, abstain, documents):
+        parts.append(b"" if squad else json_lines([line]))
+        firsts.append((line["id"], (*line["answers"], "")[0]))
+    report_reading(log)
+    out.write(by_id(firsts) if squad else b"".join(parts))
+    return {
+        "out": str(out),
+        "questions": log.questions,
+        "passages": log.passages,
+        "answered": sum(bool(answer) for _, answer in firsts),
+        "skipped": dict(log.skipped),
+        "columns": log.columns,
+    }
+
+
+def predict_all(
+    model: Model, questions: Iterable[Question], abstain: bool, documents: Documents | None
+) -> Iterator[dict[str, Any]]:
+    """The lines of a predictions file, for any number of questions, with a progress display."""
     threshold = abstention_threshold(model, abstain)
-    log, parts = ReadLog(), []
-    counts = {"questions": 0, "passages": 0, "answered": 0}
-    columns = SpinnerColumn(), TextColumn("{task.completed:,} passages read")
+    columns = SpinnerColumn(), TextColumn("{task.completed:,} questions answered")
     with Progress(
         *columns, console=messages, transient=True, disable=not messages.is_terminal
     ) as bar:
         task = bar.add_task("", total=None)
-        for questions in _chunks(read_questions(file, log)):
-            lines = predict(model, questions, threshold)
-            parts.append(json_lines(lines))
-            counts["questions"] += len(questions)
-            counts["passages"] += len(lines)
-            counts["answered"] += sum(bool(line["answers"]) for line in lines)
-            bar.advance(task, len(lines))
-    for message in log.warnings():
-        warn(message)
-    out.write_bytes(b"".join(parts))
-    return {"out": str(out), **counts, "skipped": dict(log.skipped)}
+        for chunk in _chunks(questions):
+            if documents is None:
+                yield from predict(model, chunk, threshold)
+            else:
+                yield from _from_documents(Reader(model), chunk, documents, abstain)
+            bar.advance(task, len(chunk))
 
 
 def predict(
@@ -61,7 +82,29 @@ def predict(
     return lines
 
 
-def _chunks(questions: Iterator[Question]) -> Iterator[list[Question]]:
+def _from_documents(
+    reader: Reader, questions: Sequence[Question], documents: Documents, abstain: bool
+) -> Iterator[dict[str, Any]]:
+    """The file's own passages are not read, but each keeps its line, so that `score` works."""
+    found = reader.answer_many([(q.text, documents) for q in questions], abstain=abstain)
+    for question, answers in zip(questions, found, strict=True):
+        texts = [answer.text for answer in answers]
+        spans = [
+            {"start": a.start, "end": a.end, "score": a.score, **documents.locate(a)._asdict()}
+            for a in answers
+        ]
+        for passage in question.passages:
+            yield {
+                "format": FORMAT,
+                "id": passage.id,
+                "question_id": question.id,
+                "answers": texts,
+                "spans": spans,
+                **({"question_answers": texts} if len(question.passages) > 1 else {}),
+            }
+
+
+def _chunks(questions: Iterable[Question]) -> Iterator[list[Question]]:
     chunk: list[Question] = []
     size = 0
     for question in questions:

@@ -7,8 +7,7 @@ from typing import Any
 from a3net.inference.evidence import combine
 from a3net.inference.reading import Reading
 from a3net.models.base import Model, Span
-
-FORMAT = 1
+from pipeline.evaluation.prediction_files import FORMAT
 
 
 def given_spans(model: Model, reading: Reading, threshold: float = 0.0) -> list[Span]:

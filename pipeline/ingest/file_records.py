@@ -13,7 +13,7 @@ from pipeline.ingest.columns import Columns
 from pipeline.ingest.data_files import DataFile
 from pipeline.ingest.json_records import COMMENTS, WRAPPERS, json_records
 from pipeline.ingest.names import field_of, fold
-from pipeline.ingest.read_log import ReadLog
+from pipeline.ingest.read_log import BadRecord, ReadLog
 from pipeline.ingest.table_records import (
     HeaderTest,
     find_header,
@@ -23,7 +23,7 @@ from pipeline.ingest.table_records import (
 )
 from pipeline.ingest.text_buffer import Window
 from pipeline.ingest.text_files import open_text
-from pipeline.ingest.values import Record, list_of
+from pipeline.ingest.values import SURROGATE, Record, list_of
 from pipeline.ingest.workbooks import workbook_records
 
 _JSON_START = re.compile(r'\{\s*["}]|\[\s*[{\]]')
@@ -43,13 +43,16 @@ def file_records(
         elif kind:
             records = columnar_records(shard, log, kind)
         else:
-            records = _text_records(shard, log, columns, tests)
+            is_list = not need_passages and shard.name.lower().endswith(".txt")
+            records = _text_records(shard, log, columns, tests, is_list)
         for record in records:
+            if not need_passages and isinstance(record.value, str):
+                record.value = {"question": record.value}
             yield from (record,) if columns.paths else _unwrapped(record)
 
 
 def _text_records(
-    file: DataFile, log: ReadLog, columns: Columns, tests: Sequence[HeaderTest]
+    file: DataFile, log: ReadLog, columns: Columns, tests: Sequence[HeaderTest], is_list: bool
 ) -> Iterator[Record]:
     with open_text(file, log, lenient=True, way_out=NAME_THE_ENCODING) as text:
         window = Window(text, log)
@@ -60,6 +63,12 @@ def _text_records(
             yield from table_records(window, header)
         elif records := json_records(window, lines, columns):
             yield from _by_row(records, columns)
+        elif is_list and not columns.paths:  # a question a line
+            for place, line in window.lines():
+                if SURROGATE.search(line) or "\0" in line:
+                    place.skip_question(BadRecord("undecodable"))
+                elif line.strip():
+                    yield Record(place, line.lstrip("\ufeff"))
         else:
             raise no_header(str(file), split_lines(data or lines), is_text=True)
 

@@ -26,7 +26,8 @@ _BEYOND_UTF16_UNIT = re.compile("[\U00010000-\U0010ffff]")
 
 
 def is_labelled(fields: Fields) -> bool:
-    return any(field.partition(" ")[0] in ("answer", "answer_end") for field in fields)
+    kinds = (field.partition(" ")[0] for field in fields)
+    return "answer" in fields or any(kind in ("answer", "answer_end") for kind in kinds)
 
 
 def labelled_passage(name: str, text: str, fields: Fields, place: Place) -> Passage:
@@ -41,10 +42,11 @@ def labelled_passage(name: str, text: str, fields: Fields, place: Place) -> Pass
         if isinstance(value, Fraction) and written not in text:
             written = without_point(written)
         answer = written.strip()
+        if answer.lower() in ("", NO_ANSWER):
+            continue
         if answer not in text and _NO_ANSWER_IN_WORDS.fullmatch(fold(answer)):
-            if answer.lower() != NO_ANSWER:
-                place.note(f"took {answer[:20]} for an empty answer")
-        elif answer and answer.lower() != NO_ANSWER:
+            place.note(f"took {answer[:20]} for an empty answer")
+        else:
             answers.append(answer)
             spans.append(_span(text, written, start, place))
     if not answers:
@@ -110,9 +112,11 @@ def _offset(value: Any) -> int | None:
 
 def _span(text: str, written: str, start: Any, place: Place) -> tuple[int, int] | None:
     """The occurrence that `start` means, or None where it singles out none."""
-    answer, offset = written.strip(), _offset(start)
-    # -1 and NaN are the usual ways to give no offset.
-    if start in (None, "") or start != start or offset == -1 or answer not in text:
+    answer = written.strip()
+    # NaN and -1 are usual ways to give no offset.
+    if start in (None, "") or start != start or (offset := _offset(start)) == -1:
+        return None
+    if answer not in text:
         return None
     if offset is not None and offset >= 0 and text.startswith(written, offset):
         offset += written.index(answer)

@@ -1,8 +1,13 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+
+from tests.commands import call, call_json
+
+CASES = Path(__file__).parents[1] / "cases"
 
 
 def score(*arguments):
@@ -52,3 +57,27 @@ def test_a_mistake_exits_2_without_a_traceback(files):
     run = score(*files, "--vote", "--combined")
     assert (run.returncode, run.stdout) == (2, "")
     assert run.stderr.startswith("Error: --vote and --combined")
+
+
+@pytest.mark.parametrize("shape", ["by-id", "evaluate", "nbest"])
+def test_perfect_predictions_for_unanswerable_questions(shape, capsys):
+    files = CASES / "unanswerable.json", CASES / f"unanswerable.{shape}.json"
+    result = call_json("score", *files, "--metric", "squad")
+    assert (result["exact"], result["f1"]) == (100, 100)
+    assert "--metric" not in capsys.readouterr().err
+    assert call_json("score", *files)["strict"]["f1"] == pytest.approx(66.67, abs=0.01)
+    assert "no credit. --metric squad does" in capsys.readouterr().err
+
+
+def test_a_missing_prediction_scores_nothing_even_with_no_answer_to_give(tmp_path):
+    (tmp_path / "p").write_text('{"q0": "1998", "q2": ""}')
+    _, output = call("score", CASES / "unanswerable.json", tmp_path / "p", "--metric", "cmrc")
+    assert "CMRC 2018 25.00 41.67 4" in " ".join(output.split())
+
+
+def test_columns_and_encoding_describe_the_gold_file(tmp_path, capsys):
+    (tmp_path / "gold").write_bytes("id,甲,乙,丙\n1,誰寫的,魯迅寫的,魯迅\n".encode("big5"))
+    (tmp_path / "p").write_text('{"1": "魯迅"}', "utf-8")
+    flags = "--columns", "question=甲,passage=乙", "--columns", "answer=丙", "--encoding", "big5"
+    assert call_json("score", tmp_path / "gold", tmp_path / "p", *flags)["strict"]["f1"] == 100
+    assert "answer from '丙'" in capsys.readouterr().err

@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from a3net.errors import InputError
-from pipeline.evaluation.score import Prediction, read_predictions, score_file
+from pipeline.evaluation.prediction_files import Prediction, read_predictions
+from pipeline.evaluation.score import score_file
 from pipeline.ingest import read_questions
 
 MOON = {"m1": ["no_answer"], "m2": ["月球"], "m3": ["月球"]}
@@ -74,6 +75,9 @@ def test_any_text_reads_back_however_it_is_saved(tmp_path_factory, answers, enco
         '{"id": "7", "answers": "3.10"}\n{"id": "b", "answers": null}',
         '[\n {"id": 7, "answers": ["3.10"]},\n {"id": "b", "answers": []}\n]',
         '{\n "7": "3.10",\n "b": ""\n}',
+        '{"id": 7, "prediction": "3.10"}\n{"id": "b", "prediction_text": ""}',
+        '{"7": [{"text": "3", "probability": 1e-1}, {"text": "3.10", "probability": 1}], "b": []}',
+        '{"7": {"answer": "3.10", "score": 0.9}, "b": {"answer": "", "score": 0.9}}',
     ],
 )
 def test_the_shapes_that_other_tools_write(tmp_path, text):

@@ -173,6 +173,9 @@ def test_the_manual_states_the_limits():
         assert f"| {limit:,} characters" in page
     assert f"| {limits.NESTING} levels" in page
     assert f"| {limits.UNPACKED // 10**9} GB" in page
+    assert f"| {limits.ROWS:,} rows" in page
+    assert f"| {limits.SHEET_CELLS:,} cells" in page
+    assert f"| {limits.WORKBOOK // 10**6} MB unpacked; {limits.WORKBOOK_MEMORY // 10**9} GB" in page
 
 
 def test_a_large_document_is_never_held_whole(tmp_path):
