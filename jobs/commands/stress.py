@@ -7,6 +7,8 @@ import typer
 
 from jobs import options
 from jobs.output import caveats, print_json, show, show_table
+from jobs.plugin_option import Plugins
+from jobs.read_options import Columns, Encoding, read_options
 
 
 def stress(
@@ -16,6 +18,9 @@ def stress(
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="For the changes to the text.")] = 0,
     lexicon: options.Lexicon = None,
     split: options.Split = None,
+    columns: Columns = None,
+    encoding: Encoding = None,
+    plugins: Plugins = None,
     device: options.Device = "auto",
     workspace: options.Workspace = options.DEFAULT_WORKSPACE,
     address: options.Address = None,
@@ -29,9 +34,9 @@ def stress(
     from pipeline.storage import Location
     from pipeline.tuning.stress_tasks import stress_on_cluster
 
-    values = parse_epsilons(epsilons) or EPSILONS
+    values, reading = parse_epsilons(epsilons) or EPSILONS, read_options(columns, encoding)
     loaded = open_model(find_model(Location(workspace), model), "cpu" if address else device)
-    examples, word_lists = examples_of_file(file, split, lexicon)
+    examples, word_lists = examples_of_file(file, split, lexicon, reading)
     if address:
         result = stress_on_cluster(loaded, examples, word_lists, device, address, values, seed)
     else:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from a3net.errors import InputError
+from a3net.plugins import Plugin, install_plugins, loaded_plugins
 from a3net.scoring import Lexicon
 from pipeline.cluster.session import ray_session
 from pipeline.console import say
@@ -94,7 +95,8 @@ def _on_ray(
     placement = plan(device, workers=1, trials=len(models))
     test = ray.remote(**_RETRIES)(_prepare).remote(examples, lexicon, seed)
     measure = ray.remote(num_cpus=placement.cpus, num_gpus=placement.gpus, **_RETRIES)(_measure)
-    pending = {measure.remote(test, m, epsilons, placement): i for i, m in enumerate(models)}
+    shared = epsilons, placement, loaded_plugins()
+    pending = {measure.remote(test, model, *shared): i for i, model in enumerate(models)}
     while pending:
         (done,), _ = ray.wait(list(pending))
         try:
@@ -111,12 +113,17 @@ def _prepare(examples: Sequence[Example], lexicon: Lexicon, seed: int) -> "Stres
 
 
 def _measure(
-    test: "StressTest", source: ModelSource, epsilons: Sequence[float], placement: "Placement"
+    test: "StressTest",
+    source: ModelSource,
+    epsilons: Sequence[float],
+    placement: "Placement",
+    plugins: Sequence[Plugin],
 ) -> dict[str, Any]:
     from a3net.model_io import model_from_files
     from pipeline.experiment.model_folders import open_model
     from pipeline.training.device import prepare_device
 
+    install_plugins(plugins)
     device = prepare_device(placement.device, placement.cpus)
     if isinstance(source, Location):
         model = open_model(source)

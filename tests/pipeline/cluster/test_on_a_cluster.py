@@ -120,9 +120,9 @@ def test_auto_counts_gpus_that_are_yet_to_start_and_spares_the_head(head):
     log = head.start("python", "-c", PLANNER)
     refusal = "could not start a gpu node, and keeps trying: Node Launch Exception (MaxSpotInstance"
     wait_until(lambda: refusal in log.read_text(), "the cause of the refusal", 120)
+    assert log.read_text().count(refusal) == 1
     no_quota.unlink()
     found = json.loads(wait_until(lambda: result.exists() and result.read_text(), "a node", 120))
-    assert log.read_text().count(refusal) == 1
     assert found["gpus_at_first"] == 0
     assert (found["device"], found["gpus"], found["concurrent"]) == ("cuda", 1, 2)
     assert found["on_head"] is False
