@@ -22,7 +22,7 @@ lint: .venv/.installed-dev
 
 # Needs root on Linux, for network namespaces.
 test-cluster: .venv/.installed-dev
-	$(BIN)/python -m pytest -m slow tests/slow $(FLAGS)
+	$(BIN)/python -m pytest -m slow tests/slow tests/pipeline/cluster $(FLAGS)
 
 # make benchmark DATA=dir    dir holds webqa-mini
 benchmark: .venv/.installed-bench

@@ -68,7 +68,8 @@ def preflight(workspace: Location, wait_minutes: float) -> dict[str, Any]:
             node.cards = ray.get(node.start(checks.count_cards)) if finding.ok else 0
         workers = [node for node in nodes if node.cpus]
         kernels = {True: checks.check_gpu_kernels, False: checks.check_cpu_kernels}
-        on_each("kernels", [(n, n.start(kernels[n.cards > 0])) for n in workers])
+        usable = [node for node in workers if node.cards or not node.gpus]
+        on_each("kernels", [(n, n.start(kernels[n.cards > 0])) for n in usable])
         if workers:
             on_each("all-reduce", _all_reduce(workers))
         elif not started:

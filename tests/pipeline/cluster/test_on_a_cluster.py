@@ -131,7 +131,8 @@ def test_auto_counts_gpus_that_are_yet_to_start_and_spares_the_head(head):
     assert f"to check that it shares {HOME}/shared" in log.read_text()
 
 
-def test_doctor_starts_a_second_worker_and_names_each_nodes_problems(head):
+@pytest.mark.slow  # the kernels compile afresh in the uploaded code
+def test_doctor_starts_workers_and_names_each_nodes_problems(head):
     (head.home / "work").mkdir(exist_ok=True)
     command = ["a3net-pipeline", "doctor", "--address", "auto", "--workspace", "work", "--json"]
     result = head.run(*OWN_DISK, *command, check=False)
@@ -139,7 +140,8 @@ def test_doctor_starts_a_second_worker_and_names_each_nodes_problems(head):
     found = Counter((row["check"], row["ok"]) for row in json.loads(result.stdout)["checks"])
     assert found == {
         ("start", True): 1,
-        **{(check, True): 3 for check in ("versions", "kernels", "all-reduce")},
+        **{(check, True): 3 for check in ("versions", "all-reduce")},
+        ("kernels", True): 1,
         ("card", True): 1,
         ("card", False): 2,
         ("workspace", False): 3,
