@@ -1,32 +1,12 @@
-"""The paper's method (equations 7 and 8), and its control with noise."""
+"""The paper's method (equation 8): r = ε ‖X‖ g / ‖g‖."""
 
-from functools import partial
-
-import torch
-from torch import Tensor
-
-from a3net.models.base import Model
-from a3net.nn.batch import Batch
-from a3net.nn.hashing import seed_generators
-from a3net.nn.kernels import backend
-from a3net.objectives.adversary import Adversary
-from a3net.objectives.config import AdversarialConfig
-from a3net.objectives.objective import Objective
+from a3net.objectives.method import Attack
+from a3net.objectives.passes import Passes
 
 
-class PerturbedObjective(Objective):
-    def __init__(self, model: Model, config: AdversarialConfig) -> None:
-        super().__init__(model, config)
-        self.adversary = Adversary(model, config.epsilon, kind=config.kind, norm=config.norm)
+class Gradient(Attack):
+    relative = True
 
-    def backward(self, batch: Batch, size: int) -> Tensor:
-        shared = self.config.masks == "shared"
-        reuse = self.model.unaffected_by(self.config.epsilon) if shared else []
-        with (
-            backend(next(self.model.parameters())).weight_cache(),
-            self.adversary.perturbed(partial(self.loss, batch, size), reuse=reuse) as clean,
-        ):
-            if shared:
-                seed_generators(torch.initial_seed(), self.model.device)
-            self.loss(batch if shared else batch.redrawn(1), size).backward()
-        return clean
+    def perturb(self, passes: Passes) -> None:
+        for v in passes.variables:
+            v.r = v.lazily_rescaled(v.gradient, v.radius)

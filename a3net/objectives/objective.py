@@ -1,24 +1,46 @@
-"""All that a training step knows of its method."""
+"""All that the pipeline's training step knows of its method."""
 
+from collections.abc import Sequence
+from contextlib import nullcontext
+from functools import partial
+from typing import Any
+
+import torch
 from torch import Tensor
 
 from a3net.models.base import Model
 from a3net.nn.batch import Batch
+from a3net.nn.kernels import backend
 from a3net.objectives.config import AdversarialConfig
+from a3net.objectives.method import AllReduce, Attack, build_method
+from a3net.objectives.passes import Passes
 
 
 class Objective:
-    """Plain training. A method is a subclass, and an entry in `registry.OBJECTIVES`."""
+    """With `autocast`, the forward passes run in that type."""
 
-    def __init__(self, model: Model, config: AdversarialConfig) -> None:
-        self.model, self.config = model, config
+    def __init__(
+        self, model: Model, config: AdversarialConfig, autocast: torch.dtype | None = None
+    ) -> None:
+        self.model, self.method, self._autocast = model, build_method(model, config), autocast
+        shares_work = config.masks == "shared" and isinstance(self.method, Attack)
+        self._reuse = model.unaffected_by(config.epsilon) if shares_work else []
 
-    def backward(self, batch: Batch, size: int) -> Tensor:
-        """Add to `.grad` this part's share of a batch of `size` examples. Returns its share of the
-        mean clean loss."""
-        clean = self.loss(batch, size)
-        clean.backward()
-        return clean.detach()
+    def backward(
+        self, parts: Sequence[Batch], size: int, all_reduce: AllReduce = lambda tensors: None
+    ) -> Tensor:
+        """Add to `.grad` these parts' share of a batch of `size` examples. Returns their share of
+        its mean clean loss. Every worker must call it, even with no parts."""
+        method, weight = self.method, next(self.model.parameters())
+        passes = [
+            Passes(method.targets, partial(self._run, part), size=size, reuse=self._reuse)
+            for part in parts
+        ]
+        with backend(weight).weight_cache() if method.cost > 1 else nullcontext():
+            return sum(method.backward_in_parts(passes, all_reduce), weight.new_zeros(()))
 
-    def loss(self, batch: Batch, size: int) -> Tensor:
-        return self.model.loss(batch).sum() / size
+    def _run(self, batch: Batch, draw: int) -> Any:
+        model, dtype = self.model, self._autocast
+        batch = batch.redrawn(draw) if draw else batch
+        with torch.autocast(model.device.type, dtype) if dtype else nullcontext():
+            return model.loss_and_logits(batch) if self.method.needs_logits else model.loss(batch)

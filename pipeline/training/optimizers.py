@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from a3net.nn.kernels import backend
 from pipeline.experiment.config import TrainConfig
@@ -35,8 +35,21 @@ OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
     "adadelta": Adadelta,
     "adamax": partial(torch.optim.Adamax, foreach=True),
     "adam": partial(torch.optim.Adam, fused=True),
+    "adamw": partial(torch.optim.AdamW, fused=True),
     "rmsprop": partial(torch.optim.RMSprop, alpha=0.95, eps=1e-4, foreach=True),
 }
+
+
+def build_optimizer(parameters: list[nn.Parameter], train: TrainConfig) -> torch.optim.Optimizer:
+    if train.optimizer != "adamw":
+        return OPTIMIZERS[train.optimizer](parameters)
+    # As in BERT, biases and the gains of normalisation do not decay.
+    matrices = {
+        "params": [p for p in parameters if p.dim() > 1],
+        "weight_decay": train.weight_decay,
+    }
+    vectors = {"params": [p for p in parameters if p.dim() <= 1], "weight_decay": 0.0}
+    return OPTIMIZERS["adamw"]([matrices, vectors])
 
 
 def learning_rate(train: TrainConfig, step: int, total_steps: int) -> float:

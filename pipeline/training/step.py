@@ -8,10 +8,10 @@ from torch import Tensor
 from a3net.models.base import Model
 from a3net.nn.batch import Batch
 from a3net.nn.hashing import derive, seed_generators
-from a3net.objectives.registry import build_objective
+from a3net.objectives.objective import Objective
 from pipeline.experiment.config import Config
 from pipeline.training.distributed import ProcessGroup
-from pipeline.training.optimizers import OPTIMIZERS, learning_rate
+from pipeline.training.optimizers import build_optimizer, learning_rate
 
 
 class TrainStep:
@@ -28,10 +28,11 @@ class TrainStep:
         self.model, self.config, self.total_steps = model, config, total_steps
         self.group, self.seed = group or ProcessGroup(), seed
         self.parameters = [p for p in model.parameters() if p.requires_grad]
-        self.optimizer = OPTIMIZERS[config.train.optimizer](self.parameters)
+        self.optimizer = build_optimizer(self.parameters, config.train)
         # The weights that are evaluated and kept.
         self.evaluated = copy.deepcopy(model) if config.train.average else model
-        self.objective = build_objective(model, config.adversarial)
+        autocast = torch.bfloat16 if config.train.precision == "bfloat16" else None
+        self.objective = Objective(model, config.adversarial, autocast)
 
     def __call__(self, parts: Batch | list[Batch], size: int, number: int) -> Tensor:
         """Learn from this worker's parts, if any, of batch `number`, which has `size` examples in
@@ -41,17 +42,15 @@ class TrainStep:
         self.optimizer.zero_grad()
         # Our own layers hash their randomness. This makes that of any others resume exactly too.
         seed_generators(derive(self.seed, number, self.group.rank), self.model.device)
-        loss = torch.zeros((), device=self.model.device)
-        for part in [parts] if isinstance(parts, Batch) else parts or []:
-            loss += self.objective.backward(part, size)
+        parts = [parts] if isinstance(parts, Batch) else parts
+        loss = self.objective.backward(parts, size, self.group.all_reduce)
         for parameter in self.parameters:
             if parameter.grad is None:
                 parameter.grad = torch.zeros_like(parameter)
-        self.group.all_reduce([loss, *(p.grad for p in self.parameters if p.grad is not None)])
+        loss = self.group.reduce_gradients(self.parameters, loss)
         torch.nn.utils.clip_grad_norm_(self.parameters, self.config.train.clip, foreach=True)
-        self.optimizer.param_groups[0]["lr"] = learning_rate(
-            self.config.train, number, self.total_steps
-        )
+        for group in self.optimizer.param_groups:
+            group["lr"] = learning_rate(self.config.train, number, self.total_steps)
         self.optimizer.step()
         if self.evaluated is not self.model:
             self._average(number)

@@ -1,0 +1,223 @@
+"""The forward and backward passes over one batch, with the targets watched and perturbed."""
+
+import itertools
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
+from functools import partial
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.autograd.graph import GradientEdge, get_gradient_edge
+from torch.utils.module_tracker import ModuleTracker
+
+from a3net.errors import InputError
+from a3net.nn.target import Target
+from a3net.objectives.autograd import (
+    gradients_apart,
+    has_reentrant_checkpoint,
+    run_once,
+    weights_of,
+)
+from a3net.objectives.targets import Targets, change_output
+from a3net.objectives.variable import Product, Variable
+
+_TRACKER = ModuleTracker()  # only to ask whether a backward pass is running
+
+
+class Output(NamedTuple):
+    loss: Tensor
+    logits: list[Tensor]  # empty, unless the method `needs_logits`
+
+
+class Passes:
+    """`run(draw)` is a forward pass. It returns the loss, or the loss and the logits.
+
+    Values for each example are summed and divided by `size`, by default their number. Modules in
+    `reuse` give the same output in every pass, and run once each way.
+    """
+
+    def __init__(
+        self,
+        targets: Targets,
+        run: Callable[[int], Any],
+        *,
+        size: int | None = None,
+        mask: Tensor | None = None,
+        reuse: Sequence[nn.Module] = (),
+        scale: Callable[[Tensor], Tensor] | None = None,
+    ) -> None:
+        self.variables: list[Variable] = []  # known after the first pass
+        self._targets, self._run, self._size = targets, run, size
+        self._mask, self._reuse, self._scale = mask, reuse, scale
+        self._generators: dict[int, _Generators] = {}  # as each draw found them
+        self._start: Callable[[Variable], Tensor] | None = None
+        self._is_first, self._is_watched, self._seed = True, False, 0
+        # Of the latest pass.
+        self._calls: Counter[str] = Counter()
+        self._values: dict[Variable, Tensor] = {}
+        self._edges: dict[Variable, GradientEdge] = {}
+
+    def forward(
+        self,
+        *,
+        draw: int = 0,
+        last: bool = False,
+        start: Callable[[Variable], Tensor] | None = None,
+    ) -> Output:
+        """Run the model, with each variable's `r` added to it.
+
+        Passes with the same `draw` share their dropout masks. Say which pass is the `last`: DDP
+        exchanges the gradients after that one. `start` gives each variable its `r` for the first.
+        """
+        self._start = start
+        if start:  # its noise has a generator of its own, or it would shift this pass's dropout
+            self._seed = int(torch.randint(2**62, ()))
+        self._forget()
+        ddp = self._targets.ddp
+        with self._drawing(draw), ddp.no_sync() if ddp and not last else nullcontext():
+            returned = self._run(draw)
+        if self._is_first and self._is_watched:
+            for name in self._targets.modules:
+                if not self._calls[name]:
+                    raise InputError(f"The loss never ran '{name}', so it cannot be perturbed.")
+        self._is_first = False
+        loss, logits = returned if isinstance(returned, tuple) else (returned, [])
+        if not isinstance(loss, Tensor):
+            raise InputError(f"The loss must be a tensor, not {type(loss).__name__}.")
+        return Output(self._mean(loss), [logits] if isinstance(logits, Tensor) else list(logits))
+
+    def backward(self, loss: Tensor) -> None:
+        """Add the loss's gradients to `.grad`, and give each variable its `gradient`."""
+        self._scaled(loss).backward(retain_graph=bool(self._reuse))
+
+    def probe(self, loss: Tensor) -> None:
+        """Give each variable its `gradient`, and leave `.grad` alone."""
+        if has_reentrant_checkpoint(loss):
+            with gradients_apart(weights_of(self._targets.model, loss)):
+                self.backward(loss)
+        elif edges := list(self._edges.values()):
+            torch.autograd.grad(self._scaled(loss), edges, allow_unused=True)  # type: ignore[arg-type]
+
+    def divergence(self, p: Sequence[Tensor], q: Sequence[Tensor]) -> Tensor:
+        """KL(p ‖ q) between two passes' logits: summed within an example, averaged over them."""
+        if not p:
+            raise InputError(
+                f"kind='{self._targets.config.kind}' compares output distributions, so your "
+                "function must return (loss, logits)."
+            )
+        return self._mean(sum(map(self._divergences, p, q)))  # type: ignore[arg-type]
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        """The targets are variables in the block. It must hold the backward passes too, in which
+        gradient checkpointing runs them again."""
+        self._is_watched = True
+        with ExitStack() as stack:
+            stack.callback(self.variables.clear)
+            stack.callback(self._forget)
+            stack.enter_context(run_once(self._reuse))
+            for name, module in self._targets.modules.items():
+                stack.enter_context(module.register_forward_hook(partial(self._hook, name)))
+            yield
+
+    def _hook(self, name: str, module: nn.Module, args: tuple, output: Any) -> Any:
+        layout = args[1:] if isinstance(module, Target) else ()
+        return change_output(module, output, partial(self._perturbed, name, layout))
+
+    def _perturbed(self, name: str, layout: tuple, x: Tensor) -> Tensor:
+        is_repeat = _TRACKER.is_bw
+        variable = self._repeated(name, x) if is_repeat else self._next(name, layout, x)
+        x = x if x.requires_grad else x.detach().requires_grad_()  # frozen embeddings
+        if variable.r is None:
+            # The hook must see only what flows through here. A copy also outlasts in-place layers.
+            y = x.view_as(x) if any(part is not None for part in layout) else x.clone()
+        elif isinstance(variable.r, Product):
+            y = torch.addcmul(x, *variable.r).to(x.dtype)
+        else:
+            y = (x + variable.r).to(x.dtype)
+        if torch.is_grad_enabled():
+            y.register_hook(partial(self._receive, variable))
+            if not is_repeat:
+                self._edges[variable] = get_gradient_edge(y)
+        return y
+
+    def _next(self, name: str, layout: tuple, x: Tensor) -> Variable:
+        if self._is_first:
+            variable = Variable(name, x.detach(), self._targets.config, self._mask, *layout)
+            self.variables.append(variable)
+            self._targets.check_precision(variable)
+            if self._start:
+                seed = self._seed + len(self.variables)
+                variable.generator = torch.Generator(x.device).manual_seed(seed)
+                variable.r = self._start(variable)
+        else:
+            known = [variable for variable in self.variables if variable.name == name]
+            variable = known[self._calls[name] % len(known)]
+            if variable.x.shape != x.shape:
+                raise InputError(
+                    f"'{name}' had the shape {tuple(variable.x.shape)}, and now {tuple(x.shape)}. "
+                    "Every pass must run the same batch."
+                )
+        self._calls[name] += 1
+        self._values[variable] = x.detach()
+        return variable
+
+    def _repeated(self, name: str, x: Tensor) -> Variable:
+        """The call that checkpointing repeats. It keeps no order, so calls are told by value."""
+        calls = [v for v in reversed(self._values) if v.name == name and v.x.shape == x.shape]
+        if len(calls) == 1:
+            return calls[0]
+        return min(calls, key=lambda call: torch.dist(self._values[call], x.detach()).item())
+
+    def _receive(self, variable: Variable, gradient: Tensor | None) -> None:
+        if self._scale and gradient is not None:  # a scaler lets gradients overflow now and then
+            gradient = gradient.nan_to_num(0, 0, 0)
+        variable.set_gradient(gradient)
+
+    def _forget(self) -> None:
+        for kept in self._calls, self._values, self._edges:
+            kept.clear()
+
+    @contextmanager
+    def _drawing(self, draw: int) -> Iterator[None]:
+        now = _Generators(self._targets.model)
+        if self._generators.setdefault(draw, now) is now:
+            yield
+            return
+        self._generators[draw].restore()
+        try:
+            yield
+        finally:
+            now.restore()
+
+    def _divergences(self, p: Tensor, q: Tensor) -> Tensor:
+        wide = torch.promote_types(p.dtype, torch.float32)
+        log_p, log_q = p.log_softmax(-1, dtype=wide), q.log_softmax(-1, dtype=wide)
+        ratios = (log_p - log_q).masked_fill(log_p.isneginf(), 0)
+        terms, mask = (log_p.exp() * ratios).sum(-1), self._mask
+        if mask is not None and terms.shape == mask.shape:
+            terms = terms * (mask != 0)
+        return terms.reshape(len(p), -1).sum(1)
+
+    def _mean(self, values: Tensor) -> Tensor:
+        return values.sum() / (self._size or values.numel()) if values.dim() else values
+
+    def _scaled(self, loss: Tensor) -> Tensor:
+        return self._scale(loss) if self._scale else loss
+
+
+class _Generators:
+    """The state of torch's generators: the CPU's, and that of the model's device."""
+
+    def __init__(self, model: nn.Module) -> None:
+        self._device = next(itertools.chain(model.parameters(), [torch.empty(0)])).device
+        self._cpu, self._own = torch.get_rng_state(), None
+        if self._device.type != "cpu":
+            self._own = torch.get_device_module(self._device).get_rng_state(self._device)
+
+    def restore(self) -> None:
+        torch.set_rng_state(self._cpu)
+        if self._own is not None:
+            torch.get_device_module(self._device).set_rng_state(self._own, self._device)

@@ -1,0 +1,36 @@
+# Every training method. Those that perturb the word embeddings share the length ε ‖X‖, FGM aside, so
+# that they differ only in method. ε and the weights are starting values: they have not been chosen
+# on validation, so search each method's own before ranking them.
+title: Training methods, at untuned settings
+base: base
+rows:
+  - name: base
+    label: plain training
+  - name: control
+    label: a second pass, ε = 0
+    set: {adversarial.epsilon.w_p: 0}
+  - name: noise
+    label: random noise
+    set: {adversarial: {kind: noise, epsilon: {w_p: 2.0e-2}}}
+  - name: gradient
+    label: the paper's method
+    set: {adversarial: {epsilon: {w_p: 2.0e-2}}}
+  - name: fgm
+    label: FGM
+    # The one absolute length: with the factor ‖X‖ it would be the row above.
+    set: {adversarial: {kind: fgm, epsilon: {w_p: 1.0}}}
+  - name: pgd
+    label: PGD, 3 steps
+    set: {adversarial: {kind: pgd, relative: true, epsilon: {w_p: 2.0e-2}}}
+  - name: freelb
+    label: FreeLB, 3 steps
+    set: {adversarial: {kind: freelb, relative: true, epsilon: {w_p: 2.0e-2}}}
+  - name: vat
+    label: VAT
+    set: {adversarial: {kind: vat, relative: true, epsilon: {w_p: 2.0e-2}}}
+  - name: rdrop
+    label: R-Drop
+    set: {adversarial: {kind: rdrop, weight: 1.0}}
+  - name: awp
+    label: AWP, on all weights
+    set: {adversarial: {kind: awp, epsilon: {w_p: 1.0e-2}}}
