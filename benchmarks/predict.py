@@ -1,4 +1,4 @@
-"""Pairs a second of a trained model against bert-base-chinese, and `Reader.answer`'s latency.
+"""Pairs a second of `Reader.answer_many` against bert-base-chinese, and one answer's latency.
 
 python -m benchmarks.predict MODEL TEST_FILE [--rounds 3] [--bert-every 12]
 
@@ -19,7 +19,6 @@ import torch
 
 from a3net import Reader
 from a3net.model_io import load_model
-from pipeline.evaluation.predict import predict
 from pipeline.ingest import read_questions
 from pipeline.training.device import describe_device
 
@@ -30,17 +29,18 @@ _BERT_BATCH = 8
 def measure(model: Path, file: Path, rounds: int = 3, bert_every: int = 12) -> dict[str, Any]:
     ours, bert, questions = load_model(model), _bert(), list(read_questions(file))
     pairs = [(q.text, passage.text) for q in questions for passage in q.passages]
-    predict(ours, questions[:8])
+    reader = Reader(ours)
+    reader.answer_many(pairs[:8])
     bert(pairs[:2])
 
     rates: dict[str, list[float]] = {"ours": [], "bert": []}
     for turn in range(rounds):
         sample = pairs[turn % bert_every :: bert_every]
-        rates["ours"].append(len(pairs) / _seconds(predict, ours, questions))
+        rates["ours"].append(len(pairs) / _seconds(reader.answer_many, pairs))
         rates["bert"].append(len(sample) / _seconds(bert, sample))
     medians = {name: statistics.median(values) for name, values in rates.items()}
 
-    latencies = [1000 * _seconds(Reader(ours).answer, *pair) for pair in pairs[:300]]
+    latencies = [1000 * _seconds(reader.answer, *pair) for pair in pairs[:300]]
     return {
         "hardware": describe_device(ours.device),
         "parameters": sum(parameter.numel() for parameter in ours.parameters()),

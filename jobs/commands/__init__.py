@@ -6,6 +6,7 @@ from jobs.commands.clean import clean
 from jobs.commands.compare import compare
 from jobs.commands.doctor import doctor
 from jobs.commands.download import download
+from jobs.commands.evaluate import evaluate
 from jobs.commands.log_model import log_model
 from jobs.commands.predict import predict
 from jobs.commands.preprocess import preprocess
@@ -32,6 +33,7 @@ COMMANDS: list = [
     stress,
     log_model,
     score,
+    evaluate,
     compare,
     report,
     runs,

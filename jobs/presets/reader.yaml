@@ -5,6 +5,7 @@ model:
   hidden: 48
   features: [match, context, boundary, tag, repeat, rarity, alignment, question_type]
   simplify: true
+  character_vectors: google-bert/bert-base-chinese
   dropout: 0.1
   character_dropout: 0.1
 train:
@@ -13,5 +14,6 @@ train:
   crop: 130
   negatives: 0.05
   unrelated: 0.03
-  held_out: 300
+  held_out: 400
+  least_kept: 0.96
 adversarial: off

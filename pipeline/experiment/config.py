@@ -35,6 +35,7 @@ class TrainConfig(Section):
     replay: PositiveFloat = 1.0
     # Training questions that are kept back to tune abstention on.
     held_out: NonNegativeInt = 0
+    least_kept: Rate = 0.0  # the share of their right answers that abstaining must keep
 
 
 class Config(Section):

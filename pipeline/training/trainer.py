@@ -143,9 +143,8 @@ class Trainer:
         if len(rows := self.sampler.held_out):
             held_out = Evaluator(self.sampler.split, self.lexicon, self.group, rows)
             answerable = int(self.sampler.split.has_answer[rows].sum())
-            model.threshold = held_out.best_threshold(
-                model, answerable, self.sampler.held_out_negatives()
-            )
+            made, kept = self.sampler.held_out_negatives(), self.task.config.train.least_kept
+            model.threshold = held_out.best_threshold(model, answerable, made, kept)
         readings = {name: evaluation.read(model) for name, evaluation in self.evaluators.items()}
         kernels = describe_kernels(model.device, self.group)
         if not self.group.is_rank_zero:

@@ -48,10 +48,11 @@ class Evaluator:
         return json_lines(lines)
 
     def best_threshold(
-        self, model: Model, answerable: int, negatives: Sequence[Pair] = ()
+        self, model: Model, answerable: int, negatives: Sequence[Pair] = (), least_kept: float = 0.0
     ) -> float:
         """The presence to abstain under, for the best F1 of correct answers among those given
-        (precision) and among the `answerable` passages (recall). `negatives` join the rows."""
+        (precision) and among the `answerable` passages (recall). `negatives` join the rows, and at
+        least the share `least_kept` of the correct answers stays."""
         readings = self.read(model)
         presence = np.array([reading.presence for reading in (*readings, *read(model, negatives))])
         pairs = zip(self._golds, readings, strict=True)
@@ -59,4 +60,5 @@ class Evaluator:
         correct = np.pad(correct, (0, len(negatives)))
         order = np.argsort(-presence, kind="stable")
         f1 = 2 * np.cumsum(correct[order]) / (np.arange(1, len(order) + 1) + answerable)
+        f1[np.cumsum(correct[order]) < least_kept * correct.sum()] = 0
         return float(presence[order[f1.argmax()]]) if correct.any() else model.threshold

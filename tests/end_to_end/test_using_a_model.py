@@ -98,7 +98,10 @@ def test_fine_tuning_starts_from_the_model_and_grows_its_vocabulary(trained):
         ("tune --grid main --epsilon 1e-3", "has no sweep"),
         ("tune --grid eps --target wp", "Did you mean 'adversarial.epsilon.w_p'"),
         ("predict nowhere {0}/data --out {0}/x", "neither a model folder nor a run"),
-        ("predict {0}/model {0}/data --out {0}/data/me_test.ann.json", "the data file itself"),
+        (
+            "predict {0}/model {0}/data --out {0}/data/me_test.ann.json",
+            "is an input of this command",
+        ),
     ],
 )
 def test_mistakes_exit_2_with_the_cause(words, message, trained, capsys):
