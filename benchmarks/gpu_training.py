@@ -7,7 +7,7 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Executor
+from concurrent.futures import Executor, as_completed
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -88,9 +88,11 @@ def share_the_card(setup: Setup, pool: Executor, sharing: Sequence[int]) -> dict
     rates = {}
     with multiprocessing.get_context("spawn").Manager() as manager:
         for trials in sharing:
-            arguments = setup.dataset, setup.config("paper"), setup.device, manager.Barrier(trials)
+            barrier = manager.Barrier(trials)
+            arguments = setup.dataset, setup.config("paper"), setup.device, barrier
             started = [pool.submit(_time_epoch, *arguments) for _ in range(trials)]
-            times = [trial.result() for trial in started]
+            # As they end, so that one that fails does not leave us waiting with the others.
+            times = [trial.result() for trial in as_completed(started)]
             rates[trials] = sum(t["steps"] for t in times) / max(t["training"] for t in times)
     return rates
 
@@ -148,13 +150,10 @@ def _time_epoch(
     """Seconds for the second epoch, and for reading one validation pair."""
     with _trainer(dataset, config, device, threads=1) as trainer:
         evaluator, model = trainer.evaluators["validation"], trainer.train_step.evaluated
-        try:
-            trainer.train_epoch()
-            evaluator.read(model)
-        except Exception:
-            barrier and barrier.abort()
-            raise
-        barrier and barrier.wait()
+        trainer.train_epoch()
+        evaluator.read(model)
+        if barrier:
+            barrier.wait()
         began = time.perf_counter()
         trainer.train_epoch()  # ends by reading the losses, and so waits for the card
         trained = time.perf_counter()

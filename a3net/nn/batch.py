@@ -30,13 +30,12 @@ class Batch:
         return self._in_buffer(self._gather(pinned=True))
 
     def to(self, device: torch.device) -> Self:
-        """One copy moves all tensors, and the host does not wait for it."""
+        """One copy moves all tensors, and on CUDA the host does not wait for it."""
         if device.type == "cpu":
             return self
-        buffer = getattr(self, "_buffer", None)
-        if buffer is None:
-            buffer = self._gather(pinned=device.type == "cuda")
-        return self._in_buffer(buffer.to(device, non_blocking=True))
+        buffer, pinned = getattr(self, "_buffer", None), device.type == "cuda"
+        buffer = self._gather(pinned) if buffer is None else buffer
+        return self._in_buffer(buffer.to(device, non_blocking=pinned))
 
     def _layout(self) -> tuple[dict[Tensor, int], int]:
         """The byte at which each tensor starts in a buffer, and the buffer's size."""

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 DASHBOARD = "http://127.0.0.1:8265"
 # Options whose value, like any argument, may be a file or folder that must travel with the job.
 INPUTS = {
-    *("--train", "--validation", "--test", "--open", "--document", "--lexicon"),
+    *("--train", "--validation", "--test", "--open", "--document", "--gold", "--lexicon"),
     *("--preset", "--grid", "--init", "--plugin"),
 }
 OUTPUTS = {"--workspace", "--out", "--export"}

@@ -30,9 +30,9 @@ class Node:
 def supply() -> list[Node]:
     """Every node that the cluster can have at once."""
     alive = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-    config = None if private_folder() else ray.get(_on_head(_autoscaler_config))
+    config = {} if private_folder() else ray.get(_on_head(_autoscaler_config))
     workers = [_node(resources) for resources in alive if _HEAD not in resources]
-    return [*map(_node, alive), *startable(config or {}, workers)]
+    return [*map(_node, alive), *startable(config, workers)]
 
 
 def startable(config: dict[str, Any], workers: list[Node]) -> list[Node]:
@@ -73,15 +73,15 @@ def _autoscaler_file(flag: str) -> Path | None:
     return None
 
 
-def _autoscaler_config() -> dict[str, Any] | None:
-    return (path := _autoscaler_file("--autoscaling-config")) and yaml.safe_load(path.read_text())
+def _autoscaler_config() -> dict[str, Any]:
+    return yaml.safe_load(f.read_text()) if (f := _autoscaler_file("--autoscaling-config")) else {}
 
 
 def _follow_autoscaler_log() -> None:
     """The autoscaler's status and events leave the cause out. What a task prints is relayed."""
     if not (folder := _autoscaler_file("--logs-dir")):
         return
-    shown = set()
+    shown: set[tuple[str, str]] = set()
     with (folder / "monitor.log").open(errors="replace") as log:
         log.seek(0, os.SEEK_END)
         while True:

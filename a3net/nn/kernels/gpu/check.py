@@ -76,7 +76,7 @@ def _value_and_gradients(
         return torch.from_numpy(random.standard_normal(shape, np.float32)).to(device, dtype)
 
     rows = Packing.of(np.array(_LENGTHS), salt=1)
-    rows = replace(rows, **{k: v.to(device) for k, v in vars(rows).items() if torch.is_tensor(v)})
+    rows = replace(rows, **{k: v.to(device) for k, v in vars(rows).items() if hasattr(v, "to")})
     inputs = [normal(shape).requires_grad_() for shape in shapes]
     value = call(kernels, rows, *inputs)
     # The card's own autograd thread may be the caller that waits for this check.
