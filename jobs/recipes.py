@@ -7,8 +7,11 @@ from pathlib import Path
 from a3net.errors import InputError, suggest
 from pipeline.experiment.grids import Grid
 from pipeline.experiment.settings import Recipe, Settings, flatten, parse_overrides
+from pipeline.experiment.spaces import parse_search, parse_sweep
 from pipeline.experiment.yaml_files import read_yaml
+from pipeline.storage import S3, Location
 from pipeline.tuning.grid_search import Request
+from pipeline.tuning.search import SearchRequest
 
 _HERE = Path(__file__).parent
 PAPER_GRIDS = ("main", "ablation", "targets", "eps")
@@ -64,6 +67,23 @@ def load_request(
     return request
 
 
+def load_sweep(
+    sweeps: Sequence[str], seeds: int, preset: str, assignments: Sequence[str] | None
+) -> Request:
+    """What `tune --sweep` asks for, with every row's settings checked."""
+    recipe = load_recipe(preset, assignments or ())
+    request = Request(recipe, [], seeds, axes=parse_sweep(sweeps, recipe))
+    request.plan(data_id="")
+    return request
+
+
+def load_search(
+    searches: Sequence[str], trials: int, preset: str, assignments: Sequence[str] | None
+) -> SearchRequest:
+    recipe = load_recipe(preset, assignments or ())
+    return SearchRequest(recipe, parse_search(searches, recipe), trials)
+
+
 def parse_epsilons(values: Sequence[str] | None) -> list[float]:
     try:
         numbers = [float(value) for value in _listed(values)]
@@ -101,6 +121,8 @@ def _find(kind: str, name: str, beside: Path = Path(), also: str | None = None) 
     built_in = {path.stem: path for path in sorted((_HERE / f"{kind}s").glob("*.yaml"))}
     if name in built_in:
         return built_in[name]
+    if name.startswith(S3) and Location(name).is_file():  # as a search writes its best settings
+        return Location(name).cached()
     path = beside / Path(name).expanduser()
     if path.is_file():
         return path.resolve()

@@ -1,5 +1,7 @@
 """`reproduce`: from the data to the report."""
 
+import sys
+from contextlib import ExitStack, redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
@@ -10,23 +12,28 @@ from jobs import options
 from jobs.commands.preprocess import show_dataset
 from jobs.commands.tune import name_failures, show_runs
 from jobs.output import print_json
+from jobs.plugin_option import Plugins
+from jobs.read_options import Columns, Encoding, read_options
 
 
 def reproduce(
     source: Annotated[
         Path | None,
         typer.Argument(
-            metavar="[SOURCE]", help="A folder or zip. Default: what `download` fetched."
+            metavar="[SOURCE]", help="A folder or zip. Default: WebQA, downloaded if need be."
         ),
     ] = None,
     sample: Annotated[
         bool, typer.Option("--sample", help="A small study on the built-in synthetic sample.")
     ] = False,
     lexicon: options.Lexicon = None,
+    columns: Columns = None,
+    encoding: Encoding = None,
     out: Annotated[
         str | None,
         typer.Option(metavar="FOLDER", help="For the report. Default: in the workspace."),
     ] = None,
+    force: options.Force = False,
     grid: options.Grid = "all",
     seeds: options.Seeds = 3,
     targets: options.Targets = None,
@@ -36,6 +43,7 @@ def reproduce(
         typer.Option(metavar="NAME|FILE", help="Default: paper, or with --sample a tiny network."),
     ] = None,
     assignments: options.Set = None,
+    plugins: Plugins = None,
     dry_run: options.DryRun = False,
     workers: options.Workers = 1,
     device: options.Device = "auto",
@@ -54,44 +62,65 @@ def reproduce(
     """Preprocess, train the paper's grids, stress the main models, and write the report."""
     from jobs.commands.report import print_report
     from jobs.recipes import load_request
+    from pipeline.cluster.session import ray_session
+    from pipeline.console import say
     from pipeline.data.dataset import open_dataset
     from pipeline.data.preprocess.stage import preprocess
     from pipeline.launch.driver import Launch
-    from pipeline.report import PAGE, write_report
+    from pipeline.report import PAGE, report_folder, write_report
     from pipeline.storage import Location
     from pipeline.tuning.grid_search import tune
     from pipeline.tuning.stress_tasks import stress_runs, unstressed_runs
 
-    if data and (source or sample or lexicon):
+    if data and (source or sample or lexicon or columns or encoding):
         raise InputError(
-            "--data is preprocessed already, so it takes no SOURCE, sample or lexicon."
+            "--data is preprocessed already, so it takes no SOURCE, sample, lexicon, columns or "
+            "encoding."
         )
     preset = preset or ("sample" if sample else "paper")
     request = load_request(grid, seeds, targets, epsilons, preset, assignments)
     launch = Launch(workers, device, trials_per_gpu, address, tracking_uri, rerun)
-    place = Location(workspace)
-    if data:
-        dataset = open_dataset(place, data)
-    else:
-        dataset = preprocess(place, source, lexicon=lexicon, sample=sample, address=address)
-    if not as_json:
-        show_dataset(dataset)
+    place, reading, stdout = Location(workspace), read_options(columns, encoding), sys.stdout
+    report_folder(out or place / "report", force)
+    # The sample is too small to need Ray Data or Ray Train, and passes through both to show them.
+    tour = sample and not dry_run
 
-    result = tune(place, dataset, request, launch, checkpoint_seconds, dry_run)
-    if dry_run:
-        print_json(result) if as_json else show_runs(result, dataset)
-        return
-    try:
-        unstressed = unstressed_runs(place, request.plan(dataset.id))
-        stress_runs(place, unstressed, dataset, device, address)
-        folder, study = Location(out) if out else None, result["study"]
-        report = write_report(
-            place, folder, data=dataset.id, study=study, tracking_uri=tracking_uri
-        )
-        if as_json:
-            print_json({**result, "report": str(report.folder / PAGE)})
+    with ExitStack() as stack:
+        if tour:
+            stack.enter_context(ray_session(place, address))
+        if data:
+            dataset = open_dataset(place, data)
         else:
-            print_report(report)
-    finally:
+            dataset = preprocess(
+                place,
+                source,
+                lexicon=lexicon,
+                sample=sample,
+                address=address,
+                options=reading,
+                always_ray=tour,
+            )
+        if not as_json:
+            with redirect_stdout(stdout):
+                show_dataset(dataset)
+        grids = request.plan(dataset.id)
+        if not dry_run and (rerun or unstressed_runs(place, grids)):
+            stack.enter_context(ray_session(place, address))  # one for training and stress
+        result = tune(place, dataset, request, launch, checkpoint_seconds, dry_run, tour)
         name_failures(result)
-    raise typer.Exit(1 if any(run["error"] for run in result["runs"]) else 0)
+        if not dry_run:
+            stress_runs(place, unstressed_runs(place, grids), dataset, device, address)
+
+    if dry_run:
+        print_json(result) if as_json else show_runs(result)
+        return
+    report = write_report(
+        place, out, data=dataset.id, study=result["study"], tracking_uri=tracking_uri, force=force
+    )
+    if as_json:
+        print_json({**result, "report": str(report.folder / PAGE)})
+    else:
+        print_report(report)
+    if failed := sum(bool(run["error"]) for run in result["runs"]):
+        say(f"{failed} of the runs failed; their errors are above.")
+        raise typer.Exit(1)

@@ -7,6 +7,7 @@ import typer
 from a3net.errors import InputError
 from jobs import options
 from jobs.output import caveats, print_json, show, show_table
+from jobs.plugin_option import Plugins
 
 if TYPE_CHECKING:
     from pipeline.data.dataset import Dataset
@@ -27,6 +28,7 @@ def train(
         str | None, typer.Option(metavar="FOLDER", help="Write the best model here.")
     ] = None,
     force: options.Force = False,
+    plugins: Plugins = None,
     workers: options.Workers = 1,
     device: options.Device = "auto",
     rerun: options.Rerun = False,
@@ -66,7 +68,8 @@ def train_run(
     checkpoint_seconds: float,
 ) -> "Task":
     """The finished task. `init` is the folder of a model to fine-tune."""
-    from pipeline.console import say
+    from pipeline.console import say, warn
+    from pipeline.data.statistics import too_small
     from pipeline.experiment.task import Task
     from pipeline.launch.driver import run_tasks
 
@@ -79,7 +82,9 @@ def train_run(
     task = Task(workspace, dataset, config, seed, recipe.name, origin, checkpoint_seconds)
 
     say(f"Run {task.run.id}: preset {recipe.name}, seed {seed}, data set '{dataset.name}'.")
-    failures = run_tasks([task], launch, as_grid=False, init=start.files if start else None)
+    if not init and (concern := too_small(dataset)):
+        warn(concern)
+    failures = run_tasks([task], launch, start.files if start else None)
     for failure in failures.values():
         if failure.is_users:
             raise InputError(failure.message)
@@ -89,9 +94,14 @@ def train_run(
 
 
 def deliver(
-    task: "Task", export: str | None, force: bool, as_json: bool, card: str | None = None
+    task: "Task",
+    export: str | None,
+    force: bool,
+    as_json: bool,
+    card: str | None = None,
+    more: dict[str, Any] | None = None,
 ) -> None:
-    """Export a finished task's model, with `card` as its README, and print its result."""
+    """Export a finished task's model with `card` as its README. Print its result and `more`."""
     from pipeline.experiment.model_folders import export_model
     from pipeline.storage import Location
 
@@ -102,6 +112,7 @@ def deliver(
         "data": task.dataset.name,
         "synthetic": task.dataset.synthetic,
         "model": str(Location(export) if export else task.run.model),
+        **(more or {}),
     }
     print_json(result) if as_json else _show(result)
 

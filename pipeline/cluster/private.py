@@ -1,6 +1,5 @@
 """A Ray for one command: on loopback, with its own token and folder, and gone afterwards."""
 
-import logging
 import os
 import secrets
 import shlex
@@ -14,7 +13,9 @@ from unittest.mock import patch
 import psutil
 
 from pipeline.cluster import janitor
+from pipeline.cluster.quiet import log_level
 from pipeline.cluster.scheduling import batch_scheduling
+from pipeline.mishaps import check_temporary_space
 
 _FOLDER_VARIABLE = "A3NET_PRIVATE_RAY"
 _LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
@@ -57,6 +58,7 @@ def private_ray() -> Iterator[None]:
 
     with ExitStack() as stack:
         folder, watch = stack.enter_context(_janitor())
+        check_temporary_space(folder)
         # Given a token, Ray writes none into the user's home.
         own = {_FOLDER_VARIABLE: folder, "RAY_AUTH_TOKEN": secrets.token_hex(32)}
         stack.enter_context(environment(_ENVIRONMENT | own))
@@ -75,7 +77,7 @@ def private_ray() -> Iterator[None]:
                     "local",
                     num_cpus=_cores(),
                     include_dashboard=False,
-                    logging_level=logging.ERROR,
+                    logging_level=log_level(),
                     runtime_env=_quoted_python(),
                     _temp_dir=folder,
                     _system_config=dict(_SYSTEM_CONFIG),

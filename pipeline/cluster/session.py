@@ -1,40 +1,48 @@
 """The one way into Ray: a private Ray on this machine, or a running cluster."""
 
-import logging
 import os
 import socket
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from pathlib import Path
+from unittest.mock import patch
 
 from a3net.errors import InputError
+from pipeline.cluster.import_path import drivers_import_path
 from pipeline.cluster.private import environment, private_ray
-from pipeline.cluster.quiet import QUIET_ENVIRONMENT, quiet_ray
+from pipeline.cluster.quiet import log_level, logging_environment
 from pipeline.storage import Location
 
 PACKAGES = ("a3net", "pipeline", "jobs")
+# Under `uv run`, Ray would upload the current folder and build an environment for it.
+_ENVIRONMENT = {"RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"}
 
 
 @contextmanager
 def ray_session(workspace: Location | None, address: str | None = None) -> Iterator[None]:
-    """Be connected to Ray for the block. Where Ray is connected already, this does nothing."""
-    with environment(QUIET_ENVIRONMENT):
+    """Be connected to Ray for the block, or join the session that is open.
+
+    Ray prints on standard output, so within the block that goes to standard error.
+    """
+    with ExitStack() as stack:
+        stack.enter_context(environment(_ENVIRONMENT | logging_environment()))
+        stack.enter_context(redirect_stdout(sys.stderr))
         import ray
 
-        if ray.is_initialized():
-            yield
-        elif address or _is_ray_job():
-            with quiet_ray(), _cluster(address or "auto"):
+        if not ray.is_initialized():
+            on_cluster = address or _is_ray_job()
+            # SIGTERM must stay ours, to stop a command as Ctrl-C does.
+            with drivers_import_path(), patch("ray._private.utils.set_sigterm_handler"):
+                stack.enter_context(_cluster(address or "auto") if on_cluster else private_ray())
+            if on_cluster:
                 from pipeline.cluster.nodes import show_refused_launches
                 from pipeline.cluster.sharing import check_shared
 
                 show_refused_launches()
                 if workspace:
                     check_shared(workspace)
-                yield
-        else:
-            with quiet_ray(), private_ray():
-                yield
+        yield
 
 
 def package_folders() -> list[Path]:
@@ -60,7 +68,7 @@ def _cluster(address: str) -> Iterator[None]:
     }
     try:
         ray.init(
-            address, logging_level=logging.ERROR, runtime_env=None if _is_ray_job() else runtime_env
+            address, logging_level=log_level(), runtime_env=None if _is_ray_job() else runtime_env
         )
     except AuthenticationError as error:
         raise InputError(

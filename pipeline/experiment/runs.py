@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from a3net.errors import InputError
+from a3net.plugins import loaded_plugins
 from pipeline.experiment.config import Config
 from pipeline.storage import Location
 
@@ -24,9 +25,14 @@ def run_id(config: Config, seed: int, data_id: str, init: str | None = None) -> 
     return digest({"settings": settings, "seed": seed, "data": data_id, "init": init})
 
 
-@cache
 def code_fingerprint() -> str:
-    """A hash of the code that can change a run's result."""
+    """A hash of the code that can change a run's result, the user's plugins included."""
+    plugins = sorted(plugin.source for plugin in loaded_plugins())
+    return digest([_own_code(), plugins]) if plugins else _own_code()
+
+
+@cache
+def _own_code() -> str:
     root = Path(__file__).parents[2]
     patterns = ["a3net/**/*", "pipeline/training/**/*", "pipeline/evaluation/predictions"]
     patterns += [f"pipeline/data/{name}" for name in ("schema", "split", "vectors")]
@@ -68,7 +74,7 @@ class Run:
         return (self.folder / "result.json").exists()
 
     def read(self, name: str) -> dict[str, Any] | None:
-        """`config`, `curves`, `result` or `stress`; None if it has not been written."""
+        """A JSON file, such as `config`, `curves` or `result`; None if it is not there."""
         try:
             return (self.folder / f"{name}.json").read_json(FORMAT)
         except FileNotFoundError:

@@ -4,13 +4,15 @@ It is how a report knows which runs belong together, and which are missing.
 """
 
 import time
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, BeforeValidator, ValidationError
 
 from a3net.errors import InputError
-from pipeline.experiment.config import Config
+from pipeline.experiment import spaces
+from pipeline.experiment.config import Config, stored_config
 from pipeline.experiment.grids import Grid
 from pipeline.experiment.runs import digest, run_id
 from pipeline.experiment.settings import Recipe
@@ -22,7 +24,7 @@ FORMAT = 1
 class StudyRow(BaseModel):
     name: str
     label: str
-    settings: Config
+    settings: Annotated[Config, BeforeValidator(stored_config)]  # a plugin need not be loaded
     runs: dict[int, str]  # by seed
     values: dict[str, Any] = {}  # of the grid's axes, as they were given
 
@@ -70,6 +72,34 @@ def plan_grid(
         sweep=grid.sweep is not None,
         requested=requested,
         rows=rows,
+    )
+
+
+def plan_sweep(
+    axes: Mapping[str, Sequence[Any]], recipe: Recipe, seeds: Sequence[int], data_id: str
+) -> StudyGrid:
+    """A row for each combination. The base is the row that equals the recipe, or else the first."""
+    rows = []
+    for values in spaces.combinations(axes):
+        name = spaces.spell(values)
+        try:
+            config = spaces.resolve(recipe, values)
+        except InputError as error:
+            raise InputError(f"--sweep, at {name}: {error}") from None
+        runs = {seed: run_id(config, seed, data_id) for seed in seeds}
+        rows.append(StudyRow(name=name, label=name, settings=config, runs=runs, values=values))
+    base = rows[0]
+    with suppress(InputError):  # --set may be possible only with the swept values
+        unswept = recipe.resolve()
+        base = next((row for row in rows if row.settings == unswept), base)
+    return StudyGrid(
+        name="-".join(["sweep", *axes]),
+        title=f"The effect of {' and '.join(axes)}",
+        base=base.name,
+        sweep=False,
+        requested=True,
+        rows=rows,
+        axes=list(axes),
     )
 
 

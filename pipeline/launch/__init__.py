@@ -1,1 +1,1 @@
-"""Runs the training loop on Ray: one run on Ray Train, a grid on Ray Tune."""
+"""Runs tasks as Ray Tune trials. A trial with several workers is a Ray Train job."""

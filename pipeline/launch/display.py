@@ -1,113 +1,86 @@
-"""Shows the board's news while Ray works, and passes them on to MLflow."""
+"""Shows what the trials report, and passes it on to MLflow."""
 
-import threading
-import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+import math
 from datetime import timedelta
 from typing import Any
 
-import ray
-from ray.exceptions import RayError
-from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn
+from ray import tune
+from ray.tune.experiment import Trial
+from rich import progress
 
 from pipeline.console import messages, printable, say
 from pipeline.experiment.task import Task
-from pipeline.launch.board import Status
+from pipeline.launch.worker import SCORE
 from pipeline.tracking import Tracker
 
-_SECONDS_BETWEEN_LOOKS = 1.0
+_SCORES = "loss {loss:.3f}, validation Strict {validation_strict:.1f}, Fuzzy {validation_fuzzy:.1f}"
 
 
-@contextmanager
-def watching(tasks: Sequence[Task], board: Any, tracker: Tracker) -> Iterator[None]:
-    display, stop = _Display(tasks, tracker), threading.Event()
-
-    def follow() -> None:
-        while not stop.is_set():
-            stop.wait(_SECONDS_BETWEEN_LOOKS)
-            with suppress(RayError):
-                display.update(ray.get(board.statuses.remote(), timeout=5))
-
-    thread = threading.Thread(target=follow, daemon=True)
-    with display.bars:
-        thread.start()
-        try:
-            yield
-        finally:
-            stop.set()
-            thread.join()
-
-
-class _Display:
+class Display(tune.Callback):
     """Bars on a terminal, and lines that also make sense in a log."""
 
-    def __init__(self, tasks: Sequence[Task], tracker: Tracker) -> None:
-        self._tasks, self._tracker = {task.run.id: task for task in tasks}, tracker
-        self._seen: dict[str, Status] = {}
-        self._rows: dict[str, TaskID] = {}
-        self._first: tuple[float, float] | None = None  # a time, and the work done by then
-        self.bars = Progress(
-            TextColumn("{task.description}", markup=False),
-            BarColumn(),
-            TaskProgressColumn(),
-            TextColumn("{task.fields[note]}", markup=False),
+    def __init__(self, template: Task, count: int, tracker: Tracker) -> None:
+        self._template, self._count, self._tracker = template, count, tracker
+        self._rows: dict[Trial, progress.Task] = {}
+        self._epochs: dict[Trial, int] = {}
+        self._ended = 0
+        self.bars = progress.Progress(
+            progress.TextColumn("{task.description}", markup=False),
+            progress.BarColumn(),
+            progress.TaskProgressColumn(),
+            progress.TextColumn("{task.fields[note]}", markup=False),
             console=messages,
-            auto_refresh=False,
+            refresh_per_second=1,
+            speed_estimate_period=math.inf,
             transient=True,
-            redirect_stdout=False,
             disable=not messages.is_terminal,
         )
-        title = f"{len(tasks)} runs" if len(tasks) > 1 else _title(tasks[0])
-        self._overall = self.bars.add_task(title, total=len(tasks), note="starting")
+        self._all = self._add_bar("Training", total=count)
 
-    def update(self, statuses: dict[str, Status]) -> None:
-        work = sum(s.done or s.step / max(s.total, 1) for s in statuses.values())
-        time_left = self._time_left(work)
-        self.bars.update(self._overall, completed=work, note=time_left or "starting")
-        for run, status in statuses.items():
-            before, task = self._seen.get(run), self._tasks[run]
-            self._seen[run] = status
-            if not before or (status.point, status.done) != (before.point, before.done):
-                self._tracker.update(task.run)
-                self._announce(task, status, time_left)
-            if len(self._tasks) > 1:
-                self._draw(task, status)
-        self.bars.refresh()
+    def __getstate__(self) -> dict:
+        return {}  # Tune pickles its callbacks for `Tuner.restore`, which is never called
 
-    def _announce(self, task: Task, status: Status, time_left: str) -> None:
-        if len(self._tasks) == 1 and status.point:
-            say(f"Epoch {status.point['epoch']}: {_scores(status.point)}")
-        elif len(self._tasks) > 1 and status.done:
-            done = sum(seen.done for seen in self._seen.values())
-            rest = f"; {time_left}" if time_left and done < len(self._tasks) else ""
-            say(f"[{done}/{len(self._tasks)}] {_title(task)} is done{rest}")
+    def on_trial_result(self, *, trial: Trial, result: dict, **_: Any) -> None:
+        scores = _SCORES.format(**result) if "loss" in result else ""
+        if "step" in result:
+            self._advance(trial, result["step"] / result["total_steps"], scores)
+        if result.get("epoch", -1) > self._epochs.get(trial, -1):
+            if self._count == 1 and trial in self._epochs:
+                self._say(f"Epoch {result['epoch']}: {scores}")
+            self._epochs[trial] = result["epoch"]
+            self._tracker.update(self._template.of_trial(trial.config).run)
 
-    def _draw(self, task: Task, status: Status) -> None:
-        run = task.run.id
-        if status.total and run not in self._rows:
-            self._rows[run] = self.bars.add_task(f"  {_title(task)}", note="")
-        if status.total:
-            note = _scores(status.point) if status.point else ""
-            self.bars.update(self._rows[run], completed=status.step, total=status.total, note=note)
-        elif run in self._rows:
-            self.bars.remove_task(self._rows.pop(run))
+    def on_trial_complete(self, *, trial: Trial, **_: Any) -> None:
+        result = trial.last_result
+        end = "is done" if "finished" in result else f"was stopped after epoch {result['epoch']}"
+        self._end(trial, f"{end}: validation Fuzzy {result.get(SCORE, 0):.1f}")
 
-    def _time_left(self, work: float) -> str:
-        if work and not self._first:
-            self._first = time.monotonic(), work
-        if not self._first or work <= self._first[1]:
-            return ""
-        pace = (time.monotonic() - self._first[0]) / (work - self._first[1])
-        return f"about {timedelta(seconds=round(pace * (len(self._tasks) - work)))} left"
+    def on_trial_error(self, *, trial: Trial, **_: Any) -> None:
+        self._end(trial, "failed")
+
+    def _end(self, trial: Trial, outcome: str) -> None:
+        self._ended += 1
+        self._advance(trial, 1.0, "")
+        self._tracker.update(self._template.of_trial(trial.config).run)
+        if self._count > 1:
+            self._say(f"[{self._ended}/{self._count}] {title(trial)} {outcome}")
+
+    def _advance(self, trial: Trial, share: float, note: str) -> None:
+        if trial not in self._rows:  # what earlier commands did says nothing about the speed
+            self._rows[trial] = self._add_bar(f"  {title(trial)}", total=1, completed=share)
+            self.bars.update(self._all.id, total=(self._all.total or 0) - share)
+        self.bars.advance(self._all.id, share - self._rows[trial].completed)
+        self.bars.update(self._rows[trial].id, completed=share, note=note, visible=share < 1)
+        left = self._all.time_remaining if self._ended < self._count else None
+        self.bars.update(self._all.id, note=f"about {timedelta(seconds=left)} left" if left else "")
+
+    def _add_bar(self, label: str, **amounts: Any) -> progress.Task:
+        self.bars.add_task(label, note="", **amounts)
+        return self.bars.tasks[-1]
+
+    def _say(self, line: str) -> None:
+        say("; ".join(filter(None, [line, self._all.fields["note"]])))
 
 
-def _title(task: Task) -> str:
-    return f"{printable(task.name)}, seed {task.seed}"
-
-
-def _scores(point: dict[str, Any]) -> str:
-    return (
-        f"loss {point['loss']:.3f}, validation Strict {point['validation_strict']:.1f}, "
-        f"Fuzzy {point['validation_fuzzy']:.1f}"
-    )
+def title(trial: Trial) -> str:
+    return f"{printable(trial.config['name'])}, seed {trial.config['seed']}"

@@ -1,18 +1,15 @@
-"""The driver's side of `train` and `tune`: skip what is done, start Ray, and watch."""
+"""The driver's side of `train` and `tune`: skip what is done, and give the rest to Ray."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from a3net.nn.devices import check_device
 from pipeline.cluster.session import ray_session
-from pipeline.console import say, warn
-from pipeline.experiment.runs import code_fingerprint
+from pipeline.console import say
+from pipeline.experiment import reruns
+from pipeline.experiment.result_warnings import warn_of_other_code, warn_of_slow_kernels
 from pipeline.experiment.task import Task
 from pipeline.tracking import Tracker
-
-if TYPE_CHECKING:
-    from pipeline.launch.board import Failure
 
 
 @dataclass(frozen=True)
@@ -30,77 +27,39 @@ class Launch:
         check_device(self.device)
 
 
+@dataclass(frozen=True)
+class Failure:
+    message: str
+    is_users: bool  # a mistake in the settings or files, as against a fault in the code
+
+
 def run_tasks(
-    tasks: Sequence[Task], launch: Launch, *, as_grid: bool, init: dict[str, bytes] | None = None
-) -> "dict[str, Failure]":
-    """Bring every task to its result. Returns the failures, by run id.
+    tasks: Sequence[Task], launch: Launch, init: dict[str, bytes] | None = None
+) -> dict[str, Failure]:
+    """Bring tasks that differ only in settings, seed and name to their results.
 
-    `init` holds the files of the model to fine-tune.
+    `init` holds the files of the model to fine-tune. Returns the failures, by run id.
     """
-    pending = [task for task in tasks if launch.rerun or not task.run.done]
-    _tell_of_finished([task for task in tasks if task.run.done and not launch.rerun], len(tasks))
+    pending = {task.id: task for task in reruns.outstanding(tasks, launch.rerun)}
+    finished = [task.run for task in tasks if task.id not in pending]
+    if len(tasks) > 1:
+        say(f"Training {len(pending)} of {len(tasks)} runs; {len(finished)} are already done.")
+    elif finished:
+        say("This run is already done.")
+    warn_of_other_code(finished)
+    for task in pending.values():
+        for name, content in (init or {}).items():
+            (task.run.initial_model / name).write_bytes(content)
+
+    failures = {}
     with Tracker(tasks[0].workspace, launch.tracking_uri) as tracker:
-        try:
-            return _train(pending, launch, as_grid, init or {}, tracker) if pending else {}
-        except KeyboardInterrupt:
-            without = ", without --rerun," if launch.rerun else ""
-            say(f"\nStopped. Start the same command{without} to go on from the last checkpoint.")
-            raise
-        finally:
-            for task in tasks:
-                if task.run.done:
-                    tracker.update(task.run)
+        if pending:
+            with ray_session(tasks[0].workspace, launch.address):
+                from pipeline.launch.ray_tune import run_trials
 
-
-def _train(
-    tasks: list[Task], launch: Launch, as_grid: bool, init: dict[str, bytes], tracker: Tracker
-) -> "dict[str, Failure]":
-    with ray_session(tasks[0].workspace, launch.address):
-        import ray
-
-        from pipeline.cluster.resources import plan
-        from pipeline.launch.board import start_board
-        from pipeline.launch.display import watching
-
-        placement = plan(launch.device, launch.workers, len(tasks), launch.trials_per_gpu)
-        for task in tasks:
-            _prepare_folder(task, launch.rerun, init)
-        board = start_board()
-        with watching(tasks, board, tracker):
-            if as_grid:
-                from pipeline.launch.ray_tune import fit_on_ray_tune
-
-                failures = fit_on_ray_tune(tasks, launch.workers, placement, board)
-            else:
-                from pipeline.launch.ray_train import fit_on_ray_train
-
-                failures = {}
-                try:
-                    fit_on_ray_train(tasks[0], launch.workers, placement, board)
-                except SystemExit:  # how Ray Train answers Ctrl-C
-                    raise KeyboardInterrupt from None
-        return failures | ray.get(board.failures.remote())
-
-
-def _prepare_folder(task: Task, rerun: bool, init: dict[str, bytes]) -> None:
-    run = task.run
-    if rerun:
-        with run.folder.lock(wait=False):
-            (run.folder / "result.json").remove()  # first, so that no remnant passes for finished
-            run.checkpoint.remove()
-            run.folder.remove()
-    for name, content in init.items():
-        (run.initial_model / name).write_bytes(content)
-    task.describe()
-
-
-def _tell_of_finished(finished: Sequence[Task], asked: int) -> None:
-    if finished:
-        say(
-            "This run is already done."
-            if asked == 1
-            else f"{len(finished)} of {asked} runs are done."
-        )
-    results = (task.run.read("result") for task in finished)
-    if stale := sum(bool(result and result["code"] != code_fingerprint()) for result in results):
-        warn(f"Other code than this trained {stale} of the finished runs. --rerun trains afresh.")
+                configs = [task.trial_config() for task in pending.values()]
+                failures = run_trials(configs, tasks[0], len(configs), launch, tracker)
+        for run in finished:
+            tracker.update(run)
+    warn_of_slow_kernels(task.run for task in tasks if task.id in pending)
+    return failures

@@ -1,34 +1,75 @@
-"""One run's workers, as a Ray Train job."""
+"""A trial with several workers, as a Ray Train job."""
 
-import tempfile
+import os
+import threading
+from collections.abc import Callable
 from typing import Any
 
-from ray.train import FailureConfig, RunConfig, ScalingConfig
+import ray.train
+from ray import tune
+from ray.exceptions import RayError
 from ray.train.torch import TorchTrainer
+from ray.train.v2.api.config import LoggingConfig
+from ray.util.queue import Queue
 
+from pipeline.cluster.private import private_folder
+from pipeline.cluster.quiet import log_level
 from pipeline.cluster.rendezvous import torch_config
 from pipeline.cluster.resources import Placement
 from pipeline.experiment.task import Task
-from pipeline.launch.board import RESTARTS, Status
-from pipeline.launch.worker import exclusively, work
+from pipeline.launch.worker import reporting_errors, train
 
 
-def fit_on_ray_train(task: Task, workers: int, placement: Placement, board: Any) -> None:
-    # Restarted workers resume from the run's own checkpoint, so Ray's storage holds nothing.
-    with exclusively(task.run), tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        if not task.run.done:
-            TorchTrainer(
-                lambda: work(task, placement, board),
-                torch_config=torch_config(placement.device),
-                scaling_config=ScalingConfig(
-                    num_workers=workers,
-                    use_gpu=placement.device == "cuda",
-                    resources_per_worker=placement.resources,
-                ),
-                run_config=RunConfig(
-                    name=task.run.id,
-                    storage_path=scratch,
-                    failure_config=FailureConfig(max_failures=RESTARTS),
-                ),
-            ).fit()
-    board.post.remote(task.run.id, Status(done=task.run.done))
+class _ToTune(ray.train.UserCallback):
+    """Like Ray's TuneReportCallback, whose one-place queue can block a trial as it ends."""
+
+    def __init__(self, put: Callable[[dict[str, Any]], None]) -> None:
+        self._put = put
+
+    def after_report(self, run_context: Any, metrics: list[dict], checkpoint: Any) -> None:
+        self._put(metrics[0])
+
+
+class _Trainer(TorchTrainer):
+    def _create_default_callbacks(self) -> list[Any]:
+        """A private Ray has no dashboard, without which this callback's actor only crashes."""
+        needless = "PlacementGroupCleanerCallback" if private_folder() else None
+        return [c for c in super()._create_default_callbacks() if type(c).__name__ != needless]
+
+
+def train_on_workers(task: Task, workers: int, placement: Placement) -> None:
+    """If a worker fails, so does the trial, and Tune decides whether to restart it."""
+    reports = Queue(actor_options={"num_cpus": 0})
+
+    def work() -> None:
+        # All ranks must call `ray.train.report` together, so one rank's own news goes round it.
+        with reporting_errors(reports.put):
+            train(task, placement, ray.train.report, reports.put)
+
+    def fit() -> None:
+        try:
+            trainer.fit()
+        except Exception as error:
+            reports.put(str(error))
+        reports.put(None)
+
+    trainer = _Trainer(
+        work,
+        torch_config=torch_config(placement.device),
+        scaling_config=ray.train.ScalingConfig(
+            num_workers=workers,
+            use_gpu=placement.device == "cuda",
+            resources_per_worker=placement.resources,
+        ),
+        run_config=ray.train.RunConfig(
+            name=task.id,
+            storage_path=os.getcwd(),  # the trial's temporary folder; no checkpoint goes there
+            callbacks=[_ToTune(reports.put)],
+            logging_config=LoggingConfig(log_level()),
+        ),
+    )
+    threading.Thread(target=fit, daemon=True).start()
+    for report in iter(reports.get, None):
+        if isinstance(report, str):
+            raise RayError(report)
+        tune.report(report)

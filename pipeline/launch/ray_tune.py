@@ -1,68 +1,113 @@
-"""Many runs, as the trials of a Ray Tune experiment."""
+"""Runs as the trials of a Ray Tune experiment, which restarts those that are lost."""
 
-import io
 import tempfile
-from collections.abc import Sequence
-from contextlib import redirect_stdout
+from pathlib import Path
 from typing import Any
 
+import ray
 from ray import tune
+from ray.tune.experiment import Trial
+from ray.tune.schedulers import TrialScheduler
+from ray.tune.search import Searcher
 
 from pipeline.cluster.private import environment
-from pipeline.cluster.resources import Placement
+from pipeline.cluster.resources import plan
+from pipeline.console import say
+from pipeline.experiment import reruns
 from pipeline.experiment.task import Task
-from pipeline.launch.board import RESTARTS, Failure, Status, beside_the_driver
-from pipeline.launch.worker import exclusively, work
+from pipeline.launch.display import Display, title
+from pipeline.launch.driver import Failure, Launch
+from pipeline.launch.worker import run_trial
+from pipeline.mishaps import explain
+from pipeline.tracking import Tracker
 
+_RESTARTS = 25  # Lost workers and nodes are not a run's fault, so it gets many.
 _ENVIRONMENT = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_DISABLE_SIGINT_HANDLER": "1",  # Tune would take Ctrl-C for a normal end
-    "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
+    "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",  # there is no score before the first epoch
     "TUNE_WARN_INSUFFICENT_RESOURCE_THRESHOLD_S": "inf",
 }
 
 
-def fit_on_ray_tune(
-    tasks: Sequence[Task], workers: int, placement: Placement, board: Any
+def run_trials(
+    configs: list[dict[str, Any]] | Searcher,
+    template: Task,
+    count: int,
+    launch: Launch,
+    tracker: Tracker,
+    scheduler: TrialScheduler | None = None,
 ) -> dict[str, Failure]:
-    """Returns the errors that Ray itself gave up on. The board has the others."""
-    by_id = {task.run.id: task for task in tasks}
-
-    def trial(choice: dict[str, str]) -> None:
-        task = by_id[choice["run"]]
-        if workers > 1:
-            from pipeline.launch.ray_train import fit_on_ray_train
-
-            fit_on_ray_train(task, workers, placement, board)
-            return
-        # Ray Train takes many seconds to start, and one worker has no need of it.
-        with exclusively(task.run):
-            if not task.run.done:
-                work(task, placement, board)
-        board.post.remote(task.run.id, Status(done=task.run.done))
-
-    # Tune does not count the workers of a nested trainer. So its driver takes no core from them,
+    """Train `template` with each of `count` trial configs. Returns the failures, by run id."""
+    placement = plan(launch.device, launch.workers, count, launch.trials_per_gpu)
+    # Tune does not count the workers of a nested Train job. So its trial takes no core from them,
     # and `placement.concurrent` keeps more trials from starting than can all get theirs.
-    resources = placement.resources if workers == 1 else beside_the_driver()
-    with (
-        environment(_ENVIRONMENT),
-        redirect_stdout(io.StringIO()),
-        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
-    ):
-        results = tune.Tuner(
-            tune.with_resources(trial, tune.PlacementGroupFactory([resources])),
-            param_space={"run": tune.grid_search(list(by_id))},
-            tune_config=tune.TuneConfig(
-                max_concurrent_trials=placement.concurrent, reuse_actors=True
-            ),
-            run_config=tune.RunConfig(
-                storage_path=scratch,
-                verbose=0,
-                failure_config=tune.FailureConfig(max_failures=RESTARTS),
-            ),
-        ).fit()
-    return {
-        result.config["run"]: Failure(str(result.error), is_users=False)
-        for result in (results[i] for i in range(len(results)))
-        if result.error and result.config
-    }
+    beside_the_driver = {f"node:{ray.util.get_node_ip_address()}": 0.001}
+    resources = placement.resources if launch.workers == 1 else beside_the_driver
+    trial = tune.with_parameters(run_trial, template=template, launch=launch, placement=placement)
+    display, restarts = Display(template, count, tracker), _Restarts(template)
+    searcher = configs if isinstance(configs, Searcher) else None
+    # A restarted trial resumes from its run's checkpoint, so Tune's storage holds nothing.
+    scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+    try:
+        with environment(_ENVIRONMENT), display.bars, scratch:
+            tune.Tuner(
+                tune.with_resources(trial, tune.PlacementGroupFactory([resources])),
+                param_space=tune.grid_search(configs) if isinstance(configs, list) else None,
+                tune_config=tune.TuneConfig(
+                    search_alg=searcher,
+                    scheduler=scheduler,
+                    num_samples=count if searcher else 1,
+                    max_concurrent_trials=placement.concurrent,
+                    reuse_actors=True,
+                    trial_name_creator=title,
+                    trial_dirname_creator=lambda trial: trial.trial_id,
+                ),
+                run_config=tune.RunConfig(
+                    storage_path=scratch.name,
+                    verbose=0,
+                    callbacks=[display, restarts],
+                    failure_config=tune.FailureConfig(max_failures=_RESTARTS),
+                ),
+            ).fit()
+    except KeyboardInterrupt:
+        say("\nStopped. Start the same command to go on from the last checkpoint.")
+        raise
+    reruns.abandon(template.workspace, restarts.failures)
+    return restarts.failures
+
+
+class _Restarts(tune.Callback):
+    """Reports each restart, and denies it to a user's mistake and to an error that comes back."""
+
+    def __init__(self, template: Task) -> None:
+        self._template = template
+        self._steps: dict[Trial, int] = {}
+        self._errors: dict[Trial, Failure] = {}  # reported since the trial last started
+        self._failed_at: set[tuple[Trial, int]] = set()
+        self.failures: dict[str, Failure] = {}
+
+    def on_trial_result(self, *, trial: Trial, result: dict, **_: Any) -> None:
+        step = self._steps[trial] = result.get("step", self._steps.get(trial, 0))
+        if "error" in result and (result["is_users"] or trial not in self._errors):
+            self._errors[trial] = Failure(result["error"], result["is_users"])
+            if result["is_users"] or (trial, step) in self._failed_at:
+                trial.max_failures = 0
+
+    def on_trial_recover(self, *, trial: Trial, **_: Any) -> None:
+        event = "lost a worker, its node or its storage"
+        if error := self._errors.pop(trial, None):
+            self._failed_at.add((trial, self._steps[trial]))
+            event = f"failed ({error.message.splitlines()[-1]})"
+        elif self._seen_by_ray(trial).is_users:  # such as a worker killed for its memory
+            trial.max_failures = 0
+        say(f"{title(trial)} {event}. Restarting it from its last checkpoint.")
+
+    def on_trial_error(self, *, trial: Trial, **_: Any) -> None:
+        id = self._template.of_trial(trial.config).id
+        self.failures[id] = self._errors.get(trial) or self._seen_by_ray(trial)
+
+    def _seen_by_ray(self, trial: Trial) -> Failure:
+        latest = Path(trial.error_file).read_text(errors="replace").rpartition("Failure # ")[2]
+        cause = explain(RuntimeError(latest))
+        return Failure(cause or f"Failure {latest}", is_users=bool(cause))

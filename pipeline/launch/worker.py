@@ -1,44 +1,95 @@
-"""What runs in a worker process."""
+"""What runs in Ray's processes: a trial, and each of its workers."""
 
+import os
+import time
 import traceback
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
-import ray
+from ray import tune
+from ray.exceptions import RayError
 
 from a3net.errors import InputError
 from pipeline.cluster.resources import Placement
-from pipeline.experiment.runs import Run
+from pipeline.experiment import reruns
 from pipeline.experiment.task import Task
-from pipeline.launch.board import Failure, Status
+from pipeline.launch.driver import Launch
+from pipeline.mishaps import explain
+from pipeline.storage import StorageUnavailable
+
+Report = Callable[[dict[str, Any]], None]
+SCORE = "best_validation_fuzzy"
+_SECONDS_BETWEEN_REPORTS = 2.0
+_ENVIRONMENT = {
+    "TUNE_FUNCTION_THREAD_TIMEOUT_S": "60",  # for a stopped trial to make way for the next
+    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.25",  # `ray.train.report` waits for the next check
+}
 
 
-def work(task: Task, placement: Placement, board: Any) -> None:
-    """Be one worker of a run. Raises if Ray should start the run's workers again."""
+def run_trial(config: dict, template: Task, launch: Launch, placement: Placement) -> dict[str, Any]:
+    os.environ.update(_ENVIRONMENT)
+    task = template.of_trial(config)
+    busy = f"Another command is training run {task.id}."
+    with reporting_errors(tune.report), task.run.folder.lock_or_wait(busy):
+        task = reruns.redirected(task, launch.rerun)
+        if not task.run.done:
+            task.describe()
+            if launch.workers == 1:  # Ray Train takes many seconds to start, and adds nothing here
+                train(task, placement, tune.report, tune.report)
+            else:
+                from pipeline.launch.ray_train import train_on_workers
+
+                train_on_workers(task, launch.workers, placement)
+        curves = task.run.read("curves") or {"points": []}
+        reruns.replace_old_result(task)
+    return {"finished": True, **scores(curves["points"])}
+
+
+def train(task: Task, placement: Placement, report_epoch: Report, report: Report) -> None:
+    """Be one worker of a run. All ranks call `report_epoch` together, and `report` alone."""
     # Only workers pay for importing torch.
-    from pipeline.training.checkpoint import Progress
     from pipeline.training.device import prepare_device
     from pipeline.training.distributed import ProcessGroup
     from pipeline.training.trainer import Trainer
 
-    run, group = task.run.id, ProcessGroup.current()
-    if run in ray.get(board.failures.remote()):
-        return
+    def metrics() -> dict[str, Any]:
+        step, total = trainer.progress.step, trainer.train_step.total_steps
+        return {"step": step, "total_steps": total, **scores(trainer.progress.curve)}
 
-    def on_progress(progress: Progress, total: int) -> None:
-        point = progress.curve[-1] if progress.curve else None
-        board.post.remote(run, Status(progress.step, total, point))
+    def on_progress(*_: object) -> None:
+        nonlocal reported_at
+        if time.monotonic() - reported_at >= _SECONDS_BETWEEN_REPORTS:
+            report(metrics())
+            reported_at = time.monotonic()
 
+    device, group = prepare_device(placement.device, placement.cpus), ProcessGroup.current()
+    trainer = Trainer(task, device, group, on_progress, lambda point: report_epoch(metrics()))
+    report(metrics())
+    reported_at = time.monotonic()
     try:
-        Trainer(task, prepare_device(placement.device, placement.cpus), group, on_progress).fit()
+        trainer.fit()
+    except Exception:
+        report(metrics())  # an error that comes back at the same step is final
+        raise
+
+
+def scores(curve: list[dict[str, Any]]) -> dict[str, Any]:
+    """Where a run stands. Tune never sees a test score, so nothing can be chosen by one."""
+    if not curve:
+        return {"epoch": 0}
+    keys = "epoch", "loss", "validation_strict", "validation_fuzzy"
+    return {key: curve[-1][key] for key in keys} | {SCORE: max(p[keys[-1]] for p in curve)}
+
+
+@contextmanager
+def reporting_errors(report: Report) -> Iterator[None]:
+    """An error that is not reported counts as a lost worker."""
+    try:
+        yield
+    except (RayError, StorageUnavailable):
+        raise
     except Exception as error:
-        is_users = isinstance(error, InputError)
-        failure = Failure(str(error) if is_users else traceback.format_exc(), is_users)
-        given_up = ray.get(board.fail.remote(run, group.rank, failure))
-        # Other workers may be waiting for this one, and only a restart frees them.
-        if not given_up or group.size > 1:
-            raise
-
-
-def exclusively(run: Run) -> AbstractContextManager[None]:
-    return run.folder.lock_or_wait(f"Another command is training run {run.id}.")
+        cause = explain(error) or (str(error) if isinstance(error, InputError) else None)
+        report({"error": cause or traceback.format_exc(), "is_users": bool(cause)})
+        raise

@@ -1,17 +1,22 @@
-"""The `tune` stage: from grids to finished runs, recorded as a study."""
+"""Grids and sweeps: from the request to finished runs, recorded as a study."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from pipeline.console import say
+from a3net.errors import InputError
+from pipeline.console import say, warn
 from pipeline.data.dataset import Dataset
+from pipeline.data.statistics import too_small
 from pipeline.experiment.grids import Grid
 from pipeline.experiment.settings import Recipe
-from pipeline.experiment.studies import StudyGrid, plan_grid, record_study
+from pipeline.experiment.studies import StudyGrid, plan_grid, plan_sweep, record_study
 from pipeline.experiment.task import Task
 from pipeline.launch.driver import Launch, run_tasks
 from pipeline.storage import Location
+
+MOST_RUNS = 2000  # in one command
 
 
 @dataclass(frozen=True)
@@ -21,9 +26,21 @@ class Request:
     seeds: int
     # The paper's other grids. The report shows their rows as missing, or shared with these.
     others: Sequence[Grid] = ()
+    axes: Mapping[str, Sequence[Any]] = field(default_factory=dict)  # of --sweep
+
+    def __post_init__(self) -> None:
+        rows = sum(len(grid.all_rows()) for grid in self.grids)
+        rows += math.prod(map(len, self.axes.values())) if self.axes else 0
+        if rows * self.seeds > MOST_RUNS:
+            raise InputError(
+                f"{rows:,} rows with {self.seeds:,} seeds are {rows * self.seeds:,} runs, and one "
+                f"command takes at most {MOST_RUNS:,}. Use fewer --seeds or values, or --search."
+            )
 
     def plan(self, data_id: str) -> list[StudyGrid]:
         seeds = range(self.seeds)
+        if self.axes:
+            return [plan_sweep(self.axes, self.recipe, seeds, data_id)]
         return [
             plan_grid(grid, self.recipe, seeds, data_id, requested=grid in self.grids)
             for grid in (*self.grids, *self.others)
@@ -37,7 +54,9 @@ def tune(
     launch: Launch,
     checkpoint_seconds: float,
     dry_run: bool = False,
+    try_two_workers: bool = False,
 ) -> dict[str, Any]:
+    """`try_two_workers` trains the last row's first run with Ray Train, to show that path too."""
     grids = request.plan(dataset.id)
     rows = [row for grid in grids if grid.requested for row in grid.rows]
     tasks: dict[str, Task] = {}
@@ -46,23 +65,43 @@ def tune(
             task = Task(workspace, dataset, row.settings, seed, row.name, None, checkpoint_seconds)
             tasks.setdefault(row.runs[seed], task)
     say(f"{len(tasks)} runs: preset {request.recipe.name}, data set '{dataset.name}'.")
+    if concern := too_small(dataset):
+        warn(concern)
 
     study, failures = None, {}
     if not dry_run:
         study = record_study(workspace, request.recipe, dataset.id, dataset.name, grids).id
-        failures = run_tasks(list(tasks.values()), launch, as_grid=True)
+        if try_two_workers:
+            _train_on_two_workers(tasks[rows[-1].runs[0]], launch)
+        failures = run_tasks(list(tasks.values()), launch)
     runs = []
     for id, task in tasks.items():
         result = task.run.read("result")
-        error = failures[id].message if id in failures else "It was stopped before its end."
+        unexplained = None if result or dry_run else "It was stopped before its end."
         runs.append(
             {
                 "run": id,
                 "name": task.name,
                 "seed": task.seed,
                 "done": result is not None,
-                "error": None if result or dry_run else error,
+                "error": failures[id].message if id in failures else unexplained,
                 **{split: result and result[split] for split in ("validation", "test")},
             }
         )
-    return {"study": study, "data": dataset.name, "synthetic": dataset.synthetic, "runs": runs}
+    return {
+        "study": study,
+        "grids": [grid.name for grid in grids if grid.requested],
+        "data": dataset.name,
+        "synthetic": dataset.synthetic,
+        "runs": runs,
+    }
+
+
+def _train_on_two_workers(task: Task, launch: Launch) -> None:
+    """Within a Ray session. If it fails, the grid tries the run again and reports it."""
+    from pipeline.cluster.nodes import supply
+
+    has_room = sum(node.cpus for node in supply() if node.running) >= 2
+    if has_room and launch.workers == 1 and not (launch.rerun or task.run.done):
+        say(f"First {task.name}, seed {task.seed}, on two workers with Ray Train.")
+        run_tasks([task], replace(launch, workers=2, device="cpu"))

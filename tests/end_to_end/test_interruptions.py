@@ -41,9 +41,8 @@ def undisturbed(sample_dataset, tmp_path):
 
 def mlflow_runs(workspace):
     store = Store(Location(workspace))
-    return sorted(
-        (r.data.tags["run"], r.info.status) for r in store.client.search_runs([store.experiment])
-    )
+    found = store.client.search_runs([store.experiment], "tags.seed LIKE '%'")  # no studies
+    return sorted((run.data.tags["run"], run.info.status) for run in found)
 
 
 def test_a_run_survives_sigkill_ctrl_c_and_a_lost_worker(
@@ -71,11 +70,13 @@ def test_a_run_survives_sigkill_ctrl_c_and_a_lost_worker(
     with Started(*words) as command:
         command.wait_for(lambda: saved_step(run) > stopped_at)
         family = command.process.children(recursive=True)
-        (worker,) = [p for p in family if "RayTrainWorker" in " ".join(p.cmdline())]
+        (worker,) = [p for p in family if "ImplicitFunc" in " ".join(p.cmdline())]
         worker.kill()
         assert not run.done
         status, output, errors = command.end()
     assert status == 0, errors
+    assert "lost a worker, its node or its storage. Restarting it" in errors
+    assert "Traceback" not in errors, errors
     assert json.loads(output)["test"]["strict"]["total"] == 60
     assert outcome(run) == outcome(undisturbed(run, *settings))
     assert mlflow_runs(sample_workspace) == [(run.id, "FINISHED")]

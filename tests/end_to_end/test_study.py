@@ -1,18 +1,25 @@
-"""`reproduce` on a miniature of WebQA's release, through real Ray Tune and MLflow."""
+"""`reproduce` on a miniature of WebQA's release, and `tune`, through real Ray Tune and MLflow."""
 
 import csv
 import gzip
 import json
+import os
 import statistics
 import zipfile
+from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 
 from a3net.model_io import load_model
+from a3net.objectives.config import METHODS
 from a3net.text.segmentation import segment
 from pipeline.data.synthetic.sample import write_sample
+from pipeline.experiment.runs import Run, code_fingerprint
+from pipeline.storage import Location
 from tests.commands import SMALL_FLAGS, call, call_json, sets
+from tests.tasks import outcome
 
 pytestmark = pytest.mark.usefixtures("local_ray")
 
@@ -130,21 +137,123 @@ def test_a_dry_run_knows_which_runs_other_grids_share(study):
     assert len(list((workspace / "runs").glob("[0-9a-f]*"))) == 14
 
 
+FAULTS = """
+import os
+from a3net.objectives.config import METHODS
+from pipeline.console import warn
+from pipeline.storage import StorageUnavailable
+from pipeline.training.trainer import Trainer
+
+METHODS["unused"] = METHODS["gradient"]
+train_epoch = Trainer.train_epoch
+
+def faulty(self):
+    clip, seen = self.task.config.train.clip, self.task.workspace / "outage"
+    if clip == 7:
+        warn("from a worker")
+        raise KeyError("a bug")
+    if clip == 8 and self.progress.curve and not seen.exists():
+        seen.write_bytes(b"")
+        raise StorageUnavailable("S3 is down")
+    train_epoch(self)
+
+if os.getpid() != {driver}:
+    Trainer.train_epoch = faulty
+"""
+
+
 def test_failed_runs_are_named_and_the_others_finish(sample_workspace, tmp_path, capsys):
+    (tmp_path / "faults.py").write_text(FAULTS.format(driver=os.getpid()))
     (tmp_path / "mine.yaml").write_text(
         """
-        base: good
+        base: outage
         rows:
+          - {name: crashes, set: {train.clip: 7}}
+          - {name: outage, set: {train.clip: 8}}
           - {name: diverges, set: {train.learning_rate: 1.0e+30}}
-          - {name: crashes, set: {model.hidden: 100000000000000000}}
-          - {name: good}
         """
     )
     flags = ["--seeds", 1, *SMALL_FLAGS, "--workspace", sample_workspace, "--json"]
-    status, output = call("tune", "--grid", tmp_path / "mine.yaml", *flags)
-    runs = {run["name"]: run for run in json.loads(output)["runs"]}
-    assert status == 1
-    assert [name for name, run in runs.items() if run["done"]] == ["good"]
+    with patch("a3net.plugins._loaded", []), patch.dict(METHODS):
+        flags += ["--plugin", tmp_path / "faults.py"]
+        status, output = call("tune", "--grid", tmp_path / "mine.yaml", *flags)
+        with_plugin = code_fingerprint()
+    result, messages = json.loads(output), capsys.readouterr().err
+    runs = {run["name"]: run for run in result["runs"]}
+    assert (status, result["best"]) == (1, "outage")
+    assert [name for name, run in runs.items() if run["done"]] == ["outage"]
     assert "stopped being finite" in runs["diverges"]["error"]
-    assert "RuntimeError" in runs["crashes"]["error"]
-    assert "Failed: crashes, seed 0" in capsys.readouterr().err
+    assert "KeyError: 'a bug'" in runs["crashes"]["error"]
+    assert [
+        line.partition(". Restarting")[0]
+        for line in sorted(messages.splitlines())
+        if "Restarting" in line
+    ] == [
+        "crashes, seed 0 failed (KeyError: 'a bug')",
+        "outage, seed 0 lost a worker, its node or its storage",
+    ]
+    assert "Failed: crashes, seed 0" in messages
+    assert "Warning: from a worker" in messages
+    finished = Run.at(Location(sample_workspace), runs["outage"]["run"])
+    assert finished.read("result")["code"] == with_plugin != code_fingerprint()
+
+
+def test_a_sweep_ends_in_an_answer_and_a_rerun_replaces_its_runs(sample_workspace, capsys):
+    words = ["tune", "--sweep", "train.learning_rate=1e-6,0.03", "--seeds", 2, *SMALL_FLAGS]
+    words += [*sets("train.batch_size=10"), "--workspace", sample_workspace]
+    status, shown = call(*words)
+    assert status == 0
+    assert "Best on validation: train.learning_rate=0.03" in shown
+    assert "Training 4 of 4 runs" in capsys.readouterr().err
+    runs = [Run(Location(folder)) for folder in (sample_workspace / "runs").glob("[0-9a-f]*")]
+    before = {run: (outcome(run), run.read("result")["finished"]) for run in runs}
+
+    result = call_json(*words, "--rerun")
+    for run, (bits, finished) in before.items():
+        assert outcome(run) == bits
+        assert run.read("result")["finished"] > finished
+        assert run.read("config")["settings"]["adversarial"]["epsilon"]  # the preset's
+    assert Location(sample_workspace / "reruns").children() == []
+
+    base, better = result["rows"]
+    assert result["best"] == better["name"] == "train.learning_rate=0.03"
+    for row in base, better:
+        f1 = [r["validation"]["fuzzy"]["f1"] for r in result["runs"] if r["name"] == row["name"]]
+        expected = {"mean": statistics.mean(f1), "stderr": statistics.stdev(f1) / 2**0.5}
+        assert row["validation"]["fuzzy"] == pytest.approx(expected)
+    gain = better["test"]["strict"]["mean"] - base["test"]["strict"]["mean"]
+    assert better["difference"]["strict"]["difference"] == pytest.approx(gain)
+    assert Path(result["table"]).is_file()
+    assert Path(result["figure"]).is_file()
+
+
+def test_a_search_stops_poor_trials_resumes_and_writes_a_preset(sample_workspace):
+    place = ["--workspace", sample_workspace]
+    words = ["tune", "--search", "train.learning_rate=1e-5:5e-2:log", "--preset", "sample", *place]
+    words += ["--search", "adversarial.epsilon.w_p=off,0.01", "--search", "model.hidden=4:8"]
+    words += sets("train.epochs=3", "train.batch_size=20", "adversarial.epsilon.v_hat_p=off")
+    first = call_json(*words, "--trials", 3)
+
+    # As if the command had been killed while its last trial was training.
+    file = sample_workspace / "searches" / first["search"] / "search.json"
+    record = json.loads(file.read_bytes())
+    record["trials"][-1] |= {"state": "started", "scores": []}
+    file.write_text(json.dumps(record))
+    result = call_json(*words, "--trials", 8)
+    trials = result["trials"]
+    assert trials[:2] == first["trials"][:2]
+    assert trials[2]["settings"] == first["trials"][2]["settings"]
+    assert len({trial["run"] for trial in trials}) == len(trials) == 8
+    assert any(trial["stopped"] for trial in trials)
+    for trial in trials:
+        run = Run.at(Location(sample_workspace), trial["run"])
+        assert run.done == (trial["epochs"] == 3) == (not trial["stopped"])
+        assert bool(run.read("stopped")) == trial["stopped"]
+        assert (
+            run.read("config")["settings"]["model"]["hidden"] == trial["settings"]["model.hidden"]
+        )
+
+    assert call_json(*words, "--trials", 8) == result
+    best = call_json("train", "--preset", result["preset"], *place)
+    assert best["run"] == result["best"]["run"]
+    assert best["validation"]["fuzzy"]["f1"] == max(trial["validation_fuzzy"] for trial in trials)

@@ -32,7 +32,8 @@ while sum(run.checkpoint.exists() and not run.done for run in runs()) < int(sys.
 READ_MLFLOW = """
 import json, mlflow
 client = mlflow.MlflowClient()
-runs = client.search_runs([each.experiment_id for each in client.search_experiments()])
+experiments = [each.experiment_id for each in client.search_experiments()]
+runs = client.search_runs(experiments, "tags.seed LIKE '%'")  # no studies
 history = lambda run: client.get_metric_history(run.info.run_id, "curve/loss")
 print(json.dumps([[run.data.tags["run"], run.info.status, len(history(run))] for run in runs]))
 """
@@ -91,7 +92,7 @@ def test_a_study_survives_the_loss_of_workers_and_then_of_the_head(tmp_path):
         kill_under_way(second, runs=1)
         join(spare)
         log = cli("logs", job).stdout
-        assert "The cluster has lost a node." in log
+        assert "Restarting it from its last checkpoint." in log
         lone_run = json_in(log)["run"]
 
         # A grid loses a node in the middle of a trial, and finishes on the other.
@@ -100,7 +101,7 @@ def test_a_study_survives_the_loss_of_workers_and_then_of_the_head(tmp_path):
         job = cli("submit", "--no-follow", "--", *tune).stdout.strip()
         kill_under_way(spare, runs=2)
         log = cli("logs", job).stdout
-        assert "The cluster has lost a node." in log
+        assert "Restarting it from its last checkpoint." in log
         assert "damaged" not in log
         runs = json_in(log)["runs"]
         assert [run["done"] for run in runs] == [True] * 4

@@ -42,10 +42,11 @@ def test_an_edit_of_any_file_that_training_runs_changes_the_fingerprint(sample_d
         with (tmp_path / file).open("a") as source:
             source.write("# an edit\n")
         with patch.object(runs, "__file__", str(tmp_path / "pipeline/experiment/runs.py")):
-            return runs.code_fingerprint.__wrapped__()
+            return runs._own_code.__wrapped__()
 
     before = fingerprint_after_editing("pipeline/report/__init__.py")
-    assert before == runs.code_fingerprint() == task.run.read("result")["code"]
+    assert before == runs._own_code()
+    assert task.run.read("result")["code"] == runs.code_fingerprint()
     for file in deciding:
         after = fingerprint_after_editing(file)
         assert after != before, file

@@ -1,0 +1,3 @@
+version: 1
+loggers:
+  ray.data: {level: CRITICAL, handlers: [], propagate: false}

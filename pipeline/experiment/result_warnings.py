@@ -1,0 +1,22 @@
+"""What a user should know about how finished runs were made."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from pipeline.console import warn
+from pipeline.experiment.runs import Run, code_fingerprint
+
+
+def warn_of_other_code(runs: Iterable[Run]) -> None:
+    results = (run.read("result") for run in runs)
+    if stale := sum(bool(result and result["code"] != code_fingerprint()) for result in results):
+        warn(f"Other code than this trained {stale} of the finished runs. --rerun trains afresh.")
+
+
+def warn_of_slow_kernels(runs: Iterable[Run]) -> None:
+    causes = Counter((run.read("result") or {}).get("kernel_fallback") for run in runs)
+    for cause in filter(None, causes):
+        warn(
+            f"{causes[cause]} of the runs trained on plain PyTorch, which is far slower than the "
+            f"fused kernels: {cause} `a3net-pipeline doctor` names the remedy."
+        )
