@@ -26,7 +26,7 @@ def stress(
     address: options.Address = None,
     as_json: options.Json = False,
 ) -> None:
-    """Score a model under the paper's perturbation, noise, typos and distractors."""
+    """Score a model under the paper's perturbation, noise, PGD, typos and distractors."""
     from jobs.recipes import parse_epsilons
     from pipeline.evaluation.stress import StressTest
     from pipeline.evaluation.stress_examples import EPSILONS, examples_of_file

@@ -4,7 +4,7 @@ import random
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import torch
@@ -24,6 +24,12 @@ from pipeline.evaluation.predictions import given_answers
 from pipeline.evaluation.stress_examples import EPSILONS, Example
 
 _TARGETS = ("w_p", "v_hat_p")  # the paper's; a model that has neither is attacked on its first
+_ATTACKS: dict[str, dict[str, Any]] = {
+    "adversarial": {},
+    "noise": {"kind": "noise"},
+    "pgd": {"kind": "pgd", "steps": 5, "relative": True},
+}
+_PGD_EPSILONS = 2  # It costs a pass a step, so of the default ε only the largest get it.
 
 
 class StressTest:
@@ -47,6 +53,8 @@ class StressTest:
         conditions: list[tuple[str, float | None]] = [("clean", None)]
         if model.config.targets:
             conditions += [(kind, e) for kind in ("adversarial", "noise") for e in sorted(epsilons)]
+            strongest = EPSILONS[-_PGD_EPSILONS:] if epsilons == EPSILONS else sorted(epsilons)
+            conditions += [("pgd", epsilon) for epsilon in strongest]
         conditions += [(kind, None) for kind in KINDS]
         results = []
         quiet = not messages.is_terminal
@@ -66,10 +74,9 @@ class StressTest:
     def _read(self, model: Model, kind: str, epsilon: float | None) -> list[Reading]:
         if epsilon is None:
             return read(model, self._changed.get(kind, self._clean))
-        direction: Literal["gradient", "noise"] = "noise" if kind == "noise" else "gradient"
         own = model.config.targets
         targets = [target for target in _TARGETS if target in own] or own[:1]
-        adversary = Adversary(model, dict.fromkeys(targets, epsilon), kind=direction)
+        adversary = Adversary(model, dict.fromkeys(targets, epsilon), **_ATTACKS[kind])
         return read(model, self._clean, around=partial(_attacked, model, adversary))
 
 
@@ -83,11 +90,7 @@ def _attacked(model: Model, adversary: Adversary, batch: Batch) -> Iterator[None
     # cuDNN's LSTM has no backward pass in evaluation mode.
     with_cudnn, torch.backends.cudnn.enabled = torch.backends.cudnn.enabled, False
     try:
-        with (
-            torch.enable_grad(),
-            adversary.perturbed(lambda: model.loss(batch).sum()),
-            torch.no_grad(),
-        ):
+        with adversary.perturbed(partial(model.loss, batch)):
             yield
     finally:
         torch.backends.cudnn.enabled = with_cudnn

@@ -40,6 +40,7 @@ def test_tasks_measure_what_one_process_does(sample_dataset, tmp_path):
     here = call_json(*command)
     assert task.run.read("stress") == {"format": 1, "split": "test", **here}
     assert len({condition["fuzzy"] for condition in here["conditions"]}) > 1
+    assert [c["epsilon"] for c in here["conditions"] if c["kind"] == "pgd"] == [3e-2, 1e-1]
     changed = [*command, "--epsilon", "0.5", "--seed", "3"]
     assert call_json(*changed, "--address", "auto") == call_json(*changed)
 
