@@ -1,0 +1,139 @@
+"""A pretrained encoder's inputs: its own tokens, each with its place in the user's text."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from a3net.config import TransformerConfig
+from a3net.models.inputs import Corpus, Inputs, fit_longest_answer
+from a3net.models.transformer_library import Description, build_tokenizer, fetch_description
+from a3net.nn.batch import PackedBatch, Side
+from a3net.nn.packing import Packing
+from a3net.text.pairs import Pair
+from a3net.text.segmentation import Text
+
+_QUESTION, _PASSAGE = 0, 1
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+@dataclass(frozen=True)
+class TokenBatch(PackedBatch):
+    """A sequence is a question and a passage, with the encoder's special tokens. A window with too
+    many tokens for the encoder becomes several sequences, each with the question.
+
+    The `symbols` of `passage` and `question` are places in `tokens`.
+    """
+
+    tokens: Tensor  # [N] ids
+    types: Tensor  # [N] token types
+    sequences: Packing  # the tokens of each sequence
+    examples: Packing  # the tokens of each example
+
+
+class _Tokens(NamedTuple):
+    ids: np.ndarray
+    bounds: np.ndarray  # [tokens, 2] characters
+
+
+class TransformerInputs(Inputs):
+    config: TransformerConfig
+
+    def __init__(self, config: TransformerConfig, description: Description) -> None:
+        self.config, self.description = config, description
+        self._tokenizer = build_tokenizer(description.tokenizer)
+        # How the tokenizer joins a pair: runs of special tokens (None) around the two texts.
+        pair = self._tokenizer.encode("1", "1")
+        rows = zip(pair.sequence_ids, pair.ids, pair.type_ids, strict=True)
+        self._template = [
+            (text, np.array([row[1:] for row in run]))
+            for text, run in groupby(rows, lambda r: r[0])
+        ]
+        self._room = description.positions - pair.sequence_ids.count(None)
+
+    def __deepcopy__(self, memo: dict) -> Self:
+        return self  # it never changes, and a tokenizer's copy would lose its settings
+
+    @classmethod
+    def fit(cls, config: TransformerConfig, corpus: Corpus, earlier: Self | None) -> Self:
+        description = earlier.description if earlier else fetch_description(config.pretrained)
+        longest = fit_longest_answer(config, corpus, in_words=False)
+        return cls(config.model_copy(update={"longest_answer": longest}), description)
+
+    def save(self) -> dict[str, Any]:
+        return self.description._asdict()
+
+    @classmethod
+    def load(cls, config: TransformerConfig, saved: dict[str, Any]) -> Self:
+        return cls(config, Description(*(saved[name] for name in Description._fields)))
+
+    def collate(self, pairs: Sequence[Pair], identities: np.ndarray, salt: int) -> TokenBatch:
+        passages = [self._tokenise(pair.passage) for pair in pairs]
+        examples = [
+            self._sequences(self._tokenise(pair.question).ids, passage.ids)
+            for pair, passage in zip(pairs, passages, strict=True)
+        ]
+        sequences = [sequence for example in examples for sequence in example]
+        tokens, types, texts = np.concatenate(sequences).T.copy()
+        rows = Packing.of(np.array([sum(map(len, e)) for e in examples]), identities, salt)
+
+        def side(text: int) -> Side:
+            places = np.flatnonzero(texts == text)
+            own = Packing.of(np.bincount(rows.owner.numpy()[places]))
+            return Side(torch.from_numpy(places), own, None, own, None)
+
+        origins = np.cumsum([0, *(len(pair.passage.string) for pair in pairs[:-1])])
+        bounds = [
+            passage.bounds + origin for passage, origin in zip(passages, origins, strict=True)
+        ]
+        starts, ends = np.concatenate(bounds).T
+        pairs = list(map(_with_tokenised_answers, pairs, passages))
+        both = side(_PASSAGE), side(_QUESTION)
+        return TokenBatch(
+            **vars(PackedBatch.of(pairs, *both, origins, starts, ends, first_only=False)),
+            tokens=torch.from_numpy(tokens),
+            types=torch.from_numpy(types),
+            sequences=Packing.of(np.array(list(map(len, sequences)))),
+            examples=rows,
+        )
+
+    def _tokenise(self, text: Text) -> _Tokens:
+        """The tokens of a text's window. There is at least one, and none covers only whitespace."""
+        first, stop = int(text.starts[0]), int(text.ends[-1])
+        string = _SURROGATE.sub("\ufffd", text.string[first:stop])
+        encoding = self._tokenizer.encode(string, add_special_tokens=False)
+        rows = [
+            (id, end - len(piece.lstrip()), start + len(piece.rstrip()))
+            for id, (start, end) in zip(encoding.ids, encoding.offsets, strict=True)
+            if (piece := string[start:end]).strip()
+        ]
+        table = np.array(rows or [(self.description.unknown_token, 0, len(string))], np.int64)
+        return _Tokens(table[:, 0], table[:, 1:] + first)
+
+    def _sequences(self, question: np.ndarray, passage: np.ndarray) -> list[np.ndarray]:
+        """Each is [tokens, 3]: an id, a token type, and which text it is of, or -1."""
+        question = question[: max(self._room - len(passage), self._room // 4)]
+        count = -(-len(passage) // (self._room - len(question)))
+        sequences = []
+        for part in np.array_split(passage, count):
+            runs = []
+            for text, run in self._template:
+                ids = run[:, 0] if text is None else (question, part)[text]
+                kinds = run[:, 1] if text is None else run[0, 1]
+                runs.append(
+                    np.stack(np.broadcast_arrays(ids, kinds, -1 if text is None else text), 1)
+                )
+            sequences.append(np.concatenate(runs))
+        return sequences
+
+
+def _with_tokenised_answers(pair: Pair, passage: _Tokens) -> Pair:
+    """A tokenizer drops some characters, and an answer of those alone cannot be pointed at."""
+    (starts, ends), answers = passage.bounds.T, pair.answers
+    touches = (starts < answers[:, 1:]) & (ends > answers[:, :1])
+    return replace(pair, answers=answers[touches.any(1)])

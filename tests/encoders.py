@@ -1,0 +1,36 @@
+"""Tiny random encoders, saved as Hugging Face's library saves them."""
+
+import torch
+import transformers
+from tokenizers import ByteLevelBPETokenizer
+
+SIZES = {
+    "hidden_size": 16,
+    "num_hidden_layers": 1,
+    "num_attention_heads": 2,
+    "intermediate_size": 16,
+}
+
+
+def write_bert(folder, characters, **settings):
+    symbols = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "play", "##ing", *"[]", *characters]
+    vocabulary = {symbol: id for id, symbol in enumerate(dict.fromkeys(symbols))}
+    transformers.BertTokenizer(vocab=vocabulary).save_pretrained(folder)
+    torch.manual_seed(0)
+    config = transformers.BertConfig(vocab_size=len(vocabulary), **SIZES | settings)
+    transformers.BertForMaskedLM(config).save_pretrained(folder)
+    return folder
+
+
+def write_roberta(folder, **settings):
+    """Its tokens are bytes, so a Chinese character has three."""
+    bytewise = ByteLevelBPETokenizer()
+    bytewise.train_from_iterator([], special_tokens=["<s>", "<pad>", "</s>", "<unk>", "<mask>"])
+    vocabulary = bytewise.get_vocab()
+    transformers.RobertaTokenizer(vocab=vocabulary, merges=[]).save_pretrained(folder)
+    torch.manual_seed(0)
+    config = transformers.RobertaConfig(
+        vocab_size=len(vocabulary), type_vocab_size=1, **SIZES | settings
+    )
+    transformers.RobertaModel(config).save_pretrained(folder)
+    return folder
