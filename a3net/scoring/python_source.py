@@ -62,6 +62,8 @@ class PythonSource:
 
 
 def _python3_tokens(text: str) -> Iterator[tokenize.TokenInfo]:
+    # Python 2 let tabs and spaces mix in indentation, and 3.12's tokeniser does not.
+    text = re.sub(r"(?m)^[ \t]+", lambda indent: indent[0].expandtabs(), text)
     marked = False
     for token in tokenize.generate_tokens(io.StringIO(_UR.sub(f"{_MARKER} r", text)).readline):
         if token.string != _MARKER:

@@ -55,12 +55,14 @@ def parse_value(text: str, where: str) -> Any:
     except RecursionError:
         raise InputError(f"{where} is nested too deeply.") from None
     except (YAMLError, ValueError, TypeError, KeyError, AssertionError) as error:
-        mark = getattr(error, "problem_mark", None)
-        place = f"{where}, line {mark.line + 1}" if mark and "\n" in text else where
-        problem = str(getattr(error, "problem", None) or error).splitlines()[0]
+        problem = str(getattr(error, "problem", None) or error).partition("\n")[0]
         if "'\\t'" in problem:
             problem += "; indent with spaces, not tabs"
-        raise InputError(f"{place}: not valid YAML ({problem}).") from None
+        if (mark := getattr(error, "problem_mark", None)) and "\n" in text:
+            # With the line before, as the fault is often there, and invisible.
+            near = "\n".join(text.split("\n")[max(0, mark.line - 1) : mark.line + 1])
+            where, problem = f"{where}, line {mark.line + 1}", f"{problem}, near {near[-80:]!r}"
+        raise InputError(f"{where}: not valid YAML ({problem}).") from None
 
 
 def _walk(

@@ -17,6 +17,8 @@ from pipeline.ingest.values import Fraction, Record, make_object
 # steps that would fit in this many bytes even then.
 _STEP_BYTES = 128 << 20
 _STEP_ROWS = 1024
+_LEAST_STEP_ROWS = 32
+_TEXT_RATIO = 20
 # What each value counts for towards the limit on unpacked size, besides its text.
 _VALUE_BYTES = 8
 
@@ -30,7 +32,7 @@ def columnar_records(file: DataFile, log: ReadLog, kind: str) -> Iterator[Record
         try:
             for batch in (_parquet if kind == "Parquet" else _arrow)(file, stream, packed):
                 batch.validate(full=True)
-                step = _step(batch.nbytes)
+                step = _step(batch.nbytes, packed)
                 for start in range(0, len(batch), step):
                     columns = [column.to_pylist() for column in batch.slice(start, step).columns]
                     for cells in zip(*columns, strict=True):
@@ -59,7 +61,7 @@ def _parquet(file: DataFile, stream: BinaryIO, packed: int) -> Iterator[Any]:
         packed, sum(c.total_uncompressed_size + _VALUE_BYTES * c.num_values for c in chunks)
     )
     largest = max((chunk.total_uncompressed_size for chunk in chunks), default=0)
-    return parquet.iter_batches(_step(largest), use_threads=False)
+    return parquet.iter_batches(_step(largest, packed), use_threads=False)
 
 
 def _arrow(file: DataFile, stream: BinaryIO, packed: int) -> Iterator[Any]:
@@ -80,8 +82,10 @@ def _arrow(file: DataFile, stream: BinaryIO, packed: int) -> Iterator[Any]:
         yield batch
 
 
-def _step(size: int) -> int:
-    return max(1, min(_STEP_ROWS, _STEP_BYTES // max(size, 1)))
+def _step(size: int, packed: int) -> int:
+    # Single rows are slow, so only a file that is packed far tighter than text is gets them.
+    least = 1 if size > _TEXT_RATIO * packed else _LEAST_STEP_ROWS
+    return max(least, min(_STEP_ROWS, _STEP_BYTES // max(size, 1)))
 
 
 def _check_rows(file: DataFile, rows: int) -> None:

@@ -1,10 +1,13 @@
 """The rows of the first sheet of an Excel or OpenDocument workbook that holds a table."""
 
+import functools
 import itertools
 import json
+import re
 import subprocess
 import sys
 import zipfile
+import zlib
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
@@ -18,6 +21,8 @@ from pipeline.ingest.values import Record, make_object
 
 _SCRIPT = Path(__file__).with_name("workbook_process.py")
 _SMALLER = "Delete stray cells far from the table, or save the sheet as CSV."
+# In an .xlsx sheet: an error value, or a formula with no saved result. calamine gives "" for both.
+_FAILED_CELL = re.compile(rb' t="e"|</f>(?:</c>|<v ?/>|<v></v>)')
 
 
 def workbook_records(file: DataFile, log: ReadLog, tests: Sequence[HeaderTest]) -> Iterator[Record]:
@@ -52,8 +57,12 @@ def _rows(file: DataFile, log: ReadLog) -> Generator[tuple[str, Place, list[str]
     """Each row that is not blank, after its sheet's name and its place."""
     arguments = map(str, (_SCRIPT, limits.WORKBOOK_MEMORY, limits.SHEET_CELLS))
     with file.seekable() as stream:
-        with suppress(zipfile.BadZipFile), zipfile.ZipFile(stream) as archive:
+        with (
+            suppress(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError),
+            zipfile.ZipFile(stream) as archive,
+        ):
             _check_unpacked(file, sum(entry.file_size for entry in archive.infolist()))
+            _note_failed_cells(archive, log)
         _check_unpacked(file, stream.seek(0, 2))
         stream.seek(0)
         content = stream.read()
@@ -79,6 +88,16 @@ def _rows(file: DataFile, log: ReadLog) -> Generator[tuple[str, Place, list[str]
                 raise _refusal(file, "memory", "")
         finally:
             process.kill()
+
+
+def _note_failed_cells(archive: zipfile.ZipFile, log: ReadLog) -> None:
+    for name in archive.namelist():
+        if name.startswith("xl/worksheets/sheet"):
+            with archive.open(name) as sheet:
+                if any(map(_FAILED_CELL.search, iter(functools.partial(sheet.read, 1 << 22), b""))):
+                    log.place(Path(name).stem).note(
+                        "read an error value, or a formula with no saved result, as an empty cell"
+                    )
 
 
 def _check_unpacked(file: DataFile, size: int) -> None:

@@ -26,6 +26,7 @@ def release_files(lists, prefix):
 
     # It would stop any reader that ran the file.
     head = "#--*-- encoding:utf-8 --*--\n# don't run me\nraise SystemExit\n"
+    head += "if 1 <> 2:\n\tprint `0777`\n        pass\n"  # only Python 2 takes this
     rows = "".join(f"    [{', '.join(literals(row))}],\n" for row in lists["synonyms"])
     names = "".join(
         f"{theirs} = (\n" + "".join(f"    {word},\n" for word in literals(lists[ours])) + ")\n\n"

@@ -68,6 +68,7 @@ BOMB = "a0: &a0 [1]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for 
         ("a: " + "[" * 900, "nested too deeply"),
         ("train:\n\tepochs: 1", "line 2: not valid YAML.*not tabs"),
         ("train: !!python/object:os.system {}", "not valid YAML"),
+        ("extends:\xa0quick\ntrain: {}", r"line 2: not valid YAML.*near 'extends:\\xa0quick"),
         ("train: !!int x", "not valid YAML"),
         ("[a]: 1", "a key must be a name"),
         ("# nothing", "must hold a mapping"),

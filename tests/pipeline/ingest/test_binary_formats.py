@@ -92,6 +92,12 @@ def test_what_a_spreadsheet_made_of_an_answer_and_a_second_table(read):
     assert "read only the first sheet with a table" in log.warnings()[-1]
 
 
+@pytest.mark.parametrize("cell", ["#REF!", "=B2"])
+def test_a_cell_that_has_no_value_is_reported(read, cell):
+    [warning] = read(workbook([HEADER, [1, "问", "文", cell]]))[1].warnings()
+    assert "an error value, or a formula with no saved result" in warning
+
+
 @pytest.mark.parametrize("saving", ["parquet", "arrow stream", "arrow file", "workbook"])
 def test_a_cut_file_is_refused(read, saving):
     with pytest.raises(InputError, match="truncated"):
