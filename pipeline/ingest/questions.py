@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -37,8 +38,7 @@ def read_questions(
     log.file = str(file)
     ids, columns = Ids(), Columns(file.options.columns)
     records = _noting_names(file_records(file, log, columns, need_passages), log)
-    layouts = LAYOUTS if need_passages else (*LAYOUTS, QUESTIONS_ALONE)
-    for place, draft in _drafts(columns.apply(records), layouts, columns, log):
+    for place, draft in _drafts(columns.apply(records), need_passages, columns, log):
         if question := ids.settle(draft, place):
             log.questions += 1
             log.passages += len(question.passages)
@@ -54,35 +54,39 @@ def _noting_names(records: Iterator[Record], log: ReadLog) -> Iterator[Record]:
 
 
 def _drafts(
-    records: Iterator[Record], layouts: tuple[Layout, ...], columns: Columns, log: ReadLog
+    records: Iterator[Record], need_passages: bool, columns: Columns, log: ReadLog
 ) -> Iterator[tuple[Place, Question]]:
     """Questions whose ids are still to be settled."""
-    first = []
+    first: list[Record] = []
+    found = None
     for record in itertools.islice(records, _FIRST_RECORDS):
         first.append(record)
-        if not (layout := _layout_of(record, layouts)):
-            continue
-        if "answer_start" in columns.paths and not is_labelled(fields_of(record.value)):
-            raise record.place.error("--columns answer_start needs answer or answer_end too.")
-        log.layout = layout.name
-        log.columns = {
-            field: columns.paths.get(field, name) for field, name in _columns_used(record.value)
-        }
-        used = {name.split(".")[0] for name in log.columns.values()} | {*log.columns.values(), ""}
-        log.unused_columns = [name for name in log.unused_columns if name not in used][:100]
-        drafts = _read(itertools.chain(first, records), layout)
-        return gather(drafts) if layout.gathered else drafts
-    if first:
+        if found := _match([record], LAYOUTS):
+            break
+    if not first:
+        return iter(())
+    if not (found := found or _match(first, () if need_passages else (QUESTIONS_ALONE,))):
         raise _unknown_layout(first[0])
-    return iter(())
+    layout, record = found
+    if "answer_start" in columns.paths and not is_labelled(fields_of(record.value)):
+        raise record.place.error("--columns answer_start needs answer or answer_end too.")
+    log.layout = layout.name
+    log.columns = {
+        field: columns.paths.get(field, name) for field, name in _columns_used(record.value)
+    }
+    used = {name.split(".")[0] for name in log.columns.values()} | {*log.columns.values(), ""}
+    log.unused_columns = [name for name in log.unused_columns if name not in used][:100]
+    drafts = _read(itertools.chain(first, records), layout)
+    return gather(drafts) if layout.gathered else drafts
 
 
-def _layout_of(record: Record, layouts: tuple[Layout, ...]) -> Layout | None:
-    try:
-        fields = fields_of(record.value)
-    except BadRecord:
-        return None
-    return next((layout for layout in layouts if layout.matches(fields)), None)
+def _match(records: list[Record], layouts: tuple[Layout, ...]) -> tuple[Layout, Record] | None:
+    """The first record that is in one of the layouts, after that layout."""
+    for record, layout in itertools.product(records, layouts):
+        with suppress(BadRecord):
+            if layout.matches(fields_of(record.value)):
+                return layout, record
+    return None
 
 
 def _columns_used(value: Any, prefix: str = "") -> Iterator[tuple[str, str]]:

@@ -54,7 +54,7 @@ def no_header(file: str, rows: list[list[str]], is_text: bool = False) -> InputE
     top = max(range(min(len(rows), 5)), key=lambda n: min(3, sum(map(bool, rows[n]))))
     record = dict(zip(rows[top], [*rows, []][top + 1] + [""] * len(rows[top]), strict=False))
     message = f"{file} {'is not JSON, and ' * is_text}has no header that names a question column "
-    message += "and a passage column."
+    message += "and a passage column. If it has no header at all, add one."
     if is_text:
         message += f" It starts with {quoted(rows[0][0])}; if that is garbled, use --encoding."
     return InputError(f"{message} {describe(record)}")

@@ -28,5 +28,7 @@ LAYOUTS = (
     Layout("flat SQuAD", squad.is_flat, squad.read_flat),
     Layout("table", table.matches, table.read, gathered=True),
 )
-# Where passages are not needed, this comes last.
-QUESTIONS_ALONE = Layout("questions", table.is_question_alone, table.read_question_alone)
+# Where passages are not needed, for a file in none of those.
+QUESTIONS_ALONE = Layout(
+    "questions", table.is_question_alone, table.read_question_alone, gathered=True
+)

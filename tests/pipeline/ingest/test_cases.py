@@ -9,6 +9,7 @@ import pytest
 
 from a3net.errors import InputError
 from a3net.scoring.matching import NO_ANSWER
+from pipeline.ingest import read_questions
 
 THREE = [
     ("青溪图书馆哪一年开馆？", "青溪图书馆于1998年开馆，藏书四十万册。", ("1998年",)),
@@ -256,3 +257,9 @@ def test_the_log_says_which_columns_were_used(read):
         "answer": "qas.*.answers",
         "id": "qas.*.id",
     }
+
+
+def test_a_first_record_without_a_passage_does_not_hide_the_others(tmp_path):
+    (tmp_path / "gold").write_text(lines([{"q": "甲"}, {"q": "乙", "passage": "文"}]))
+    [question] = read_questions(tmp_path / "gold", need_passages=False)
+    assert question.passages[0].text == "文"
