@@ -58,6 +58,8 @@ def _guess(leaves: dict[str, Any]) -> dict[str, str]:
     question, _ = take("question", lambda p: (named(p, "question"), texts[p].endswith(("?", "？"))))
     passage, text = take("passage", lambda p: (named(p, "passage"), len(texts[p])))
     texts = {path: leaf for path, leaf in texts.items() if leaf and leaf in text and leaf != text}
+    if {"a", "b"} <= set(map(str.lower, leaves)):  # choices: which is right differs by record
+        texts = {}
     answer, _ = take("answer", lambda p: (named(p, "answer"), len(texts[p])))
     paths = {"question": question, "passage": passage, "answer": answer}
     # The other items of a list of questions or of passages are wanted too.

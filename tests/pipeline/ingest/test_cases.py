@@ -129,8 +129,9 @@ def test_an_answer_cell(pairs, cell, passage, answers):
     ids=["label", "answer", "json"],
 )
 def test_multiple_choice_is_refused_until_the_answer_is_named(read, content):
-    with pytest.raises(InputError, match=r"choice.*--columns"):
+    with pytest.raises(InputError, match=r"choice.*--columns") as refusal:
         read(content)
+    assert not re.search(r"answer=[Aa]\b", str(refusal.value))
     assert read(content, columns="answer=A")[0][0].passages[0].answers in [("杭州",), ("甲",)]
     assert read(content, columns="answer=")[0][0].passages[0].kind == "unlabelled"
 
