@@ -214,7 +214,7 @@ class _Generators:
     def __init__(self, model: nn.Module) -> None:
         self._device = next(itertools.chain(model.parameters(), [torch.empty(0)])).device
         self._cpu, self._own = torch.get_rng_state(), None
-        if self._device.type != "cpu":
+        if self._device.type not in ("cpu", "meta"):
             self._own = torch.get_device_module(self._device).get_rng_state(self._device)
 
     def restore(self) -> None:
