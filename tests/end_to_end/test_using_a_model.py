@@ -1,13 +1,21 @@
 """Train, export, predict, answer, stress, fine-tune and serve."""
 
+import hashlib
+import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from a3net import Reader
 from a3net.model_io import load_model
+from pipeline.data import open_sets
+from pipeline.data.open_sets import OPEN_FILES
 from pipeline.data.synthetic.sample import write_sample
+from pipeline.experiment.runs import all_runs
+from pipeline.storage import Location
 from tests.commands import call, call_json, sets
+from tests.mirror import serving
 
 FLAGS = ["--preset", "plus", *sets("model.hidden=12", "model.embedding=12", "train.epochs=3")]
 QUESTION, PASSAGES = "谁写了这本书？", ["今天下雨。", "[red]这本书  是王小明写的\x1b[0m，𠮷。"]
@@ -58,6 +66,54 @@ def test_answer_is_the_readers_and_prints_text_as_text(trained):
     assert "[red]" in shown.replace("【", "").replace("】", "")
     assert "\x1b" not in shown
     assert f"【{expected[0].text}】" in shown
+
+
+def test_answers_from_documents_name_their_file_and_line(trained, tmp_path, capsys):
+    folder, _ = trained
+    (tmp_path / "a.txt").write_text("今天下雨。\n" * 400, "utf-8")
+    (tmp_path / "b\x1b.md").write_text("\n\n这本书是王小明写的。", "utf-8")
+    (tmp_path / "c.pdf").write_bytes(b"damaged")
+    files = sorted(tmp_path.iterdir())
+    words = ["answer", folder / "model", "--question", QUESTION, "--top-k", 99, "--document"]
+    answers = call_json(*words, tmp_path)["answers"]
+    assert "c.pdf cannot be read" in capsys.readouterr().err
+    assert call_json(*words, *files)["answers"] == answers
+    places = {(a["document"], a["page"], a["line"]) for a in answers}
+    assert places == {(str(files[0]), None, 1), (str(files[1]), None, 3)}
+    assert all(a["text"] in a["context"] for a in answers)
+    assert "b .md, line 3" in call(*words, tmp_path)[1]
+
+
+def test_build_reader_downloads_trains_fine_tunes_and_writes_a_card(trained, tmp_path, monkeypatch):
+    def squad(name, count):
+        def paragraph(n):
+            answer = f"{'很' * 14}遠的{n}號山"
+            asked = {
+                "id": f"{name}{n}",
+                "question": f"{name}{n}在哪裡",
+                "answers": [{"text": answer}],
+            }
+            return {"context": f"今天下雨。{name}{n}在{answer}。明天放晴。", "qas": [asked]}
+
+        return json.dumps({"data": [{"paragraphs": list(map(paragraph, range(count)))}]}).encode()
+
+    contents = {f.name: squad(name, 60) for f, name in zip(OPEN_FILES, "鼎鐘爐缸壺盤", strict=True)}
+    files = [replace(f, sha256=hashlib.sha256(contents[f.name]).hexdigest()) for f in OPEN_FILES]
+    monkeypatch.setattr(open_sets, "OPEN_FILES", files)
+    small = sets("model.hidden=8", "model.embedding=8", "train.epochs=4", "train.batch_size=16")
+    words = ["build-reader", *small, *sets("model.character_vectors=''"), "--workspace", tmp_path]
+    with serving(monkeypatch) as mirror:
+        mirror.files |= contents
+        general = call_json(*words, "--export", tmp_path / "general")
+    assert general["cmrc_dev"]["exact"] == general["test"]["strict"]["f1"] > 80
+
+    tuned = call_json(*words, trained[0] / "data", "--export", tmp_path / "tuned")
+    assert {run.id for run in all_runs(Location(tmp_path))} == {general["run"], tuned["run"]}
+    assert tuned["test"]["strict"]["f1"] > 15
+    assert tuned["cmrc_dev"]["exact"] > 80  # long answers, in the other script, are not forgotten
+    card = (tmp_path / "tuned/README.md").read_text("utf-8")
+    assert "CC BY-SA 3.0" in card
+    assert f"| data, test | Strict F1 | {tuned['test']['strict']['f1']:.1f} |" in card
 
 
 def test_the_attack_hurts_more_than_noise(trained):
