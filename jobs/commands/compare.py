@@ -51,7 +51,7 @@ def compare(
         source, synthetic = f"the {split} split of {dataset.name}", dataset.synthetic
     result = stage.compare(*sides, labelled, split or "test", examples) | {"gold": source}
     print_json(result) if as_json else _show(result)
-    for note in caveats(synthetic, result["comparable"]):
+    for note in caveats(synthetic, labelled.lexicon.official):
         (warn if as_json else show)(note)
 
 

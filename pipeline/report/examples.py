@@ -17,7 +17,7 @@ Line = dict[str, Any]
 
 def find_examples(results: Results) -> Examples | None:
     rows = results.main_rows("adversarial", "base")
-    paired = results.paired(*rows.values()) if len(rows) == 2 else {}
+    paired = results.paired(rows["adversarial"], rows["base"]) if len(rows) == 2 else {}
     if not paired:
         return None
     seeds, gold = list(paired), results.gold[results.split_name]

@@ -98,10 +98,10 @@ def _heat_map(
         scores[y, x] = results.mean(row, metric).value
         if row.name == best:
             _ring(axes, x, y, size=30)
-    image = axes.imshow(scores, cmap="Blues", aspect="auto", origin="lower")
+    axes.imshow(scores, cmap="Blues", aspect="auto", origin="lower")
     write = functools.partial(axes.text, ha="center", va="center", fontsize=8)
     for (y, x), score in np.ndenumerate(scores):
-        dark = image.norm(score) > 0.6
+        dark = score > 0.4 * np.nanmin(scores) + 0.6 * np.nanmax(scores)
         write(x, y, "–" if np.isnan(score) else f"{score:.1f}", color="white" if dark else "black")
     axes.grid(False)
     axes.set_yticks(range(len(down)), list(down.values()))

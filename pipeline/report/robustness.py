@@ -113,7 +113,7 @@ def _differences(
 ) -> list[Table]:
     """For `main` only A3Net is compared, as every further row costs the others power."""
     compared = [each for each in rows if grid.name != "main" or each.row.name == "adversarial"]
-    references = {
+    references: dict[tuple[str, str], Sequence[StudyRow | None]] = {
         ("differences", "the base"): [base_of(grid)] * len(compared),
         ("control", "the ε = 0 control"): [control_of(results, grid, e.row) for e in compared],
     }

@@ -94,12 +94,13 @@ def _paint_panel(
         plotting.plot_level(axes, results.mean(control, metric), "ε = 0 control", "black", ":")
     for series, line in enumerate(lines):
         means = {epsilon: results.mean(row, metric) for epsilon, row in line.rows.items()}
-        style = plotting.look(series) | {"transform": plotting.dodge(axes, series, len(lines))}
+        style = plotting.look(series)
+        style["transform"] = plotting.dodge(axes, series, len(lines))
         # Dashes that start at different points show through each other where lines coincide.
         dashes = (3 * series, (3, 3 * len(lines) - 3)) if 1 < len(lines) < 4 else "-"
         plotting.plot_means(
             axes, list(means), list(means.values()), label=line.target, linestyle=dashes, **style
         )
-        ring = style | {"marker": "o", "markersize": 12, "fillstyle": "none"}
-        axes.plot(line.best, means[line.best].value or 0.0, **ring)
+        style.update(marker="o", markersize=12, fillstyle="none")
+        axes.plot(line.best, means[line.best].value or 0.0, **style)
     plotting.epsilon_axis(axes, [epsilon for line in lines for epsilon in line.rows])

@@ -34,7 +34,8 @@ class ServedReader(PythonModel):
     ) -> pd.DataFrame:
         """A row for each row. It has `answers` if top_k is over 1, and `error` if any row fails."""
         params = params or {}
-        options = {"top_k": int(params.get("top_k", 1)), "abstain": bool(params.get("abstain"))}
+        options: dict[str, Any] = {"top_k": int(params.get("top_k", 1))}
+        options["abstain"] = bool(params.get("abstain"))
         try:
             self.reader.answer_many([], **options)
         except InputError as error:  # a fault of the whole request
