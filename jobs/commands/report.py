@@ -76,7 +76,7 @@ def print_summary(summary: "StudySummary") -> None:
         print_table(section.tables[0])
         for table in section.tables:
             if table.name.endswith("_differences"):
-                print_table(table)
+                print_differences(table)
     for line in (*summary.cautions, summary.outcome.sentence):
         show(printable(line))
     for kind, paths in zip(("Table", "Figure"), summary.files(), strict=True):
@@ -91,4 +91,15 @@ def print_table(table: "Table") -> None:
 
     show(f"\n{printable(table.heading)}")
     show_table(table.header, table.rows, table.labels)
+    show(printable(" ".join(table.notes)) + "\n")
+
+
+def print_differences(table: "Table") -> None:
+    """One measure above the other, as both do not fit across a terminal. Costs go with the last."""
+    from pipeline.console import printable
+
+    show(printable(table.heading))
+    for columns in slice(1, 3), slice(3, None):
+        rows = [[row[0], *row[columns]] for row in table.rows]
+        show_table([table.header[0], *table.header[columns]], rows)
     show(printable(" ".join(table.notes)) + "\n")

@@ -97,7 +97,7 @@ def _add_costs(results: Results, table: Table, rows: Sequence[StudyRow], base: S
         run, steps = (results.mean(row, metric).value or 0.0 for metric in ("seconds", "steps"))
         return run / (steps or 1), run
 
-    table.header += ["Time a step", "Time a run"]
+    table.header += ["Step time", "Run time"]
     for row, cells, datum in zip(rows, table.rows, table.data, strict=True):
         for key, own, plain in zip(("step", "run"), seconds(row), seconds(base), strict=True):
             cost = datum[f"{key}_cost"] = own / plain if own and plain else None

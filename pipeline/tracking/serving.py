@@ -43,7 +43,7 @@ def log_model(
     workspace: Location, uri: str | None, folder: Location, register: str | None
 ) -> dict[str, Any]:
     """A run's own model is linked to that run's record."""
-    requirements = [*_REQUIREMENTS, *getattr(open_model(folder).config, "REQUIRES", ())]
+    requirements = [*_REQUIREMENTS, *open_model(folder).config.REQUIRES]
     store = synced_store(workspace, uri, create=True)
     if store.is_temporary:
         raise InputError(

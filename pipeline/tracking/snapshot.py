@@ -167,9 +167,9 @@ class Snapshot:
 
     def final_metrics(self) -> dict[str, float]:
         result = self.result or {}
-        final = {key.replace(".", "/"): value for key, value in flatten(result).items()}
+        final = {f"{s}_{k}": result[s][k]["f1"] for s in _SPLITS if result.get(s) for k in _KINDS}
+        final |= {key.replace(".", "/"): value for key, value in flatten(result).items()}
         for kind in _KINDS:
-            final |= {f"{s}_{kind}": result[s][kind]["f1"] for s in _SPLITS if result.get(s)}
             for condition in self.stress["conditions"] if self.stress else ():
                 final[stress_key(condition["kind"], condition["epsilon"], kind)] = condition[kind]
         return {

@@ -17,7 +17,7 @@ _SCORES = [f"{split}_{kind}" for split in ("validation", "test") for kind in ("s
 
 def runs_page(store: Store) -> str:
     """The path of the table of runs. MLflow shows no score there unless a saved view names it."""
-    columns = ["attributes.`Dataset`", "attributes.`Models`", *(f"metrics.`{s}`" for s in _SCORES)]
+    columns = ["attributes.`Dataset`", *(f"metrics.`{score}`" for score in _SCORES)]
     view = json.dumps({"selectedColumns": columns})
     store.client.set_experiment_tag(store.experiment, f"mlflow.sharedViewState.{_VIEW}", view)
     query = f"workflowType=machine_learning&viewStateShareKey={_VIEW}"
