@@ -48,7 +48,7 @@ def study(tmp_path_factory, sample_dataset):
         "control": {"skill": -5, "validation_skill": 0.1},
         "lucky": {"skill": 5, "validation_skill": 0.1},
         "good": {"skill": 0.7, "validation_skill": 5},
-        "close": {"skill": 0.6, "validation_skill": 0.9},
+        "close": {"skill": 0.6, "validation_skill": 1.05},
     }
     runs = {r.name: fabricated.train(workspace, data, r, **skills[r.name]) for r in grids[0].rows}
     for run in runs["good"]:
