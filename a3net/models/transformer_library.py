@@ -53,7 +53,7 @@ def fetch_weights(name: str, encoder: nn.Module) -> None:
     encoder.load_state_dict({key: weights[key] for key in wanted})
 
 
-def build_encoder(settings: dict[str, Any]) -> nn.Module:
+def build_encoder(settings: dict[str, Any]) -> Any:
     """With random weights, and without the hub."""
     library = _library()
     config = library.AutoConfig.for_model(**_plain(settings))

@@ -14,7 +14,8 @@ Gradients = dict[Tensor, Tensor]  # by weight
 @contextmanager
 def gradients_apart(weights: Iterable[Tensor]) -> Iterator[Gradients]:
     """What the block adds to `.grad` goes to the dictionary instead, once the block has ended."""
-    before, added = {weight: weight.grad for weight in weights}, {}
+    before = {weight: weight.grad for weight in weights}
+    added: Gradients = {}
     for weight in before:
         weight.grad = None
     try:
