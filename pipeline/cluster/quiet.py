@@ -9,7 +9,7 @@ def log_level() -> str:
     return "INFO" if os.environ.get("A3NET_RAY_LOGS") == "1" else "CRITICAL"
 
 
-def logging_environment() -> dict[str, str]:
+def quiet_settings() -> dict[str, str]:
     """Ray reads most of these when it is imported."""
     always = {"RAY_DATA_DISABLE_PROGRESS_BARS": "1", "RAY_AIR_NEW_OUTPUT": "0"}
     quiet = {
@@ -19,6 +19,5 @@ def logging_environment() -> dict[str, str]:
         "RAY_DATA_LOGGING_CONFIG": str(Path(__file__).with_name("ray_data_logging.yaml")),
         "RAY_TRAIN_ENABLE_PRINT_PATCH": "0",  # Or a worker's lines arrive twice.
         "RAY_DISABLE_DOCKER_CPU_WARNING": "1",
-        "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
     }
     return always if log_level() == "INFO" else always | quiet

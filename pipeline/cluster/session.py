@@ -4,19 +4,17 @@ import os
 import socket
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, redirect_stdout
+from contextlib import AbstractContextManager, ExitStack, contextmanager, redirect_stdout
 from pathlib import Path
 from unittest.mock import patch
 
 from a3net.errors import InputError
 from pipeline.cluster.import_path import drivers_import_path
 from pipeline.cluster.private import environment, private_ray
-from pipeline.cluster.quiet import log_level, logging_environment
+from pipeline.cluster.quiet import log_level, quiet_settings
 from pipeline.storage import Location
 
 PACKAGES = ("a3net", "pipeline", "jobs")
-# Under `uv run`, Ray would upload the current folder and build an environment for it.
-_ENVIRONMENT = {"RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"}
 
 
 @contextmanager
@@ -26,7 +24,8 @@ def ray_session(workspace: Location | None, address: str | None = None) -> Itera
     Ray prints on standard output, so within the block that goes to standard error.
     """
     with ExitStack() as stack:
-        stack.enter_context(environment(_ENVIRONMENT | logging_environment()))
+        # Under `uv run`, Ray would upload the current folder and build an environment for it.
+        stack.enter_context(environment(quiet_settings() | {"RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"}))
         stack.enter_context(redirect_stdout(sys.stderr))
         import ray
 
@@ -54,8 +53,7 @@ def _is_ray_job() -> bool:
     return "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
 
 
-@contextmanager
-def _cluster(address: str) -> Iterator[None]:
+def _cluster(address: str) -> AbstractContextManager:
     import ray
     from ray.exceptions import AuthenticationError
 
@@ -67,7 +65,7 @@ def _cluster(address: str) -> Iterator[None]:
         "env_vars": s3_settings(),
     }
     try:
-        ray.init(
+        return ray.init(
             address, logging_level=log_level(), runtime_env=None if _is_ray_job() else runtime_env
         )
     except AuthenticationError as error:
@@ -77,10 +75,6 @@ def _cluster(address: str) -> Iterator[None]:
         ) from error
     except ConnectionError as error:
         raise _no_cluster(address) from error
-    try:
-        yield
-    finally:
-        ray.shutdown()
 
 
 def s3_settings() -> dict[str, str]:

@@ -9,8 +9,8 @@ from ray.tune.experiment import Trial
 from rich import progress
 
 from pipeline.console import messages, printable, say
+from pipeline.experiment.curves import SCORE
 from pipeline.experiment.task import Task
-from pipeline.launch.worker import SCORE
 from pipeline.tracking import Tracker
 
 _SCORES = "loss {loss:.3f}, validation Strict {validation_strict:.1f}, Fuzzy {validation_fuzzy:.1f}"

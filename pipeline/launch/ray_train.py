@@ -2,7 +2,6 @@
 
 import os
 import threading
-from collections.abc import Callable
 from typing import Any
 
 import ray.train
@@ -20,16 +19,6 @@ from pipeline.experiment.task import Task
 from pipeline.launch.worker import reporting_errors, train
 
 
-class _ToTune(ray.train.UserCallback):
-    """Like Ray's TuneReportCallback, whose one-place queue can block a trial as it ends."""
-
-    def __init__(self, put: Callable[[dict[str, Any]], None]) -> None:
-        self._put = put
-
-    def after_report(self, run_context: Any, metrics: list[dict], checkpoint: Any) -> None:
-        self._put(metrics[0])
-
-
 class _Trainer(TorchTrainer):
     def _create_default_callbacks(self) -> list[Any]:
         """A private Ray has no dashboard, without which this callback's actor only crashes."""
@@ -40,6 +29,11 @@ class _Trainer(TorchTrainer):
 def train_on_workers(task: Task, workers: int, placement: Placement) -> None:
     """If a worker fails, so does the trial, and Tune decides whether to restart it."""
     reports = Queue(actor_options={"num_cpus": 0})
+
+    class ToTune(ray.train.UserCallback):
+        # Ray's own TuneReportCallback can deadlock a trial that ends with a report still queued.
+        def after_report(self, run_context: Any, metrics: list[dict], checkpoint: Any) -> None:
+            reports.put(metrics[0])
 
     def work() -> None:
         # All ranks must call `ray.train.report` together, so one rank's own news goes round it.
@@ -64,7 +58,7 @@ def train_on_workers(task: Task, workers: int, placement: Placement) -> None:
         run_config=ray.train.RunConfig(
             name=task.id,
             storage_path=os.getcwd(),  # the trial's temporary folder; no checkpoint goes there
-            callbacks=[_ToTune(reports.put)],
+            callbacks=[ToTune()],
             logging_config=LoggingConfig(log_level()),
         ),
     )

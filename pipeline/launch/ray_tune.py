@@ -82,22 +82,21 @@ class _Restarts(tune.Callback):
 
     def __init__(self, template: Task) -> None:
         self._template = template
-        self._steps: dict[Trial, int] = {}
         self._errors: dict[Trial, Failure] = {}  # reported since the trial last started
         self._failed_at: set[tuple[Trial, int]] = set()
         self.failures: dict[str, Failure] = {}
 
     def on_trial_result(self, *, trial: Trial, result: dict, **_: Any) -> None:
-        step = self._steps[trial] = result.get("step", self._steps.get(trial, 0))
         if "error" in result and (result["is_users"] or trial not in self._errors):
             self._errors[trial] = Failure(result["error"], result["is_users"])
-            if result["is_users"] or (trial, step) in self._failed_at:
+            place = trial, trial.last_result.get("step", 0)
+            if result["is_users"] or place in self._failed_at:
                 trial.max_failures = 0
+            self._failed_at.add(place)
 
     def on_trial_recover(self, *, trial: Trial, **_: Any) -> None:
         event = "lost a worker, its node or its storage"
         if error := self._errors.pop(trial, None):
-            self._failed_at.add((trial, self._steps[trial]))
             event = f"failed ({error.message.splitlines()[-1]})"
         elif self._seen_by_ray(trial).is_users:  # such as a worker killed for its memory
             trial.max_failures = 0

@@ -13,13 +13,13 @@ from ray.exceptions import RayError
 from a3net.errors import InputError
 from pipeline.cluster.resources import Placement
 from pipeline.experiment import reruns
+from pipeline.experiment.curves import latest_metrics, read_curve
 from pipeline.experiment.task import Task
 from pipeline.launch.driver import Launch
 from pipeline.mishaps import explain
 from pipeline.storage import StorageUnavailable
 
 Report = Callable[[dict[str, Any]], None]
-SCORE = "best_validation_fuzzy"
 _SECONDS_BETWEEN_REPORTS = 2.0
 _ENVIRONMENT = {
     "TUNE_FUNCTION_THREAD_TIMEOUT_S": "60",  # for a stopped trial to make way for the next
@@ -41,9 +41,9 @@ def run_trial(config: dict, template: Task, launch: Launch, placement: Placement
                 from pipeline.launch.ray_train import train_on_workers
 
                 train_on_workers(task, launch.workers, placement)
-        curves = task.run.read("curves") or {"points": []}
+        curve = read_curve(task.run)
         reruns.replace_old_result(task)
-    return {"finished": True, **scores(curves["points"])}
+    return {"finished": True, **latest_metrics(curve)}
 
 
 def train(task: Task, placement: Placement, report_epoch: Report, report: Report) -> None:
@@ -55,7 +55,7 @@ def train(task: Task, placement: Placement, report_epoch: Report, report: Report
 
     def metrics() -> dict[str, Any]:
         step, total = trainer.progress.step, trainer.train_step.total_steps
-        return {"step": step, "total_steps": total, **scores(trainer.progress.curve)}
+        return {"step": step, "total_steps": total, **latest_metrics(trainer.progress.curve)}
 
     def on_progress(*_: object) -> None:
         nonlocal reported_at
@@ -72,14 +72,6 @@ def train(task: Task, placement: Placement, report_epoch: Report, report: Report
     except Exception:
         report(metrics())  # an error that comes back at the same step is final
         raise
-
-
-def scores(curve: list[dict[str, Any]]) -> dict[str, Any]:
-    """Where a run stands. Tune never sees a test score, so nothing can be chosen by one."""
-    if not curve:
-        return {"epoch": 0}
-    keys = "epoch", "loss", "validation_strict", "validation_fuzzy"
-    return {key: curve[-1][key] for key in keys} | {SCORE: max(p[keys[-1]] for p in curve)}
 
 
 @contextmanager

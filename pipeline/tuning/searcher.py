@@ -4,7 +4,6 @@ Tune would resume both from pickles in its own storage. Here they are rebuilt fr
 record, so a search outlives its cluster as a grid does.
 """
 
-import itertools
 import uuid
 from contextlib import suppress
 from dataclasses import replace
@@ -19,10 +18,10 @@ from ray.tune.search.optuna import OptunaSearch
 
 from a3net.errors import InputError
 from pipeline.experiment import reruns, spaces
+from pipeline.experiment.curves import SCORE, best_scores, read_curve
 from pipeline.experiment.searches import Search, SearchTrial
 from pipeline.experiment.settings import Recipe, Settings
 from pipeline.experiment.task import Task
-from pipeline.launch.worker import SCORE
 
 _KEPT_AT_EACH_RUNG = 3  # one in this many
 _MOST_PROPOSALS = 200  # for one trial, before the space counts as exhausted
@@ -89,11 +88,10 @@ class RecordedSearch(Searcher):
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
         trial, task, proposal = self._running.pop(trial_id)
         run = reruns.redirected(task, self._rerun).run
-        points = (run.read("curves") or {"points": []})["points"]
-        trial.scores = list(itertools.accumulate((p["validation_fuzzy"] for p in points), max))
+        trial.scores = best_scores(read_curve(run))
         trial.state = "failed" if error else "finished" if run.done else "stopped"
         if trial.state == "stopped":
-            run.write("stopped", {"epochs": len(points)})
+            run.write("stopped", {"epochs": len(trial.scores)})
         self._record.save(task.workspace)
         if proposal:  # without a result, Optuna ranks it last
             self._optuna.on_trial_complete(proposal, None if error else {SCORE: trial.scores[-1]})

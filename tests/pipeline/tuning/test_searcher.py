@@ -6,8 +6,8 @@ from ray.tune.schedulers import TrialScheduler
 from ray.tune.search import Searcher
 
 from jobs.recipes import load_search
+from pipeline.experiment.curves import SCORE
 from pipeline.experiment.searches import Search, SearchTrial
-from pipeline.launch.worker import SCORE
 from pipeline.tuning.searcher import RecordedSearch
 from tests.tasks import small_task
 
