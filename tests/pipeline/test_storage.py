@@ -167,11 +167,11 @@ class FaultyS3:
     """Moto behind a front that answers with `faults`, one a request, until they run out."""
 
     def __init__(self):
-        self.faults, self._moto = [], DomainDispatcherApplication(create_backend_app)
+        self.faults, self.moto = [], DomainDispatcherApplication(create_backend_app)
 
     def __call__(self, environ, start_response):
         if not self.faults:
-            return self._moto(environ, start_response)
+            return self.moto(environ, start_response)
         status, code = self.faults.pop()
         start_response(f"{status} Fault", [("Content-Type", "application/xml")])
         return [f"<Error><Code>{code}</Code></Error>".encode() if code else b""]

@@ -11,8 +11,9 @@ from pipeline.experiment.model_folders import (
     find_model,
     open_model,
 )
-from pipeline.experiment.runs import Run
+from pipeline.experiment.runs import Run, all_runs
 from pipeline.storage import Location
+from tests.released import unpack
 from tests.tiny import tiny_model
 
 MODEL = ["model.json", "model.safetensors"]
@@ -38,6 +39,13 @@ def test_an_export_replaces_an_earlier_one_and_its_card(runs, tmp_path):
     export_model(runs[1].model, tmp_path / "out")
     assert sorted(os.listdir(tmp_path / "out")) == MODEL
     assert contents(tmp_path / "out") == contents(runs[1].model)
+
+
+def test_a_model_of_the_first_release_is_ours_to_replace(runs, tmp_path):
+    old = next(run for run in all_runs(unpack("format-1", tmp_path / "old")) if run.done)
+    old.model.local.rename(tmp_path / "out")
+    export_model(runs[0].model, tmp_path / "out")
+    assert contents(tmp_path / "out") == contents(runs[0].model)
 
 
 @pytest.mark.parametrize("over_an_export", [False, True])
