@@ -15,7 +15,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-PARTS = "help", "step", "epoch", "workers", "predict", "scaling"
+PARTS = "help", "step", "epoch", "methods", "workers", "grid", "predict", "documents", "scaling"
 
 
 def measure(data: Path, model: Path | None, scales: list[str], only: list[str]) -> dict[str, Any]:
@@ -39,10 +39,16 @@ def measure(data: Path, model: Path | None, scales: list[str], only: list[str]) 
             run("step_ms_by_operator", "operators", mini)
         if "epoch" in only:
             run("epoch", "epoch", workspace)
+        if "methods" in only:
+            run("methods", "methods", mini, "--json")
+        if "grid" in only:
+            run("grid", "grid", mini)
         if "workers" in only:
             run("workers", "workers", workspace)
         if "predict" in only and model:
             run("predict", "predict", model, mini / "me_test.ann.json")
+        if "documents" in only and model:
+            run("documents", "documents", model, mini / "me_test.ann.json")
         if "scaling" in only:
             run("preprocess", "preprocess", mini, "--keep", scratch, "--scales", *scales)
             for size in results["preprocess"]["sizes"]:
@@ -64,7 +70,7 @@ def _help_seconds() -> float:
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__.partition("\n")[0])
     parser.add_argument("data", type=Path, help="webqa-mini, or the folder that holds it")
-    parser.add_argument("--model", type=Path, help="an exported model, to time against BERT")
+    parser.add_argument("--model", type=Path, help="an exported model, for predict and documents")
     parser.add_argument("--scales", nargs="+", default=["0.1", "1"], help="shares of WebQA's size")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     print(json.dumps(measure(**vars(parser.parse_args())), indent=2))

@@ -97,7 +97,7 @@ def _library() -> Any:
     except ImportError as error:
         raise InputError(
             "model.kind=transformer needs Hugging Face's library. Install it with: "
-            "pip install 'a3net-pipeline[transformers]'"
+            "pip install '.[transformers]' in the project's folder"
         ) from error
     return transformers
 
