@@ -2,16 +2,16 @@
 extends: plus
 model:
   embedding: 48
-  hidden: 48
+  hidden: 64
   features: [match, context, boundary, tag, repeat, rarity, alignment, question_type]
   simplify: true
   character_vectors: google-bert/bert-base-chinese
-  dropout: 0.1
+  dropout: 0.15
   character_dropout: 0.1
 train:
   learning_rate: 1.0e-2
-  epochs: 2
-  crop: 130
+  epochs: 7
+  crop: 200
   negatives: 0.05
   unrelated: 0.03
   held_out: 400
