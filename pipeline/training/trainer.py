@@ -7,6 +7,7 @@ from collections.abc import Callable
 import torch
 
 from a3net.errors import InputError
+from a3net.inference.reading import Reading
 from a3net.model_io import model_files, model_from_files
 from pipeline.console import warn
 from pipeline.data.dataset import Split, open_dataset
@@ -57,6 +58,7 @@ class Trainer:
         total_steps = config.train.epochs * self.sampler.steps_per_epoch
         self.train_step = TrainStep(model, config, total_steps, self.group, task.seed)
         self.progress, self.best = self._resume()
+        self._best_readings: dict[str, list[Reading]] = {}  # in no checkpoint: they can be remade
         self._saved_at = self._timed_at = time.monotonic()
 
     def fit(self) -> None:
@@ -105,15 +107,20 @@ class Trainer:
             "step": progress.step,
             "loss": progress.epoch_loss / self.sampler.per_epoch,
         }
+        readings = self._read()
         for name, evaluation in self.evaluators.items():
-            scores = evaluation.score(model, evaluation.read(model))
+            scores = evaluation.score(model, readings[name])
             point |= {f"{name}_{kind}": scores[kind]["f1"] for kind in ("strict", "fuzzy")}
         # A tie goes to the later epoch: a tagger scores 0 until it starts to mark anything.
         if all(point["validation_fuzzy"] >= p["validation_fuzzy"] for p in progress.curve):
             progress.best_epoch = len(progress.curve) + 1
-            self.best = checkpoint.copy_weights(model)
+            self.best, self._best_readings = checkpoint.copy_weights(model), readings
         progress.curve.append(point)
         progress.epoch_loss = 0.0
+
+    def _read(self) -> dict[str, list[Reading]]:
+        model = self.train_step.evaluated
+        return {name: evaluation.read(model) for name, evaluation in self.evaluators.items()}
 
     def _save(self) -> None:
         now = time.monotonic()
@@ -145,7 +152,7 @@ class Trainer:
             answerable = int(self.sampler.split.has_answer[rows].sum())
             made, kept = self.sampler.held_out_negatives(), self.task.config.train.least_kept
             model.threshold = held_out.best_threshold(model, answerable, made, kept)
-        readings = {name: evaluation.read(model) for name, evaluation in self.evaluators.items()}
+        readings = self._best_readings or self._read()
         kernels = describe_kernels(model.device, self.group)
         if not self.group.is_rank_zero:
             return
