@@ -1,12 +1,13 @@
 """Ray's logging settings: it passes on what workers print, and says little of its own."""
 
+import logging
 import os
 from pathlib import Path
 
 
-def log_level() -> str:
+def log_level() -> int:
     """Ray's failures still arrive, as exceptions. A3NET_RAY_LOGS=1 shows all that it logs."""
-    return "INFO" if os.environ.get("A3NET_RAY_LOGS") == "1" else "CRITICAL"
+    return logging.INFO if os.environ.get("A3NET_RAY_LOGS") == "1" else logging.CRITICAL
 
 
 def quiet_settings() -> dict[str, str]:
@@ -20,4 +21,4 @@ def quiet_settings() -> dict[str, str]:
         "RAY_TRAIN_ENABLE_PRINT_PATCH": "0",  # Or a worker's lines arrive twice.
         "RAY_DISABLE_DOCKER_CPU_WARNING": "1",
     }
-    return always if log_level() == "INFO" else always | quiet
+    return always if log_level() == logging.INFO else always | quiet

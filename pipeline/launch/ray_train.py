@@ -1,5 +1,6 @@
 """A trial with several workers, as a Ray Train job."""
 
+import logging
 import os
 import threading
 from typing import Any
@@ -7,8 +8,8 @@ from typing import Any
 import ray.train
 from ray import tune
 from ray.exceptions import RayError
-from ray.train.torch import TorchTrainer
-from ray.train.v2.api.config import LoggingConfig
+from ray.train.v2.api.config import LoggingConfig, RunConfig, ScalingConfig
+from ray.train.v2.torch.torch_trainer import TorchTrainer
 from ray.util.queue import Queue
 
 from pipeline.cluster.private import private_folder
@@ -50,16 +51,16 @@ def train_on_workers(task: Task, workers: int, placement: Placement) -> None:
     trainer = _Trainer(
         work,
         torch_config=torch_config(placement.device),
-        scaling_config=ray.train.ScalingConfig(
+        scaling_config=ScalingConfig(
             num_workers=workers,
             use_gpu=placement.device == "cuda",
             resources_per_worker=placement.resources,
         ),
-        run_config=ray.train.RunConfig(
+        run_config=RunConfig(
             name=task.id,
             storage_path=os.getcwd(),  # the trial's temporary folder; no checkpoint goes there
             callbacks=[ToTune()],
-            logging_config=LoggingConfig(log_level()),
+            logging_config=LoggingConfig(logging.getLevelName(log_level())),
         ),
     )
     threading.Thread(target=fit, daemon=True).start()

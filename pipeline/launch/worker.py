@@ -57,6 +57,8 @@ def train(task: Task, placement: Placement, report_epoch: Report, report: Report
         step, total = trainer.progress.step, trainer.train_step.total_steps
         return {"step": step, "total_steps": total, **latest_metrics(trainer.progress.curve)}
 
+    reported_at = time.monotonic()
+
     def on_progress(*_: object) -> None:
         nonlocal reported_at
         if time.monotonic() - reported_at >= _SECONDS_BETWEEN_REPORTS:
@@ -66,7 +68,6 @@ def train(task: Task, placement: Placement, report_epoch: Report, report: Report
     device, group = prepare_device(placement.device, placement.cpus), ProcessGroup.current()
     trainer = Trainer(task, device, group, on_progress, lambda point: report_epoch(metrics()))
     report(metrics())
-    reported_at = time.monotonic()
     try:
         trainer.fit()
     except Exception:
