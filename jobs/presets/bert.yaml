@@ -10,7 +10,7 @@ train:
   schedule: linear
   clip: 1.0
   batch_size: 32
-  accumulation: 4  # 8 examples at a time; 1 is faster where the memory allows
+  accumulation: 8  # saves memory and padding; a large GPU wants fewer
   epochs: 2
 adversarial:
   kind: fgm

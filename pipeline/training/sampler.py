@@ -14,6 +14,7 @@ from a3net.text.pairs import Pair
 from a3net.text.windows import cut_window, windows
 from pipeline.data.dataset import KINDS, Split
 from pipeline.experiment.config import Config
+from pipeline.training.accumulation import cut_into_parts
 from pipeline.training.augmentation import crop, distract
 from pipeline.training.distributed import ProcessGroup
 
@@ -90,13 +91,10 @@ class Sampler:
             rows, starts = whole.T
             pairs = [self._pair(r, s, epoch, model.inputs.normalise) for r, s in whole.tolist()]
             own = group.partition(np.array([model.inputs.cost(pair) for pair in pairs]))
-            if self._train.accumulation > 1:  # parts of similar lengths need less padding
-                own = own[np.argsort([len(pairs[number].passage) for number in own], kind="stable")]
             identities, salt = rows + (starts << 20), derive(self._seed, epoch, place)
             parts = [
                 model.inputs.collate([pairs[number] for number in part], identities[part], salt)
-                for part in np.array_split(own, self._train.accumulation)
-                if len(part)
+                for part in cut_into_parts(own, pairs, self._train.accumulation)
             ]
             pinned = model.device.type == "cuda"
             return [part.pin_memory() if pinned else part for part in parts], len(whole)
