@@ -1,7 +1,6 @@
-# Every training method. Those that perturb the word embeddings share the length ε ‖X‖, FGM aside, so
-# that they differ only in method. ε and the weights are starting values: they have not been chosen
-# on validation, so search each method's own before ranking them.
-title: Training methods, at untuned settings
+# Every training method. Each has the best on validation of three values (docs/study/choice.yaml), for
+# a small network on webqa-mini. For another model or other data, choose again before ranking them.
+title: Training methods
 base: base
 rows:
   - name: base
@@ -11,10 +10,10 @@ rows:
     set: {adversarial.epsilon.w_p: 0}
   - name: noise
     label: random noise
-    set: {adversarial: {kind: noise, epsilon: {w_p: 2.0e-2}}}
+    set: {adversarial: {kind: noise, epsilon: {w_p: 5.0e-3}}}
   - name: gradient
     label: the paper's method
-    set: {adversarial: {epsilon: {w_p: 2.0e-2}}}
+    set: {adversarial: {epsilon: {w_p: 5.0e-3}}}
   - name: fgm
     label: FGM
     # The one absolute length: with the factor ‖X‖ it would be the row above.
@@ -24,7 +23,7 @@ rows:
     set: {adversarial: {kind: pgd, relative: true, epsilon: {w_p: 2.0e-2}}}
   - name: freelb
     label: FreeLB, 3 steps
-    set: {adversarial: {kind: freelb, relative: true, epsilon: {w_p: 2.0e-2}}}
+    set: {adversarial: {kind: freelb, relative: true, epsilon: {w_p: 5.0e-3}}}
   - name: vat
     label: VAT
     set: {adversarial: {kind: vat, relative: true, epsilon: {w_p: 2.0e-2}}}
