@@ -67,6 +67,11 @@ class ModelConfig(Section):
         return False
 
     @property
+    def trims_brackets(self) -> bool:
+        """Whether an answer loses the brackets and quotation marks around it."""
+        return False
+
+    @property
     def learns_from_negatives(self) -> bool:
         return self.can_abstain or self.gives_several_answers
 
@@ -129,6 +134,7 @@ class A3NetConfig(PointerConfig):
     question_gate: bool = False
     whole_spans: bool = False
     no_answer: bool = False
+    trim: bool = False
     simplify: bool = False  # read traditional characters as simplified ones
     character_vectors: str = ""  # a BERT, by its name on Hugging Face or its folder
 
@@ -139,6 +145,10 @@ class A3NetConfig(PointerConfig):
     @property
     def can_abstain(self) -> bool:
         return self.no_answer
+
+    @property
+    def trims_brackets(self) -> bool:
+        return self.trim
 
     @model_validator(mode="after")
     def _refuse_the_impossible(self) -> Self:

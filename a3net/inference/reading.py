@@ -10,6 +10,7 @@ import torch
 from a3net.models.base import Decoded, Model, Span
 from a3net.nn.batch import Batch
 from a3net.scoring import normalise
+from a3net.text.brackets import trim_brackets
 from a3net.text.pairs import Pair
 from a3net.text.windows import windows
 
@@ -85,6 +86,8 @@ def _join_windows(model: Model, passage: str, results: list[Decoded], count: int
         for start, end, score in result.spans:
             places[start, end] = max(places.get((start, end), 0.0), weight * score)
     spans = sorted((Span(*place, score) for place, score in places.items()), key=_best_first)
+    if config.trims_brackets:
+        spans = [Span(*trim_brackets(passage, start, end), score) for start, end, score in spans]
     if not config.gives_several_answers:
         spans = _distinct(passage, spans, add_up=config.pools_equal_answers)[:count]
     return Reading(passage, spans, float(np.exp(beliefs.max())) if config.can_abstain else 1.0)

@@ -4,6 +4,7 @@ model:
   embedding: 48
   hidden: 64
   features: [match, context, boundary, tag, repeat, rarity, alignment, question_type]
+  trim: true
   simplify: true
   character_vectors: google-bert/bert-base-chinese
   dropout: 0.15

@@ -107,6 +107,16 @@ def test_either_script_gets_the_same_answers_in_its_own_characters():
         assert traditional == [replace(a, text=passage[a.start : a.end]) for a in simplified]
 
 
+def test_trimmed_answers_pool_the_scores_of_their_bracketed_forms():
+    def scores(trim):
+        reader = Reader(tiny_model(**PLUS, trim=trim))
+        return {a.text: a.score for a in reader.answer("谁来", "《寒》", top_k=9)}
+
+    plain, trimmed = scores(False), scores(True)
+    assert set(trimmed) == {"《", "寒", "》"}
+    assert trimmed["寒"] == pytest.approx(sum(plain[text] for text in plain if "寒" in text))
+
+
 def save(model, folder):
     for name, content in model_files(model).items():
         (folder / name).write_bytes(content)
