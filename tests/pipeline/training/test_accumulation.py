@@ -21,7 +21,8 @@ def test_no_other_cut_has_a_smaller_largest_part(seed):
     parts = cut_into_parts(own, pairs, count)
     ordered = own[np.argsort(lengths[own])]
     others = (np.split(ordered, cuts) for cuts in itertools.combinations(range(1, 7), count - 1))
-    assert len(parts) <= count and sorted(np.concatenate(parts)) == sorted(own)
+    assert len(parts) <= count
+    assert sorted(np.concatenate(parts)) == sorted(own)
     assert largest(parts) == min(map(largest, others))
 
 
