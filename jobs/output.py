@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from rich.console import RenderableType
+from rich.text import Text
 
 from pipeline.console import UNSAFE, PlainConsole, printable, write_stdout
 
@@ -18,10 +19,10 @@ def print_json(result: Mapping[str, Any]) -> None:
 
 
 def show(content: RenderableType) -> None:
-    """Print for a person. Users' text is never read as markup."""
+    """Print for a person. Users' text is never read as markup, and no line of text is broken."""
     console = PlainConsole()
     with console.capture() as captured:
-        console.print(content, soft_wrap=isinstance(content, str))
+        console.print(content, soft_wrap=isinstance(content, str | Text))
     write_stdout(captured.get())
 
 
@@ -29,7 +30,6 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]], labels: 
     """A table whose first `labels` columns are text and whose others are figures."""
     from rich import box
     from rich.table import Table
-    from rich.text import Text
 
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     for column, name in enumerate(header):

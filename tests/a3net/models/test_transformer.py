@@ -165,5 +165,5 @@ def test_what_a_folder_lacks_is_named(folders, tmp_path, file, change, message):
 def test_the_missing_extra_is_named(model, monkeypatch):
     files = model_files(model)
     monkeypatch.setitem(sys.modules, "transformers", None)
-    with pytest.raises(InputError, match=r"a3net-pipeline\[transformers\]"):
+    with pytest.raises(InputError, match=r"pip install '\.\[transformers\]'"):
         model_from_files(files.__getitem__, "model")
