@@ -47,7 +47,8 @@ def control_of(results: Results, grid: StudyGrid, row: StudyRow) -> StudyRow | N
         return None
     grids = results.study.grids.values() if results.study else ()
     trained = [other for each in grids for other in each.rows if results.finished(other.runs)]
-    for other in (*grid.rows, *trained):
+    # Nobody will train the control of a grid that was not asked for.
+    for other in (*grid.rows, *trained) if grid.requested else (*trained, *grid.rows):
         same = (other.settings.model, other.settings.train) == (own.model, own.train)
         if same and is_control(other):
             return other

@@ -8,7 +8,7 @@ from a3net.scoring import Lexicon
 from pipeline.experiment.settings import Settings
 from pipeline.experiment.studies import Study
 from pipeline.report import paper
-from pipeline.report.comparisons import against_base
+from pipeline.report.comparisons import against_base, is_control
 from pipeline.report.document import Cell, Datum, Finding, Table, counted
 from pipeline.report.results import Results
 from pipeline.tracking import Record
@@ -134,10 +134,13 @@ def findings(results: Results) -> list[Finding]:
     adversarial = results.main_rows("adversarial").get("adversarial")
     if not (results.study and adversarial and results.finished(adversarial.runs)):
         return []
-    return [
-        Finding(_QUESTIONS[line.reference.name], line.reference.name, line.verdicts)
+    verdicts = {
+        "control" if is_control(line.reference) else line.reference.name: line.verdicts
         for line in against_base(results, results.study.grids["main"])
-        if line.row is adversarial and line.reference.name in _QUESTIONS
+        if line.row is adversarial
+    }
+    return [
+        Finding(text, name, verdicts[name]) for name, text in _QUESTIONS.items() if name in verdicts
     ]
 
 

@@ -16,6 +16,7 @@ from pipeline.data.preprocess.stage import preprocess
 from pipeline.data.synthetic.sample import write_sample
 from pipeline.experiment.grids import Grid
 from pipeline.experiment.runs import Run
+from pipeline.experiment.studies import plan_grid, record_study
 from pipeline.report import paper, summary, write_report
 from pipeline.report.examples import marked
 from pipeline.report.intervals import Counts, paired_interval
@@ -234,6 +235,22 @@ def test_studies_are_never_mixed_and_leave_no_files_behind(workspace, sample_dat
     assert b"grid-later" in page.read_bytes()
     with pytest.raises(InputError, match="names 0 of the studies"):
         write_report(workspace, study="nonsense")
+
+
+def test_the_findings_use_the_control_of_ones_own_grid(workspace, sample_dataset):
+    epsilons = {"twice": {"w_p": 0}, "theirs": {"w_p": 2e-4, "v_hat_p": 0.5e-4}}
+    rows = [{"name": name, "set": {"adversarial.epsilon": e}} for name, e in epsilons.items()]
+    grid = Grid(name="claim", base="plain", rows=[{"name": "plain"}, *rows])
+    _, rows = fabricated.plan(workspace, sample_dataset, [grid])
+    recipe, (main,) = load_recipe("quick", ()), load_grids("main")
+    unasked = plan_grid(main, recipe, (1, 2, 3), sample_dataset.id, requested=False)
+    record_study(workspace, recipe, sample_dataset.id, sample_dataset.name, [unasked])
+    for name, skill in {"plain": 0.3, "twice": 0.5, "theirs": 0.8}.items():
+        fabricated.train(workspace, sample_dataset, rows[name], skill=skill)
+    report = write_report(workspace)
+    (finding,) = [f for f in summary(report)["findings"] if f["against"] == "control"]
+    expected = read_csv(report, "grid-claim_control")["theirs"]["strict_difference"]
+    assert finding["strict_difference"] == pytest.approx(float(expected))
 
 
 def test_lost_or_damaged_predictions_cost_only_their_seeds(workspace, sample_dataset):
