@@ -40,13 +40,14 @@ def is_control(row: StudyRow) -> bool:
 
 
 def control_of(results: Results, grid: StudyGrid, row: StudyRow) -> StudyRow | None:
-    """An adversarial row's control: in its own grid, or else a trained one of the same study."""
+    """An adversarial row's control: in its own grid, or else the study's with the most seeds."""
     own = row.settings
     plain = own.adversarial.kind in ("gradient", "noise") and not own.adversarial.epsilon
     if plain or is_control(row):
         return None
     grids = results.study.grids.values() if results.study else ()
     trained = [other for each in grids for other in each.rows if results.finished(other.runs)]
+    trained.sort(key=lambda other: -len(results.finished(other.runs)))
     # Nobody will train the control of a grid that was not asked for.
     for other in (*grid.rows, *trained) if grid.requested else (*trained, *grid.rows):
         same = (other.settings.model, other.settings.train) == (own.model, own.train)

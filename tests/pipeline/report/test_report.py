@@ -241,6 +241,8 @@ def test_the_findings_use_the_control_of_ones_own_grid(workspace, sample_dataset
     epsilons = {"twice": {"w_p": 0}, "theirs": {"w_p": 2e-4, "v_hat_p": 0.5e-4}}
     rows = [{"name": name, "set": {"adversarial.epsilon": e}} for name, e in epsilons.items()]
     grid = Grid(name="claim", base="plain", rows=[{"name": "plain"}, *rows])
+    pilot = grid.model_copy(update={"name": "a-pilot"})
+    fabricated.plan(workspace, sample_dataset, [pilot], seeds=[1, 2])
     _, rows = fabricated.plan(workspace, sample_dataset, [grid])
     recipe, (main,) = load_recipe("quick", ()), load_grids("main")
     unasked = plan_grid(main, recipe, (1, 2, 3), sample_dataset.id, requested=False)
