@@ -65,9 +65,13 @@ def answer(
         show("No answer.")
 
 
+def _context_bounds(found: "Answer") -> tuple[int, int]:
+    return max(0, found.start - _CONTEXT), found.end + _CONTEXT
+
+
 def _place(found: "Answer", texts: "Documents") -> dict[str, object]:
-    context = texts[found.passage][max(0, found.start - _CONTEXT) : found.end + _CONTEXT]
-    return texts.locate(found)._asdict() | {"context": context}
+    start, stop = _context_bounds(found)
+    return texts.locate(found)._asdict() | {"context": texts[found.passage][start:stop]}
 
 
 def _show(found: "Answer", texts: "Documents") -> None:
@@ -76,7 +80,7 @@ def _show(found: "Answer", texts: "Documents") -> None:
     document, page, line = texts.locate(found)
     where = f"page {page}" if page else f"line {line}"
     where = f"{_one_line(document)}, {where}" if document else f"passage {found.passage + 1}"
-    start, stop = max(0, found.start - _CONTEXT), found.end + _CONTEXT
+    start, stop = _context_bounds(found)
     text, passage = _one_line(found.text), texts[found.passage]
     show(Text.assemble((text, "bold"), f"  score {found.score:.2f}, {where}"))
     show(
