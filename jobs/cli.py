@@ -16,12 +16,11 @@ from typer.core import TyperCommand
 
 from a3net import __version__
 from a3net.errors import InputError
+from a3net.text.surrogates import SURROGATE
 from jobs.commands import COMMANDS
 from pipeline.console import say, write_stdout
 from pipeline.mishaps import explain
 
-# Python keeps the bytes of an argument that it cannot decode as these characters.
-_UNDECODED = re.compile("[\ud800-\udfff]")
 _PATH = re.compile("FILE|FOLDER|DIR|PATH|MODEL|SOURCE")
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -35,7 +34,8 @@ class _Command(TyperCommand):
                 continue
             value = context.params.get(parameter.name)
             for text in value if isinstance(value, list | tuple) else [value]:
-                if isinstance(text, str) and _UNDECODED.search(text):
+                # Python keeps an argument's undecodable bytes as surrogates.
+                if isinstance(text, str) and SURROGATE.search(text):
                     encoding = sys.getfilesystemencoding()
                     raise InputError(
                         f"The value of {parameter.opts[0]} is not valid {encoding} text: "

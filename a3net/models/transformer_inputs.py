@@ -1,6 +1,5 @@
 """A pretrained encoder's inputs: its own tokens, each with its place in the user's text."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -17,9 +16,9 @@ from a3net.nn.batch import PackedBatch, Side
 from a3net.nn.packing import Packing
 from a3net.text.pairs import Pair
 from a3net.text.segmentation import Text
+from a3net.text.surrogates import SURROGATE
 
 _QUESTION, _PASSAGE = 0, 1
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -105,7 +104,7 @@ class TransformerInputs(Inputs):
     def _tokenise(self, text: Text) -> _Tokens:
         """The tokens of a text's window. There is at least one, and none covers only whitespace."""
         first, stop = int(text.starts[0]), int(text.ends[-1])
-        string = _SURROGATE.sub("\ufffd", text.string[first:stop])
+        string = SURROGATE.sub("\ufffd", text.string[first:stop])
         encoding = self._tokenizer.encode(string, add_special_tokens=False)
         rows = [
             (id, end - len(piece.lstrip()), start + len(piece.rstrip()))

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from a3net.text.encoding import NAME_THE_ENCODING
+from a3net.text.surrogates import SURROGATE
 from pipeline.ingest import limits
 from pipeline.ingest.columnar import columnar_records
 from pipeline.ingest.columns import Columns
@@ -23,7 +24,7 @@ from pipeline.ingest.table_records import (
 )
 from pipeline.ingest.text_buffer import Window
 from pipeline.ingest.text_files import open_text
-from pipeline.ingest.values import SURROGATE, Record, list_of
+from pipeline.ingest.values import Record, list_of
 from pipeline.ingest.workbooks import workbook_records
 
 _JSON_START = re.compile(r'\{\s*["}]|\[\s*[{\]]')

@@ -8,12 +8,13 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from a3net.errors import InputError
+from a3net.text.surrogates import SURROGATE
 from pipeline.ingest import limits
 from pipeline.ingest.hints import describe
 from pipeline.ingest.names import field_of, fold
 from pipeline.ingest.read_log import BadRecord, Place, quoted
 from pipeline.ingest.text_buffer import Window
-from pipeline.ingest.values import SURROGATE, Record, make_object
+from pipeline.ingest.values import Record, make_object
 
 HeaderTest = Callable[[Sequence[str]], bool]
 

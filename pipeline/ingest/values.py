@@ -9,12 +9,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from a3net.text.surrogates import SURROGATE
 from pipeline.ingest.names import recognise
 from pipeline.ingest.read_log import BadRecord, Place
 
 Fields = dict[str, Any]
 
-SURROGATE = re.compile("[\ud800-\udfff]")
 _WHOLE = re.compile(r"(-?\d+)\.0+")
 # Python would read the ['a' 'b'] of a NumPy array as ['ab'].
 _NUMPY_GAP = re.compile(r"(?<=[^,\[:]')\s+(?=')")

@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from a3net.scoring.matching import NO_ANSWER
+from a3net.text.surrogates import SURROGATE
 from pipeline.ingest.layouts.nested import read_passages
 from pipeline.ingest.names import fold
 from pipeline.ingest.read_log import BadRecord, Place, quoted
 from pipeline.ingest.records import Kind, Passage, Question
-from pipeline.ingest.values import SURROGATE, Fields, Record, fields_of, id_of, list_of, text_of
+from pipeline.ingest.values import Fields, Record, fields_of, id_of, list_of, text_of
 
 _KINDS: dict[str, Kind] = {
     "positive": "positive",
