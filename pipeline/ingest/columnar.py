@@ -11,7 +11,7 @@ from a3net.errors import InputError
 from pipeline.ingest import limits
 from pipeline.ingest.data_files import DataFile
 from pipeline.ingest.read_log import ReadLog
-from pipeline.ingest.values import Fraction, Record, make_object
+from pipeline.ingest.values import Fraction, RawRecord, make_object
 
 # A column may store one long text once and repeat it in every row, so rows are unpacked in
 # steps that would fit in this many bytes even then.
@@ -23,7 +23,7 @@ _TEXT_RATIO = 20
 _VALUE_BYTES = 8
 
 
-def columnar_records(file: DataFile, log: ReadLog, kind: str) -> Iterator[Record]:
+def columnar_records(file: DataFile, log: ReadLog, kind: str) -> Iterator[RawRecord]:
     import pyarrow as pa
 
     values, numbers = _Values(), itertools.count(1)
@@ -37,7 +37,7 @@ def columnar_records(file: DataFile, log: ReadLog, kind: str) -> Iterator[Record
                     columns = [column.to_pylist() for column in batch.slice(start, step).columns]
                     for cells in zip(*columns, strict=True):
                         row = zip(batch.schema.names, map(values.plain, cells), strict=True)
-                        yield Record(log.place(f"row {next(numbers)}"), make_object(list(row)))
+                        yield RawRecord(log.place(f"row {next(numbers)}"), make_object(list(row)))
                     file.check_size(packed, values.size)
         except MemoryError:
             raise InputError(f"{file} needs more memory than there is. Use a part of it.") from None

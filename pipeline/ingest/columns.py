@@ -7,7 +7,7 @@ from typing import Any
 from pipeline.ingest.hints import describe
 from pipeline.ingest.names import field_of, fold
 from pipeline.ingest.read_log import quoted
-from pipeline.ingest.values import Record, parse_literal
+from pipeline.ingest.values import RawRecord, parse_literal
 
 _MISSING = object()
 _EACH = "*"
@@ -51,7 +51,7 @@ class Columns:
         named = self._named if any(map(self.leads_into, names)) and len(names) > 1 else set()
         return fields - named <= set(map(self.field_of, names))
 
-    def apply(self, records: Iterable[Record]) -> Iterator[Record]:
+    def apply(self, records: Iterable[RawRecord]) -> Iterator[RawRecord]:
         """Records that have the named values under our names for the fields."""
         if not self.paths:
             yield from records
@@ -74,7 +74,7 @@ class Columns:
                 f"{describe(first.value)}"
             )
 
-    def _row(self, record: Record, steps: dict[str, Steps]) -> tuple[Record, set[str]]:
+    def _row(self, record: RawRecord, steps: dict[str, Steps]) -> tuple[RawRecord, set[str]]:
         row, key = {}, record.key
         # A record that becomes several rows cannot give its id to each.
         many_questions = steps.get("question") != self._steps.get("question")
@@ -87,7 +87,7 @@ class Columns:
         found = {field: _follow(record.value, path) for field, path in steps.items()}
         missing = {field for field, value in found.items() if value is _MISSING}
         row |= {field: None if field in missing else value for field, value in found.items()}
-        return Record(record.place, row, None if many else key), missing
+        return RawRecord(record.place, row, None if many else key), missing
 
 
 def _rows(value: Any, steps: dict[str, Steps]) -> Iterator[dict[str, Steps]]:

@@ -4,6 +4,7 @@ import functools
 import itertools
 import re
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from a3net.text.encoding import NAME_THE_ENCODING
@@ -24,7 +25,7 @@ from pipeline.ingest.table_records import (
 )
 from pipeline.ingest.text_buffer import Window
 from pipeline.ingest.text_files import open_text
-from pipeline.ingest.values import Record, list_of
+from pipeline.ingest.values import RawRecord, list_of
 from pipeline.ingest.workbooks import workbook_records
 
 _JSON_START = re.compile(r'\{\s*["}]|\[\s*[{\]]')
@@ -32,7 +33,7 @@ _JSON_START = re.compile(r'\{\s*["}]|\[\s*[{\]]')
 
 def file_records(
     file: DataFile, log: ReadLog, columns: Columns, need_passages: bool
-) -> Iterator[Record]:
+) -> Iterator[RawRecord]:
     # A table's header is the first row that passes the first test that any row passes.
     wanted = [{"question", "passage"}] if need_passages else [{"question", "passage"}, {"question"}]
     tests = [functools.partial(columns.names_all, fields) for fields in wanted]
@@ -52,9 +53,16 @@ def file_records(
             yield from (record,) if columns.paths else _unwrapped(record)
 
 
+def read_json(path: Path, log: ReadLog) -> list[RawRecord]:
+    """The records of a JSON or JSON-lines file of any kind. Other text has none."""
+    with open_text(path, lenient=True) as text:
+        window = Window(text, log)
+        return list(json_records(window, window.first_lines(limits.HEADER_LINES), Columns()) or ())
+
+
 def _text_records(
     file: DataFile, log: ReadLog, columns: Columns, tests: Sequence[HeaderTest], is_list: bool
-) -> Iterator[Record]:
+) -> Iterator[RawRecord]:
     with open_text(file, log, lenient=True, way_out=NAME_THE_ENCODING) as text:
         window = Window(text, log)
         lines = window.first_lines(limits.HEADER_LINES)
@@ -69,12 +77,12 @@ def _text_records(
                 if SURROGATE.search(line) or "\0" in line:
                     place.skip_question(BadRecord("undecodable"))
                 elif line.strip():
-                    yield Record(place, line.lstrip("\ufeff"))
+                    yield RawRecord(place, line.lstrip("\ufeff"))
         else:
             raise no_header(str(file), split_lines(data or lines), is_text=True)
 
 
-def _unwrapped(record: Record) -> Iterator[Record]:
+def _unwrapped(record: RawRecord) -> Iterator[RawRecord]:
     """SQuAD's paragraphs, where they lie in a table's row or a list of one was saved bare."""
     if isinstance(record.value, dict):
         for name, value in record.value.items():
@@ -82,7 +90,7 @@ def _unwrapped(record: Record) -> Iterator[Record]:
                 items = list_of(value)
                 if any(map(_is_squad, items)):
                     for item in items:
-                        yield from _unwrapped(Record(record.place, item))
+                        yield from _unwrapped(RawRecord(record.place, item))
                     return
     yield record
 
@@ -91,7 +99,7 @@ def _is_squad(value: Any) -> bool:
     return isinstance(value, dict) and any(fold(name) in ("qas", "paragraphs") for name in value)
 
 
-def _by_row(records: Iterator[Record], columns: Columns) -> Iterator[Record]:
+def _by_row(records: Iterator[RawRecord], columns: Columns) -> Iterator[RawRecord]:
     """If the file is one object with a list or an indexed object for each column, its rows."""
     first = list(itertools.islice(records, 2))
     table = first[0].value if len(first) == 1 and isinstance(first[0].value, dict) else {}
@@ -119,4 +127,4 @@ def _by_row(records: Iterator[Record], columns: Columns) -> Iterator[Record]:
             for name, column in cells.items()
             if key in column
         }
-        yield Record(place.log.place(f"row {number}"), row)
+        yield RawRecord(place.log.place(f"row {number}"), row)

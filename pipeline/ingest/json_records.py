@@ -16,7 +16,7 @@ from pipeline.ingest.columns import Columns
 from pipeline.ingest.names import fold
 from pipeline.ingest.read_log import BadRecord, Place
 from pipeline.ingest.text_buffer import Window
-from pipeline.ingest.values import Fraction, Record, make_object
+from pipeline.ingest.values import Fraction, RawRecord, make_object
 
 # What starts a line that is no data: a comment, or the fence of a pasted block.
 COMMENTS = ("//", "#", "```")
@@ -40,7 +40,7 @@ _DECODER = json.JSONDecoder(object_pairs_hook=make_object, parse_float=Fraction,
 
 def json_records(
     window: Window, first_lines: list[str], columns: Columns
-) -> Iterator[Record] | None:
+) -> Iterator[RawRecord] | None:
     """The records of JSON lines or of a JSON document, or None for any other text."""
     data = [line for line in first_lines if not line.lstrip().startswith(COMMENTS)]
     if _is_json_lines(data, columns):
@@ -74,7 +74,7 @@ def _is_json_lines(first_lines: list[str], columns: Columns) -> bool:
     return False
 
 
-def _line_records(window: Window) -> Iterator[Record]:
+def _line_records(window: Window) -> Iterator[RawRecord]:
     """A record for each line. A broken line is skipped, unless it shows that the file was cut."""
     for place, line in window.lines():
         source = line.strip(_BLANK).removesuffix(",")
@@ -92,7 +92,7 @@ def _line_records(window: Window) -> Iterator[Record]:
                 raise place.error(_TRUNCATED) from None
             place.skip_question(BadRecord("invalid_json"))
         else:
-            yield from _checked(Record(place, value), source)
+            yield from _checked(RawRecord(place, value), source)
 
 
 class Document:
@@ -102,7 +102,7 @@ class Document:
         self._window, self._columns = window, columns
         self._count = 0
 
-    def __iter__(self) -> Iterator[Record]:
+    def __iter__(self) -> Iterator[RawRecord]:
         while opener := self._peek():
             if opener == "[":
                 yield from self._array(1)
@@ -111,7 +111,7 @@ class Document:
             else:
                 raise self._invalid("Expecting '[' or '{'")
 
-    def _array(self, depth: int) -> Iterator[Record]:
+    def _array(self, depth: int) -> Iterator[RawRecord]:
         # Decoding an item whole is much faster than walking it, so walk only the first few unless
         # they turn out to be wrappers.
         wrappers = False
@@ -122,7 +122,7 @@ class Document:
                 place = self._window.place
                 yield from self._record(place, *self._value())
 
-    def _object(self, depth: int) -> Generator[Record, None, bool]:
+    def _object(self, depth: int) -> Generator[RawRecord, None, bool]:
         """Yield the records that an object holds, or else itself. Return whether it held any."""
         window = self._window
         if depth > limits.NESTING:
@@ -165,9 +165,9 @@ class Document:
 
     def _record(
         self, place: Place, value: Any, source: str, key: str | None = None
-    ) -> Iterator[Record]:
+    ) -> Iterator[RawRecord]:
         self._count += 1
-        return _checked(Record(place.inside(f"record {self._count}"), value, key), source)
+        return _checked(RawRecord(place.inside(f"record {self._count}"), value, key), source)
 
     def _items(self, closer: str) -> Iterator[None]:
         """Stop at each item between the opener at hand and its closer. A last comma may stand."""
@@ -261,7 +261,7 @@ def _is_keyed(weight: int, members: int, ended: bool) -> bool:
     return weight > 1 or (ended and weight == members == 1)
 
 
-def _named(record: Record, names: Any) -> Record:
+def _named(record: RawRecord, names: Any) -> RawRecord:
     """A row of {"columns": [...], "data": [[...], ...]}, under its columns' names."""
     row = record.value
     if isinstance(names, list) and isinstance(row, list) and len(names) == len(row):
@@ -276,7 +276,7 @@ def _ran_out(error: ValueError) -> bool:
     return error.msg.startswith("Unterminated") or bool(_CUT_TOKEN.fullmatch(error.doc, error.pos))
 
 
-def _checked(record: Record, source: str) -> Iterator[Record]:
+def _checked(record: RawRecord, source: str) -> Iterator[RawRecord]:
     try:
         encoded = source.encode()
     except UnicodeEncodeError:

@@ -18,7 +18,7 @@ from pipeline.ingest.layouts import LAYOUTS, QUESTIONS_ALONE, Layout
 from pipeline.ingest.names import recognise
 from pipeline.ingest.read_log import BadRecord, Place, ReadLog
 from pipeline.ingest.records import Question
-from pipeline.ingest.values import Fields, Record, fields_of
+from pipeline.ingest.values import Fields, RawRecord, fields_of
 
 # How far to look for a record of a known layout.
 _FIRST_RECORDS = 100
@@ -46,7 +46,7 @@ def read_questions(
     log.check()
 
 
-def _noting_names(records: Iterator[Record], log: ReadLog) -> Iterator[Record]:
+def _noting_names(records: Iterator[RawRecord], log: ReadLog) -> Iterator[RawRecord]:
     for record in itertools.islice(records, 1):
         log.unused_columns = list(record.value) if isinstance(record.value, dict) else []
         yield record
@@ -54,10 +54,10 @@ def _noting_names(records: Iterator[Record], log: ReadLog) -> Iterator[Record]:
 
 
 def _drafts(
-    records: Iterator[Record], need_passages: bool, columns: Columns, log: ReadLog
+    records: Iterator[RawRecord], need_passages: bool, columns: Columns, log: ReadLog
 ) -> Iterator[tuple[Place, Question]]:
     """Questions whose ids are still to be settled."""
-    first: list[Record] = []
+    first: list[RawRecord] = []
     found = None
     for record in itertools.islice(records, _FIRST_RECORDS):
         first.append(record)
@@ -80,7 +80,9 @@ def _drafts(
     return gather(drafts) if layout.gathered else drafts
 
 
-def _match(records: list[Record], layouts: tuple[Layout, ...]) -> tuple[Layout, Record] | None:
+def _match(
+    records: list[RawRecord], layouts: tuple[Layout, ...]
+) -> tuple[Layout, RawRecord] | None:
     """The first record that is in one of the layouts, after that layout."""
     for record, layout in itertools.product(records, layouts):
         with suppress(BadRecord):
@@ -105,7 +107,7 @@ def _columns_used(value: Any, prefix: str = "") -> Iterator[tuple[str, str]]:
             yield field, prefix + name
 
 
-def _unknown_layout(record: Record) -> InputError:
+def _unknown_layout(record: RawRecord) -> InputError:
     problem = "no question and passage were recognised"
     try:
         fields_of(record.value)
@@ -114,7 +116,7 @@ def _unknown_layout(record: Record) -> InputError:
     return record.place.error(f"no usable record, as {problem}. {describe(record.value)}")
 
 
-def _read(records: Iterator[Record], layout: Layout) -> Iterator[tuple[Place, Question]]:
+def _read(records: Iterator[RawRecord], layout: Layout) -> Iterator[tuple[Place, Question]]:
     labelled = unlabelled = None
     for record in records:
         fields: Fields = {}

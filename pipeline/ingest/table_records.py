@@ -14,7 +14,7 @@ from pipeline.ingest.hints import describe
 from pipeline.ingest.names import field_of, fold
 from pipeline.ingest.read_log import BadRecord, Place, quoted
 from pipeline.ingest.text_buffer import Window
-from pipeline.ingest.values import Record, make_object
+from pipeline.ingest.values import RawRecord, make_object
 
 HeaderTest = Callable[[Sequence[str]], bool]
 
@@ -70,7 +70,7 @@ def _cells(line: str, separator: str) -> list[str]:
     return [cell.strip() for cell in cells] or [""]
 
 
-def table_records(window: Window, header: Header) -> Iterator[Record]:
+def table_records(window: Window, header: Header) -> Iterator[RawRecord]:
     lines = window.lines()
     for place, line in lines:
         if line.strip() == header.line.strip():
@@ -104,7 +104,7 @@ def table_records(window: Window, header: Header) -> Iterator[Record]:
             if short:
                 place.note("took the missing cells of a short row as empty")
             cells += [""] * (len(header.names) - len(cells))
-            yield Record(place, make_object(list(zip(header.names, cells, strict=False))))
+            yield RawRecord(place, make_object(list(zip(header.names, cells, strict=False))))
 
 
 def _width(header: Header) -> int:

@@ -23,12 +23,15 @@ _LONGEST_PYTHON_LITERAL = 10_000
 
 
 @dataclass(slots=True)
-class Record:
+class RawRecord:
     """A JSON value or a table's row. `key` is the name it stands under in a JSON object."""
 
     place: Place
     value: Any
     key: str | None = None
+
+
+Record = RawRecord  # until its last importer has moved
 
 
 class Fraction(str):

@@ -17,7 +17,7 @@ from pipeline.ingest import limits
 from pipeline.ingest.data_files import DataFile
 from pipeline.ingest.read_log import Place, ReadLog, quoted
 from pipeline.ingest.table_records import HeaderTest, is_filler, no_header
-from pipeline.ingest.values import Record, make_object
+from pipeline.ingest.values import RawRecord, make_object
 
 _SCRIPT = Path(__file__).with_name("workbook_process.py")
 _SMALLER = "Delete stray cells far from the table, or save the sheet as CSV."
@@ -25,7 +25,9 @@ _SMALLER = "Delete stray cells far from the table, or save the sheet as CSV."
 _FAILED_CELL = re.compile(rb' t="e"|</f>(?:</c>|<v ?/>|<v></v>)')
 
 
-def workbook_records(file: DataFile, log: ReadLog, tests: Sequence[HeaderTest]) -> Iterator[Record]:
+def workbook_records(
+    file: DataFile, log: ReadLog, tests: Sequence[HeaderTest]
+) -> Iterator[RawRecord]:
     chosen, seen = False, []
     with closing(_rows(file, log)) as rows:
         for _, group in itertools.groupby(rows, key=lambda row: row[0]):
@@ -44,13 +46,13 @@ def workbook_records(file: DataFile, log: ReadLog, tests: Sequence[HeaderTest]) 
         raise no_header(str(file), max(seen, key=len))
 
 
-def _records(rows: Iterator[tuple[Place, list[str]]]) -> Iterator[Record]:
+def _records(rows: Iterator[tuple[Place, list[str]]]) -> Iterator[RawRecord]:
     names = [name.strip() for name in next(rows)[1]]
     for place, cells in rows:
         if [cell.strip() for cell in cells] == names:
             place.note("passed over a repeat of the header")
         elif not is_filler(named := list(itertools.compress(cells, names))):
-            yield Record(place, make_object(list(zip(filter(None, names), named, strict=True))))
+            yield RawRecord(place, make_object(list(zip(filter(None, names), named, strict=True))))
 
 
 def _rows(file: DataFile, log: ReadLog) -> Generator[tuple[str, Place, list[str]]]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from pipeline.ingest.layouts import nested, original, squad, table
 from pipeline.ingest.records import Question
-from pipeline.ingest.values import Fields, Record
+from pipeline.ingest.values import Fields, RawRecord
 
 
 @dataclass(frozen=True)
@@ -14,7 +14,7 @@ class Layout:
     # Whether a record with these fields is in this layout.
     matches: Callable[[Fields], bool]
     # The questions of a record, with "" for each id that the file lacks. May raise BadRecord.
-    read: Callable[[Record, Fields], Iterable[Question]]
+    read: Callable[[RawRecord, Fields], Iterable[Question]]
     # Whether a record is one passage, to be gathered with the others of its question.
     gathered: bool = False
 

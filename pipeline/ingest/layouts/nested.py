@@ -8,7 +8,7 @@ from pipeline.ingest.ids import passage_id
 from pipeline.ingest.labels import is_labelled, labelled_passage
 from pipeline.ingest.read_log import BadRecord, Place
 from pipeline.ingest.records import Passage, Question
-from pipeline.ingest.values import Fields, Record, fields_of, id_of, pairs_of, required_text
+from pipeline.ingest.values import Fields, RawRecord, fields_of, id_of, pairs_of, required_text
 
 
 def is_repack(fields: Fields) -> bool:
@@ -19,7 +19,7 @@ def is_passage_list(fields: Fields) -> bool:
     return "question" in fields and isinstance(fields.get("passages"), list)
 
 
-def read(record: Record, fields: Fields) -> Iterator[Question]:
+def read(record: RawRecord, fields: Fields) -> Iterator[Question]:
     text = required_text(fields, "question", record.place)
     name = id_of(record.place, fields.get("question_id"), fields.get("id"), record.key)
     # An answer given beside the question holds for each passage that has none of its own.

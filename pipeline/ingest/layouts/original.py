@@ -11,7 +11,7 @@ from pipeline.ingest.layouts.nested import read_passages
 from pipeline.ingest.names import fold
 from pipeline.ingest.read_log import BadRecord, Place, quoted
 from pipeline.ingest.records import Kind, Passage, Question
-from pipeline.ingest.values import Fields, Record, fields_of, id_of, list_of, text_of
+from pipeline.ingest.values import Fields, RawRecord, fields_of, id_of, list_of, text_of
 
 _KINDS: dict[str, Kind] = {
     "positive": "positive",
@@ -24,7 +24,7 @@ def matches(fields: Fields) -> bool:
     return "question_tokens" in fields and "passages" in fields
 
 
-def read(record: Record, fields: Fields) -> Iterator[Question]:
+def read(record: RawRecord, fields: Fields) -> Iterator[Question]:
     place = record.place
     text, words = _words(fields.get("question_tokens"), "question", place)
     name = id_of(place, fields.get("question_id"), fields.get("id"), record.key)

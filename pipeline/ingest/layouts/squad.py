@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pipeline.ingest.labels import labelled_passage
 from pipeline.ingest.read_log import BadRecord, Place
 from pipeline.ingest.records import Question
-from pipeline.ingest.values import Fields, Record, fields_of, id_of, list_of, required_text
+from pipeline.ingest.values import Fields, RawRecord, fields_of, id_of, list_of, required_text
 
 
 def is_paragraph(fields: Fields) -> bool:
@@ -18,7 +18,7 @@ def is_flat(fields: Fields) -> bool:
     return "question" in fields and "passage" in fields and structured
 
 
-def read_paragraph(record: Record, fields: Fields) -> Iterator[Question]:
+def read_paragraph(record: RawRecord, fields: Fields) -> Iterator[Question]:
     passage = required_text(fields, "passage", record.place)
     entries = list_of(fields.get("qas"))
     if not entries:
@@ -36,7 +36,7 @@ def read_paragraph(record: Record, fields: Fields) -> Iterator[Question]:
             place.skip_question(problem)
 
 
-def read_flat(record: Record, fields: Fields) -> Iterator[Question]:
+def read_flat(record: RawRecord, fields: Fields) -> Iterator[Question]:
     yield _pair(fields, required_text(fields, "passage", record.place), record.place, record.key)
 
 

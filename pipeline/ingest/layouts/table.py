@@ -7,7 +7,7 @@ from pipeline.ingest.labels import is_labelled, labelled_passage
 from pipeline.ingest.names import fold, recognise
 from pipeline.ingest.read_log import BadRecord, quoted
 from pipeline.ingest.records import Question
-from pipeline.ingest.values import Fields, Record, id_of, required_text
+from pipeline.ingest.values import Fields, RawRecord, id_of, required_text
 
 _MOST_NOTES = 50
 
@@ -20,15 +20,15 @@ def is_question_alone(fields: Fields) -> bool:
     return "question" in fields
 
 
-def read(record: Record, fields: Fields) -> Iterator[Question]:
+def read(record: RawRecord, fields: Fields) -> Iterator[Question]:
     return _row(record, fields, required_text(fields, "passage", record.place))
 
 
-def read_question_alone(record: Record, fields: Fields) -> Iterator[Question]:
+def read_question_alone(record: RawRecord, fields: Fields) -> Iterator[Question]:
     return _row(record, fields, "")
 
 
-def _row(record: Record, fields: Fields, passage: str) -> Iterator[Question]:
+def _row(record: RawRecord, fields: Fields, passage: str) -> Iterator[Question]:
     place = record.place
     text = required_text(fields, "question", place)
     choice = fields.get("answer")
@@ -47,7 +47,7 @@ def _row(record: Record, fields: Fields, passage: str) -> Iterator[Question]:
     yield Question(id_of(place, fields.get("question_id")), text, (labelled,))
 
 
-def _note_unread(record: Record, passage: str, labelled: bool) -> None:
+def _note_unread(record: RawRecord, passage: str, labelled: bool) -> None:
     """Answers under a name that we don't know must not be dropped in silence."""
     read = recognise(tuple(record.value)).values()
     unread = [name for name in record.value if name not in read and name not in ("", "title")]
