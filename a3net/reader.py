@@ -11,7 +11,7 @@ from typing import Self
 from a3net.errors import InputError
 from a3net.inference.documents import Documents
 from a3net.inference.evidence import Answer, combine
-from a3net.inference.reading import Reading, read
+from a3net.inference.reading import CANDIDATES, Reading, read
 from a3net.model_io import load_model
 from a3net.models.base import Model, Span
 from a3net.nn.devices import available_device
@@ -20,8 +20,6 @@ from a3net.text.pairs import Pair
 from a3net.text.segmentation import segment
 
 LONGEST_QUESTION = 2000
-# Each passage offers at least this many answers, so that runners-up can add up across passages.
-CANDIDATES = 5
 _QUESTIONS_AT_ONCE = 1000
 
 Passages = str | Iterable[str] | Documents

@@ -14,6 +14,8 @@ from a3net.text.brackets import trim_brackets
 from a3net.text.pairs import Pair
 from a3net.text.windows import windows
 
+# Each passage offers at least this many answers, so that runners-up can add up across passages.
+CANDIDATES = 5
 _BATCH_CHARACTERS = 8000
 # Spans looked at for each answer wanted, since several can hold the same text.
 _SPANS_PER_ANSWER = 10
