@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from a3net.scoring.matching import NO_ANSWER
+from pipeline.ingest.cells import respelled
 from pipeline.ingest.names import fold
 from pipeline.ingest.read_log import BadRecord, Place
 from pipeline.ingest.records import Passage
-from pipeline.ingest.values import Fields, Fraction, fields_of, list_of, text_of, without_point
+from pipeline.ingest.values import Fields, fields_of, list_of, text_of, without_point
 
 # Each counts only where the passage does not have it.
 _NO_ANSWER_IN_WORDS = re.compile(
@@ -39,8 +40,9 @@ def labelled_passage(name: str, text: str, fields: Fields, place: Place) -> Pass
     answers, spans = [], []
     for value, start in _answers(fields, text, place):
         written = text_of(value, "answer", place)
-        if isinstance(value, Fraction) and written not in text:
-            written = without_point(written)
+        if type(value) is not str:  # a number, which has lost its spelling
+            plain = written if written in text else without_point(written)
+            written = respelled(written, text, place) or plain
         answer = written.strip()
         if answer.lower() in ("", NO_ANSWER):
             continue

@@ -6,6 +6,7 @@ So it runs here, under a memory limit. Each line is ["sheet", name], ["row", cel
 """
 
 import contextlib
+import datetime
 import io
 import json
 import resource
@@ -40,6 +41,9 @@ def _text(cell: object) -> str:
         return cell.replace("\r\n", "\n")
     if isinstance(cell, float):
         return f"{cell:.15g}" if abs(cell) < 1e15 else f"{cell:.0f}"  # Excel's precision
+    if isinstance(cell, datetime.timedelta):  # what 25:30 becomes
+        minutes, seconds = divmod(round(cell.total_seconds()), 60)
+        return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
     return str(cell).upper() if isinstance(cell, bool) else str(cell).removesuffix(" 00:00:00")
 
 
