@@ -8,12 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from a3net.errors import InputError, check_format
-from pipeline.ingest import ReadLog, open_text
-from pipeline.ingest.columns import Columns
-from pipeline.ingest.json_records import json_records
-from pipeline.ingest.read_log import BadRecord, Place
-from pipeline.ingest.text_buffer import Window
-from pipeline.ingest.values import Record, list_of, pairs_of, text_of
+from pipeline.ingest import (
+    BadRecord,
+    Place,
+    RawRecord,
+    ReadLog,
+    list_of,
+    pairs_of,
+    read_json,
+    text_of,
+)
 from pipeline.storage import Location
 
 FORMAT = 1
@@ -72,11 +76,9 @@ def read_predictions(path: Path) -> dict[str, Prediction]:
     return predictions
 
 
-def _records(path: Path) -> Iterator[Record]:
+def _records(path: Path) -> Iterator[RawRecord]:
     log = ReadLog(str(path))
-    with open_text(path, lenient=True) as text:
-        window = Window(text, log)
-        records = list(json_records(window, window.first_lines(50), Columns()) or ())
+    records = read_json(path, log)
     if log.bad:
         place, problem = log.bad[0]
         problem = "not valid text; save it as UTF-8" if "undecodable" in log.skipped else problem
@@ -86,10 +88,10 @@ def _records(path: Path) -> Iterator[Record]:
         yield from records
         return
     for key, answers in pairs_of(value):
-        yield Record(log.place(f"at {key!r}"), {"id": key, "prediction": answers})
+        yield RawRecord(log.place(f"at {key!r}"), {"id": key, "prediction": answers})
 
 
-def _parse(record: Record) -> tuple[str, Prediction]:
+def _parse(record: RawRecord) -> tuple[str, Prediction]:
     place, value = record.place, record.value
     if not isinstance(value, dict) or len(pairs_of(value)) > len(value):
         raise BadRecord("malformed", "not a JSON object with each key once")
