@@ -1,6 +1,8 @@
 """One split's shards, as columns for choosing rows and as pairs for a model."""
 
 import functools
+import itertools
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,6 +11,7 @@ import pyarrow as pa
 from a3net.text.pairs import Pair
 from a3net.text.segmentation import Text
 from pipeline.data.schema import KINDS, BitRows
+from pipeline.data.words import words_of
 
 
 class Split:
@@ -27,6 +30,23 @@ class Split:
         shards = np.searchsorted(self._first_rows, rows, side="right") - 1
         places = zip(shards.tolist(), (rows - self._first_rows[shards]).tolist(), strict=True)
         return [self._shards[shard].pair(row) for shard, row in places]
+
+    def only(self, kept: np.ndarray) -> "Split":
+        """The rows that this mask marks, which must be those of whole questions."""
+        bounds = itertools.pairwise(self._first_rows.tolist())
+        shards = (self.table[start:end].filter(kept[start:end]) for start, end in bounds)
+        return Split([shard.combine_chunks() for shard in shards if len(shard)])
+
+    def word_counts(self) -> Counter[str]:
+        """Over the passages, and each question once."""
+        counts: Counter[str] = Counter()
+        opens = iter(self.table["passage_number"].to_numpy() == 0)
+        for shard in self._shards:
+            for row in range(len(shard.passages.counts())):
+                counts.update(words_of(shard.passages[row]))
+                if next(opens):
+                    counts.update(words_of(shard.questions[row]))
+        return counts
 
     @functools.cached_property
     def kinds(self) -> np.ndarray:

@@ -1,6 +1,7 @@
 """A record's words and the taggers' flags for them, the same in `preprocess` and `predict`."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -16,6 +17,18 @@ def words_of(text: Text) -> list[str]:
     string = text.string
     bounds = zip(text.starts.tolist(), text.ends.tolist(), strict=True)
     return [string[start:end] for start, end in bounds]
+
+
+def vocabulary_of(words: Mapping[str, int]) -> dict[str, dict[str, int]]:
+    """The counts of these `words` and of their `characters`, most frequent first."""
+    characters: Counter[str] = Counter()
+    for word, count in words.items():
+        for character in word:
+            characters[character] += count
+    return {
+        unit: dict(sorted(counts.items(), key=lambda item: (-item[1], item[0])))
+        for unit, counts in (("words", words), ("characters", characters))
+    }
 
 
 def in_other_passages(passages: Sequence[Sequence[str]]) -> list[np.ndarray]:

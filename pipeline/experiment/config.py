@@ -1,9 +1,16 @@
 """Every setting of a run. Defaults never change: runs are named by what differs from them."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from a3net.config import KINDS, A3NetConfig, AnyModelConfig, Rate, Section, UnloadedModelConfig
 from a3net.objectives.config import METHODS, AdversarialConfig
@@ -15,6 +22,7 @@ FLOAT32_RESOLUTION = 2**-23
 class TrainConfig(Section):
     epochs: PositiveInt = 40
     patience: PositiveInt = 5  # epochs without a better validation Fuzzy score
+    fraction: Annotated[float, Field(gt=0, le=1)] = 1.0  # of the training questions
     batch_size: PositiveInt = 64  # over all workers
     accumulation: PositiveInt = 1  # parts that a worker cuts its share of a batch into
     precision: Literal["float32", "bfloat16"] = "float32"

@@ -5,35 +5,47 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from a3net.config import ModelConfig
 from a3net.models import build_model, model_class
 from a3net.models.base import Model
 from a3net.text.pairs import Pair
-from pipeline.data.dataset import Dataset, Split
+from pipeline.data.dataset import Dataset
+from pipeline.data.split import Split
+from pipeline.data.words import vocabulary_of
+from pipeline.experiment.task import Task
 
 _SAMPLE = 5000
 
 
 @dataclass(frozen=True)
 class _Corpus(Dataset):
-    train: Split  # with any replayed rows
+    own: Split  # the run's share of the training split
+    train: Split  # the same, with any replayed rows
+    is_whole: bool
+
+    def characters(self) -> dict[str, int]:
+        return super().characters() if self.is_whole else self._count("characters")
+
+    def words(self) -> dict[str, int]:
+        return super().words() if self.is_whole else self._count("words")
 
     def positives(self) -> list[Pair]:
         rows = np.flatnonzero(self.train.has_answer)
         return self.train.pairs(rows[:: 1 + len(rows) // _SAMPLE])
 
     def has_other_passages(self) -> bool:
-        scored = [name for name in ("train", "validation", "test") if name in self.splits]
-        return all(self.split(name).has_other_passages for name in scored)
+        scored = [self.split(name) for name in ("validation", "test") if name in self.splits]
+        return all(split.has_other_passages for split in (self.own, *scored))
+
+    def _count(self, unit: str) -> dict[str, int]:
+        return vocabulary_of(self.own.word_counts())[unit]
 
 
-def initial_model(
-    config: ModelConfig, dataset: Dataset, train: Split, seed: int, init: Model | None
-) -> Model:
+def initial_model(task: Task, own: Split, train: Split, init: Model | None) -> Model:
     """A new model, or `init` with embeddings added for the symbols that it lacks."""
-    corpus = _Corpus(**vars(dataset), train=train)
+    config, is_whole = task.config.model, task.config.train.fraction == 1
+    corpus = _Corpus(**vars(task.dataset), own=own, train=train, is_whole=is_whole)
     inputs = model_class(config).inputs_class.fit(config, corpus, init.inputs if init else None)
-    torch.manual_seed(seed)
+    torch.manual_seed(task.seed)
     model = build_model(inputs)
     if init:
         model.adopt(init)

@@ -12,11 +12,13 @@ from a3net.nn.batch import Batch
 from a3net.nn.hashing import derive
 from a3net.text.pairs import Pair
 from a3net.text.windows import cut_window, windows
-from pipeline.data.dataset import KINDS, Split
+from pipeline.data.schema import KINDS
+from pipeline.data.split import Split
 from pipeline.experiment.config import Config
 from pipeline.training.accumulation import cut_into_parts
 from pipeline.training.augmentation import crop, distract
 from pipeline.training.distributed import ProcessGroup
+from pipeline.training.selection import hold_out
 
 # In place of a window's start: how an example is made from its row.
 _CROP, _CROP_WITHOUT_ANSWER, _UNRELATED = -1, -2, -3
@@ -35,18 +37,19 @@ class Sampler:
         self._seed, self._window, self._train = seed, config.model.window, config.train
         train, self.split = config.train, _joined(own, replay) if replay else own
         split, rows = self.split, np.arange(len(self.split))
-        wanted = train.held_out if config.model.can_abstain else 0
-        self.held_out = _held_out(own, wanted, needs_negatives=not train.unrelated)
-        if replay:  # the same ones as in a training on it alone
-            theirs = _held_out(replay, wanted, needs_negatives=not train.unrelated)
-            self.held_out = np.concatenate([self.held_out, theirs + len(own)])
-        usable = ~np.isin(rows, self.held_out) & split.has_words
+        usable, self.held_out = split.has_words.copy(), rows[:0]
+        if train.held_out and config.model.can_abstain:
+            untrained, unseen = hold_out(split, train, first_replayed=len(own))
+            usable, self.held_out = usable & ~untrained, rows[unseen]
         self._donors = np.flatnonzero(usable & split.has_answer)
         replayed, _ = self._windows(usable & split.has_answer & (rows >= len(own)))
         usable &= rows < len(own)
         self._positives, elsewhere = self._windows(usable & split.has_answer)
         if not len(self._positives):
-            raise InputError("No training passage holds its answer, so there is nothing to learn.")
+            advice = " Raise train.fraction." if train.fraction < 1 else ""
+            raise InputError(
+                f"No training passage holds its answer, so there is nothing to learn.{advice}"
+            )
 
         # Each epoch draws afresh from these (examples, how many).
         self._draws: list[tuple[np.ndarray, int]] = []
@@ -170,16 +173,3 @@ def _joined(*splits: Split) -> Split:
 
 def _marked(rows: np.ndarray, how: int) -> np.ndarray:
     return np.stack([rows, np.full_like(rows, how)], axis=1)
-
-
-def _held_out(split: Split, wanted: int, needs_negatives: bool) -> np.ndarray:
-    """The rows of up to `wanted` answered questions, the same for every seed: at most a fifth of
-    those with negatives or, where negatives can be made, a thirtieth of all."""
-    questions = split.question_numbers
-    is_negative = np.isin(split.kinds, [KINDS.index("hit_negative"), KINDS.index("negative")])
-    mixed = np.intersect1d(
-        questions[split.has_answer], questions[is_negative | (not needs_negatives)]
-    )
-    most = len(mixed) // (5 if needs_negatives else 30)
-    chosen = np.random.default_rng(0).permutation(mixed)[: min(wanted, most)]
-    return np.flatnonzero(np.isin(questions, chosen))

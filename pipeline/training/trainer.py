@@ -9,7 +9,6 @@ import torch
 from a3net.errors import InputError
 from a3net.inference.reading import Reading
 from a3net.model_io import model_files, model_from_files
-from pipeline.console import warn
 from pipeline.data.dataset import Split, open_dataset
 from pipeline.experiment.runs import code_fingerprint
 from pipeline.experiment.task import Task
@@ -18,6 +17,7 @@ from pipeline.training.device import describe_device, describe_kernels
 from pipeline.training.distributed import ProcessGroup
 from pipeline.training.initial import initial_model
 from pipeline.training.sampler import Sampler
+from pipeline.training.selection import training_share
 from pipeline.training.step import TrainStep
 from pipeline.training.validation import Evaluator
 
@@ -45,7 +45,8 @@ class Trainer:
         self.on_progress, self.on_epoch = on_progress, on_epoch
         config, dataset, run = task.config, task.dataset, task.run
         self.lexicon = dataset.lexicon()
-        self.sampler = Sampler(dataset.split("train"), config, task.seed, _replayed_split(task))
+        own = training_share(dataset.split("train"), config.train.fraction, task.seed)
+        self.sampler = Sampler(own, config, task.seed, _replayed_split(task))
         self.evaluators: dict[str, Evaluator] = {
             name: Evaluator(dataset.split(name), self.lexicon, self.group)
             for name in ("validation", "test")
@@ -54,7 +55,7 @@ class Trainer:
         init, folder = None, run.initial_model
         if task.init:
             init = model_from_files(lambda name: (folder / name).read_bytes(), str(folder))
-        model = initial_model(config.model, dataset, self.sampler.split, task.seed, init).to(device)
+        model = initial_model(task, own, self.sampler.split, init).to(device)
         total_steps = config.train.epochs * self.sampler.steps_per_epoch
         self.train_step = TrainStep(model, config, total_steps, self.group, task.seed)
         self.progress, self.best = self._resume()
@@ -139,10 +140,7 @@ class Trainer:
         content = self.group.all_gather(own)[0]
         if content is None:
             return checkpoint.Progress(code_fingerprint()), {}
-        progress, best = checkpoint.restore(content, self.train_step, file)
-        if progress.code != code_fingerprint() and self.group.is_rank_zero:
-            warn(f"Run {self.task.run.id} began under other code. --rerun trains it afresh.")
-        return progress, best
+        return checkpoint.restore(content, self.train_step, file)
 
     def _finish(self) -> None:
         run, progress, model = self.task.run, self.progress, self.train_step.evaluated

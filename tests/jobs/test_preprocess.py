@@ -47,7 +47,7 @@ def test_output_survives_an_encoding_that_has_no_chinese(tmp_path):
 
 @pytest.mark.parametrize(("rows", "warns"), [(30, True), (1300, False)])
 def test_too_little_data_gets_a_warning_that_names_build_reader(tmp_path, capsys, rows, warns):
-    lines = ["question,passage,answer", *(f"第{n}个在哪里,在北京。,北京" for n in range(rows))]
+    lines = ["question,passage,answer", *(f"第{n}个在哪里,{n}在北京。,北京" for n in range(rows))]
     (tmp_path / "own.csv").write_text("\n".join(lines), "utf-8")
     call_json("preprocess", tmp_path / "own.csv", "--workspace", tmp_path / "work")
     messages = capsys.readouterr().err

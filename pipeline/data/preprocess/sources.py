@@ -10,7 +10,13 @@ from a3net.errors import InputError
 from a3net.scoring import Lexicon
 from pipeline.console import say, warn
 from pipeline.data.preprocess.content import Content
-from pipeline.data.preprocess.splitting import Entry, complete_splits, missing_splits, to_entries
+from pipeline.data.preprocess.splitting import (
+    Entry,
+    complete_splits,
+    missing_splits,
+    to_entries,
+    trained_passages,
+)
 from pipeline.data.preprocess.unique_ids import UniqueIds
 from pipeline.data.schema import split_of, training_key
 from pipeline.data.vectors import read_vectors
@@ -70,6 +76,14 @@ def read_content(source: Source, lexicon: Lexicon, seed: int) -> tuple[Content, 
     splits = complete_splits(given, seed)
     if held_out := [split for split in missing_splits(given) if split in splits]:
         say(f"Held out questions for {' and '.join(held_out)}, with seed {seed}.")
+    for split in ("validation", "test"):
+        if split in sources and (shared := trained_passages(splits, split)):
+            message = (
+                f"Training has {shared:,} of the {sources[split]['passages']:,} passages of "
+                f"{source.splits[split]} too. Your splits stay as given."
+            )
+            sources[split]["warnings"].append(message)
+            warn(message)
     return Content(splits, lexicon, vectors), sources
 
 

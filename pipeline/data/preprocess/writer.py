@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 from pipeline.data import vectors
@@ -12,6 +12,7 @@ from pipeline.data.preprocess.content import Content
 from pipeline.data.preprocess.shards import Shard
 from pipeline.data.preprocess.splitting import find_overlaps
 from pipeline.data.schema import FORMAT, LEXICON, VOCABULARY, WORD_VECTORS, to_ipc
+from pipeline.data.words import vocabulary_of
 from pipeline.storage import Location
 
 
@@ -36,7 +37,7 @@ def store(folder: Location, content: Content, shards: Iterable[Shard]) -> None:
         counts[shard.split].update(shard.counts)
         words.update(shard.words)
 
-    vocabulary = {"words": _by_frequency(words), "characters": _by_frequency(_characters(words))}
+    vocabulary = vocabulary_of(words)
     write(VOCABULARY, _compact({"format": FORMAT, **vocabulary}))
     manifest = {
         "format": FORMAT,
@@ -53,18 +54,6 @@ def store(folder: Location, content: Content, shards: Iterable[Shard]) -> None:
         "files": dict(sorted(files.items())),
     }
     write_manifest(folder, manifest)
-
-
-def _characters(words: Mapping[str, int]) -> Counter[str]:
-    characters: Counter[str] = Counter()
-    for word, count in words.items():
-        for character in word:
-            characters[character] += count
-    return characters
-
-
-def _by_frequency(counts: Mapping[str, int]) -> dict[str, int]:
-    return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0])))
 
 
 def _compact(content: object) -> bytes:

@@ -42,7 +42,7 @@ def test_webqa_mini_gives_its_known_counts(workspace, real_data):
 
 @pytest.mark.parametrize(
     ("name", "expected"),
-    [("training.json.gz", "4d93dd19a95e8bd7"), ("flat_squad.json", "cb5f91b787e8b87c")],
+    [("training.json.gz", "c9f5e8ac194a4bb3"), ("flat_squad.json", "cb5f91b787e8b87c")],
 )
 def test_words_features_and_marks_give_the_released_bytes(workspace, real_data, name, expected):
     """The manifest holds the data set's id and every shard's checksum."""

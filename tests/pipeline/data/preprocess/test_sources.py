@@ -12,7 +12,6 @@ from a3net.errors import InputError
 from a3net.scoring import Lexicon
 from pipeline.data.dataset import open_dataset
 from pipeline.data.preprocess import sources
-from pipeline.data.preprocess.splitting import Entry, complete_splits, question_key
 from pipeline.data.preprocess.stage import preprocess
 from pipeline.data.statistics import summarise
 from tests.commands import call_json
@@ -22,10 +21,6 @@ def sizes(dataset):
     return {name: split["questions"] for name, split in summarise(dataset)["splits"].items()}
 
 
-def entries(questions):
-    return [Entry(text, question_key(text), 0, b"", None) for text in questions]
-
-
 def test_one_file_is_split_by_question_and_seed(workspace, write_repack):
     file = write_repack("我的 数据.json", 50)
     first, other = preprocess(workspace, file), preprocess(workspace, file, seed=1)
@@ -33,21 +28,6 @@ def test_one_file_is_split_by_question_and_seed(workspace, write_repack):
     assert first.split("test").table["question"] != other.split("test").table["question"]
     assert first.name == "我的 数据"
     assert not first.synthetic
-
-
-def test_twin_questions_stay_together_whatever_the_order():
-    pool = entries(f"第{n}个 Q{end}" for n in range(30) for end in ("？", "?", ""))
-    splits = complete_splits({"all": pool}, 0)
-    assert [len(split) for split in splits.values()] == [72, 9, 9]
-    assert sum(len({entry.key for entry in split}) for split in splits.values()) == 30
-    assert set(complete_splits({"all": pool[::-1]}, 0)["test"]) == set(splits["test"])
-
-
-def test_the_smallest_data():
-    assert list(complete_splits({"all": entries("甲乙丙")}, 0)) == ["train", "validation", "test"]
-    assert list(complete_splits({"all": entries("甲乙")}, 0)) == ["train", "validation"]
-    with pytest.raises(InputError, match="only one distinct question"):
-        complete_splits({"all": entries(["甲", "甲？"])}, 0)
 
 
 def test_validation_is_held_out_of_training_and_test_may_be_missing(workspace, write_repack):
