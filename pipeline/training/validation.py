@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from a3net.inference.reading import Reading, read
+from a3net.inference.reading import CANDIDATES, Reading, read
 from a3net.models.base import Model
-from a3net.reader import CANDIDATES
 from a3net.scoring import Lexicon, judge, score
 from a3net.text.pairs import Pair
 from pipeline.data.dataset import Split
