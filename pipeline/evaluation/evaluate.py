@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from a3net.inference.documents import Documents
+from a3net import Documents
 from a3net.models.base import Model
 from a3net.scoring import Lexicon
 from a3net.scoring.official import Metric

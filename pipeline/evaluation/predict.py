@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from rich.progress import Progress, SpinnerColumn, TextColumn
 
-from a3net.inference.documents import Documents
-from a3net.inference.reading import read
+from a3net import Documents
+from a3net.inference.reading import CANDIDATES, read
 from a3net.models.base import Model
-from a3net.reader import CANDIDATES, Reader, abstention_threshold
+from a3net.reader import Reader, abstention_threshold
 from a3net.text.pairs import Pair
 from a3net.text.segmentation import Text
 from pipeline.console import messages
