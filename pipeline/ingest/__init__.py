@@ -1,7 +1,7 @@
 """Data files as people have them, read as a stream of questions with their passages."""
 
 from pipeline.ingest.data_files import DataFile
-from pipeline.ingest.file_records import read_json
+from pipeline.ingest.json_records import read_json
 from pipeline.ingest.questions import read_questions
 from pipeline.ingest.read_log import BadRecord, Place, ReadLog
 from pipeline.ingest.read_options import ReadOptions

@@ -45,6 +45,11 @@ class Columns:
         """Whether the user's path to the question or the passage starts with this key."""
         return self.field_of(name) in self._named & {"question", "passage"}
 
+    def asks(self, name: str, value: Any) -> bool:
+        """Whether this member makes its object a record."""
+        is_question = isinstance(value, str) and self.field_of(name) == "question"
+        return is_question or bool(self.paths and self.leads_into(name))
+
     def names_all(self, fields: set[str], header: Iterable[str]) -> bool:
         """Whether a header has a column for each field. One column may lead to several."""
         names = [name.strip() for name in header]

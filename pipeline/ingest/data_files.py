@@ -190,16 +190,20 @@ class _Guarded(io.RawIOBase):
 
     def __init__(self, file: DataFile, stream: Any, packed: int) -> None:
         self._file, self._stream, self._packed = file, stream, packed
-        self._unpacked = 0
 
     def readable(self) -> bool:
         return True
 
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        return self._stream.seek(offset, whence)
+
     def readinto(self, buffer: Any) -> int:
         with _explained(self._file):
             size = self._stream.readinto(buffer)
-        self._unpacked += size
-        self._file.check_size(self._packed, self._unpacked)
+        self._file.check_size(self._packed, self._stream.tell())
         return size
 
 

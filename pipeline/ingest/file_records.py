@@ -4,12 +4,10 @@ import functools
 import itertools
 import re
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 from a3net.text.encoding import NAME_THE_ENCODING
 from a3net.text.surrogates import SURROGATE
-from pipeline.ingest import limits
 from pipeline.ingest.columnar import columnar_records
 from pipeline.ingest.columns import Columns
 from pipeline.ingest.data_files import DataFile
@@ -23,8 +21,7 @@ from pipeline.ingest.table_records import (
     split_lines,
     table_records,
 )
-from pipeline.ingest.text_buffer import Window
-from pipeline.ingest.text_files import open_text
+from pipeline.ingest.text_files import first_lines, numbered_lines, open_text
 from pipeline.ingest.values import RawRecord, list_of
 from pipeline.ingest.workbooks import workbook_records
 
@@ -53,27 +50,19 @@ def file_records(
             yield from (record,) if columns.paths else _unwrapped(record)
 
 
-def read_json(path: Path, log: ReadLog) -> list[RawRecord]:
-    """The records of a JSON or JSON-lines file of any kind. Other text has none."""
-    with open_text(path, lenient=True) as text:
-        window = Window(text, log)
-        return list(json_records(window, window.first_lines(limits.HEADER_LINES), Columns()) or ())
-
-
 def _text_records(
     file: DataFile, log: ReadLog, columns: Columns, tests: Sequence[HeaderTest], is_list: bool
 ) -> Iterator[RawRecord]:
     with open_text(file, log, lenient=True, way_out=NAME_THE_ENCODING) as text:
-        window = Window(text, log)
-        lines = window.first_lines(limits.HEADER_LINES)
+        lines = first_lines(text)
         data = [line for line in lines if not line.lstrip().startswith(COMMENTS)]
         start = "".join(line[:100] for line in data[:2]).lstrip("\ufeff \t")
         if not _JSON_START.match(start) and (header := find_header(lines, tests)):
-            yield from table_records(window, header)
-        elif records := json_records(window, lines, columns):
+            yield from table_records(numbered_lines(text, log), header)
+        elif records := json_records(text, lines, log, columns):
             yield from _by_row(records, columns)
         elif is_list and not columns.paths:  # a question a line
-            for place, line in window.lines():
+            for place, line in numbered_lines(text, log):
                 if SURROGATE.search(line) or "\0" in line:
                     place.skip_question(BadRecord("undecodable"))
                 elif line.strip():
@@ -127,4 +116,4 @@ def _by_row(records: Iterator[RawRecord], columns: Columns) -> Iterator[RawRecor
             for name, column in cells.items()
             if key in column
         }
-        yield RawRecord(place.log.place(f"row {number}"), row)
+        yield RawRecord(place.log.place("row", number), row)

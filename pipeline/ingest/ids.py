@@ -3,7 +3,6 @@
 import hashlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 
 from a3net.errors import InputError
 from pipeline.ingest.read_log import BadRecord, Place, quoted
@@ -34,7 +33,7 @@ def gather(rows: Iterable[tuple[Place, Question]]) -> Iterator[tuple[Place, Ques
     for key in list(groups):
         name, (place, text, passages) = key[0], groups.pop(key)
         if len(passages) == 1 and not passages[0].id:  # as in SQuAD, it takes the question's id
-            passages = [replace(passages[0], id=name)]
+            passages[0].id = name
         yield place, Question(name or passages[0].id, text, tuple(passages))
 
 
@@ -69,11 +68,13 @@ class Ids:
                 raise _repeated_id(own, "pair of question and passage", place)
             else:
                 self._passages[own] = content
-                passages.append(passage if own == passage.id else replace(passage, id=own))
+                passage.id = own
+                passages.append(passage)
         if not passages:
             return None
         self._questions.add(name)
-        return Question(name, question.text, tuple(passages), question.words)
+        question.id, question.passages = name, tuple(passages)
+        return question
 
     def _make(self, question: Question) -> str:
         """From the content, so that it survives reordering and differs from another file's."""

@@ -2,7 +2,6 @@
 
 import itertools
 import re
-from collections.abc import Iterator
 from typing import Any
 
 from a3net.scoring.matching import NO_ANSWER
@@ -23,22 +22,26 @@ _YES_OR_NO = re.compile(
     re.IGNORECASE,
 )
 _YES_OR_NO_QUESTION = re.compile(r"[吗嗎][？?]?\s*$|[是能可]否|(.)[不没沒]\1")
+_TRUE = ("true", "1", "1.0", "yes", "是")
 _BEYOND_UTF16_UNIT = re.compile("[\U00010000-\U0010ffff]")
 
 
 def is_labelled(fields: Fields) -> bool:
-    kinds = (field.partition(" ")[0] for field in fields)
-    return "answer" in fields or any(kind in ("answer", "answer_end") for kind in kinds)
+    return "answer" in fields or any(
+        f.partition(" ")[0] in ("answer", "answer_end") for f in fields
+    )
 
 
 def labelled_passage(name: str, text: str, fields: Fields, place: Place) -> Passage:
     """The passage `text` with the answers in `fields`. An empty answer marks a negative."""
-    if str(fields.get("is_impossible")).strip().lower() in ("true", "1", "1.0", "yes", "是"):
+    if "is_impossible" in fields and str(fields["is_impossible"]).strip().lower() in _TRUE:
         return Passage(name, text, "negative", (NO_ANSWER,))
     if not is_labelled(fields):
         return Passage(name, text, "unlabelled")
-    answers, spans = [], []
+    answers, spans = {}, set()
     for value, start in _answers(fields, text, place):
+        if value == NO_ANSWER:
+            continue
         written = text_of(value, "answer", place)
         if type(value) is not str:  # a number, which has lost its spelling
             plain = written if written in text else without_point(written)
@@ -46,49 +49,58 @@ def labelled_passage(name: str, text: str, fields: Fields, place: Place) -> Pass
         answer = written.strip()
         if answer.lower() in ("", NO_ANSWER):
             continue
-        if answer not in text and _NO_ANSWER_IN_WORDS.fullmatch(fold(answer)):
+        is_found = answer in text
+        if not is_found and _NO_ANSWER_IN_WORDS.fullmatch(fold(answer)):
             place.note(f"took {answer[:20]} for an empty answer")
-        else:
-            answers.append(answer)
-            spans.append(_span(text, written, start, place))
+            continue
+        answers[answer] = is_found
+        if is_found and start is not None and (span := _span(text, written, start, place)):
+            spans.add(span)
     if not answers:
         return Passage(name, text, "negative", (NO_ANSWER,))
-    marked = tuple(sorted({span for span in spans if span})) or None
+    marked = tuple(sorted(spans)) if spans else None
     if not marked and text and all(map(_YES_OR_NO.fullmatch, answers)):
-        found = any(answer in text for answer in answers)
+        found = any(answers.values())
         if not found or _YES_OR_NO_QUESTION.search(str(fields.get("question", ""))):
             place.log.not_spans += 1
             place.note("an answer is yes or no, and not a span: it is scored, but not trained on")
             # No span is marked, so that a 是 elsewhere in the passage is not taken for the answer.
             marked = () if found else None
-    return Passage(name, text, "positive", tuple(dict.fromkeys(answers)), marked=marked)
+    return Passage(name, text, "positive", tuple(answers), None, marked)
 
 
-def _answers(fields: Fields, text: str, place: Place) -> Iterator[tuple[Any, Any]]:
+def _answers(fields: Fields, text: str, place: Place) -> list[tuple[Any, Any]]:
     """Each answer with its offset, from `answer`, `answer 2` and so on, or from offsets alone."""
-    for field, value in fields.items():
-        kind, space, number = field.partition(" ")
-        starts = fields.get(f"answer_start{space}{number}")
-        if kind == "answer":
-            yield from _with_starts(value, starts)
-        elif kind == "answer_end" and f"answer{space}{number}" not in fields:
-            for start, end in itertools.zip_longest(list_of(starts), list_of(value)):
-                yield _between(text, start, end, place), start
+    found = []
+    for field in fields:
+        if field == "answer":
+            found += _with_starts(fields[field], fields.get("answer_start"))
+        elif " " in field or field == "answer_end":
+            kind, space, number = field.partition(" ")
+            starts = fields.get(f"answer_start{space}{number}")
+            if kind == "answer":
+                found += _with_starts(fields[field], starts)
+            elif kind == "answer_end" and f"answer{space}{number}" not in fields:
+                spans = itertools.zip_longest(list_of(starts), list_of(fields[field]))
+                found += [(_between(text, start, end, place), start) for start, end in spans]
+    return found
 
 
-def _with_starts(answers: Any, starts: Any) -> Iterator[tuple[Any, Any]]:
+def _with_starts(answers: Any, starts: Any) -> list[tuple[Any, Any]]:
     """From "a", ["a"], [{text, answer_start}] or {text: [], answer_start: []}."""
-    padded = itertools.chain(list_of(starts), itertools.repeat(None))
-    for answer, start in zip(list_of(answers), padded, strict=False):
+    found: list[tuple[Any, Any]] = []
+    starts = [] if starts is None else list_of(starts)
+    for number, answer in enumerate(list_of(answers)):
         if not isinstance(answer, dict):
-            yield answer, start
+            found.append((answer, starts[number] if number < len(starts) else None))
         elif answer:
             fields = fields_of(answer)
             # On its own, "text" is a name for the passage.
             field = "answer" if "answer" in fields else "passage"
             if field not in fields:
                 raise BadRecord("malformed", "the answer has no 'text'")
-            yield from _with_starts(fields[field], fields.get("answer_start"))
+            found += _with_starts(fields[field], fields.get("answer_start"))
+    return found
 
 
 def _between(text: str, start: Any, end: Any, place: Place) -> str:
@@ -107,7 +119,7 @@ def _between(text: str, start: Any, end: Any, place: Place) -> str:
 
 def _offset(value: Any) -> int | None:
     try:
-        return int(without_point(str(value).strip()))
+        return value if type(value) is int else int(without_point(str(value).strip()))
     except ValueError:
         return None
 
@@ -116,9 +128,7 @@ def _span(text: str, written: str, start: Any, place: Place) -> tuple[int, int] 
     """The occurrence that `start` means, or None where it singles out none."""
     answer = written.strip()
     # NaN and -1 are usual ways to give no offset.
-    if start in (None, "") or start != start or (offset := _offset(start)) == -1:
-        return None
-    if answer not in text:
+    if start == "" or start != start or (offset := _offset(start)) == -1:
         return None
     if offset is not None and offset >= 0 and text.startswith(written, offset):
         offset += written.index(answer)

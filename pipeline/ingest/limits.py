@@ -6,9 +6,6 @@ PASSAGE = 200_000
 QUESTION = 2_000
 WORD = 10_000
 
-# Brackets inside brackets, in one record.
-NESTING = 100
-
 # In bytes. WebQA's training file unpacks to about 14 times its size.
 UNPACKED = 32_000_000_000
 PACKING_RATIO = 200

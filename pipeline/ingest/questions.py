@@ -38,11 +38,16 @@ def read_questions(
     log.file = str(file)
     ids, columns = Ids(), Columns(file.options.columns)
     records = _noting_names(file_records(file, log, columns, need_passages), log)
-    for place, draft in _drafts(columns.apply(records), need_passages, columns, log):
-        if question := ids.settle(draft, place):
-            log.questions += 1
-            log.passages += len(question.passages)
-            yield question
+    try:
+        for place, draft in _drafts(columns.apply(records), need_passages, columns, log):
+            if question := ids.settle(draft, place):
+                log.questions += 1
+                log.passages += len(question.passages)
+                yield question
+    except MemoryError:
+        raise InputError(f"{file} needs more memory than there is. Use a part of it.") from None
+    except RecursionError:
+        raise InputError(f"{file} has a record that is nested too deeply. Flatten it.") from None
     log.check()
 
 
@@ -119,21 +124,27 @@ def _unknown_layout(record: RawRecord) -> InputError:
 def _read(records: Iterator[RawRecord], layout: Layout) -> Iterator[tuple[Place, Question]]:
     labelled = unlabelled = None
     for record in records:
+        place = record.place
         fields: Fields = {}
         try:
             fields = fields_of(record.value)
             for question in layout.read(record, fields):
-                _check_lengths(question, record.place)
+                place.check_length("question", len(question.text), limits.QUESTION)
                 for passage in question.passages:
+                    if len(passage.text) > limits.WORD:
+                        place.check_length("passage", len(passage.text), limits.PASSAGE)
+                        place.check_length(
+                            "word", max(map(len, passage.words or [""])), limits.WORD
+                        )
                     if passage.kind == "unlabelled":
-                        unlabelled = unlabelled or record.place
+                        unlabelled = unlabelled or place
                     else:
-                        labelled = record.place
+                        labelled = place
                 if question.passages:
-                    record.place.log.records += 1
-                    yield record.place, question
+                    place.log.records += 1
+                    yield place, question
         except BadRecord as problem:
-            record.place.skip_question(problem, _passages_in(fields))
+            place.skip_question(problem, _passages_in(fields))
     if labelled and unlabelled:
         unlabelled.note(
             'some passages have no answer field, so are unlabelled; "" marks a negative'
@@ -143,11 +154,3 @@ def _read(records: Iterator[RawRecord], layout: Layout) -> Iterator[tuple[Place,
 def _passages_in(fields: Fields) -> int:
     held = fields.get("passages", fields.get("qas"))
     return len(held) if isinstance(held, dict | list) else 1
-
-
-def _check_lengths(question: Question, place: Place) -> None:
-    place.check_length("question", len(question.text), limits.QUESTION)
-    for passage in question.passages:
-        place.check_length("passage", len(passage.text), limits.PASSAGE)
-        if passage.words and len(passage.text) > limits.WORD:
-            place.check_length("word", max(map(len, passage.words)), limits.WORD)

@@ -62,8 +62,8 @@ class ReadLog:
     def bad_records(self) -> int:
         return self.bad_questions + self.bad_passages
 
-    def place(self, name: str) -> "Place":
-        return Place(self, f"{self.shard}, {name}" if self.shard else name)
+    def place(self, part: str, number: int | None = None, id: object = None) -> "Place":
+        return Place(self, part, number, id, Place(self, self.shard) if self.shard else None)
 
     def summary(self) -> str:
         """How the file was read, in one line."""
@@ -124,10 +124,20 @@ class Place:
     """A place in the file being read, such as "line 7", and what can be reported there."""
 
     log: ReadLog
-    name: str
+    part: str
+    number: int | None = None
+    id: object = None
+    outer: "Place | None" = None
 
-    def inside(self, part: str) -> "Place":
-        return Place(self.log, f"{self.name}, {part}")
+    @property
+    def name(self) -> str:
+        """As in "record 3 (id 'Q7'), passage 2". Most places are never named."""
+        name = f"{self.part} {self.number}" if self.number else self.part
+        name += f" (id {quoted(self.id)})" if self.id not in (None, "") else ""
+        return f"{self.outer.name}, {name}" if self.outer else name
+
+    def inside(self, part: str, number: int, id: object = None) -> "Place":
+        return Place(self.log, part, number, id, self)
 
     def skip_question(self, problem: BadRecord, passages: int = 1) -> None:
         self.log.bad_questions += 1
@@ -139,7 +149,8 @@ class Place:
 
     def note(self, what: str) -> None:
         self.log.notes[what] += 1
-        self.log.first_noted.setdefault(what, self.name)
+        if what not in self.log.first_noted:
+            self.log.first_noted[what] = self.name
 
     def error(self, message: str) -> InputError:
         return InputError(f"{self.log.file}, {self.name}: {message}")

@@ -7,7 +7,8 @@ from typing import Literal
 Kind = Literal["positive", "hit_negative", "negative", "unlabelled"]
 
 
-@dataclass(frozen=True, slots=True)
+# Not frozen, which would make these several times slower to build.
+@dataclass(slots=True)
 class Passage:
     """A passage with its labels. Where the file gives `words`, `text` is their concatenation."""
 
@@ -25,7 +26,7 @@ class Passage:
     in_others: tuple[bytes, ...] | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Question:
     """A question with its passages, in the file's order."""
 

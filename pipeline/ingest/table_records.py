@@ -13,7 +13,6 @@ from pipeline.ingest import limits
 from pipeline.ingest.hints import describe
 from pipeline.ingest.names import field_of, fold
 from pipeline.ingest.read_log import BadRecord, Place, quoted
-from pipeline.ingest.text_buffer import Window
 from pipeline.ingest.values import RawRecord, make_object
 
 HeaderTest = Callable[[Sequence[str]], bool]
@@ -70,8 +69,7 @@ def _cells(line: str, separator: str) -> list[str]:
     return [cell.strip() for cell in cells] or [""]
 
 
-def table_records(window: Window, header: Header) -> Iterator[RawRecord]:
-    lines = window.lines()
+def table_records(lines: Iterator[tuple[Place, str]], header: Header) -> Iterator[RawRecord]:
     for place, line in lines:
         if line.strip() == header.line.strip():
             break

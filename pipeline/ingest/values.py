@@ -1,6 +1,7 @@
 """A record as the file has it, and the conversions of its values that all layouts share."""
 
 import ast
+import codecs
 import json
 import math
 import re
@@ -29,9 +30,6 @@ class RawRecord:
     place: Place
     value: Any
     key: str | None = None
-
-
-Record = RawRecord  # until its last importer has moved
 
 
 class Fraction(str):
@@ -78,14 +76,26 @@ def fields_of(value: Any) -> Fields:
     """The fields of an object that we know, under our names for them."""
     if not isinstance(value, dict):
         raise BadRecord("malformed", "not an object with named fields")
-    names = [name for name, _ in value.pairs] if isinstance(value, RepeatedKeys) else value
-    return {field: value[name] for field, name in recognise(tuple(names)).items()}
+    names = value if type(value) is dict else (name for name, _ in pairs_of(value))
+    fields = {}
+    for field, name in recognise(tuple(names)).items():
+        fields[field] = value[name]
+    return fields
+
+
+def has_surrogate(text: str) -> bool:
+    """Several times faster than a search."""
+    try:
+        codecs.utf_16_encode(text)
+    except UnicodeEncodeError:
+        return True
+    return False
 
 
 def text_of(value: Any, what: str, place: Place) -> str:
     """A string or number as text, and a missing value as ""."""
     if isinstance(value, str):
-        if SURROGATE.search(value):
+        if not value.isascii() and has_surrogate(value):
             # Half an emoji cannot be stored. One character for one keeps the offsets.
             place.note("replaced half of a surrogate pair with U+FFFD")
             return SURROGATE.sub("\ufffd", value)
@@ -100,7 +110,7 @@ def text_of(value: Any, what: str, place: Place) -> str:
 def required_text(fields: Fields, field: str, place: Place) -> str:
     """The "question", without space around it, or the "passage" exactly as it is."""
     text = text_of(fields.get(field), field, place)
-    if not text.strip():
+    if not text or text.isspace():
         raise BadRecord(f"no_{field}")
     return text.strip() if field == "question" else text
 
@@ -108,7 +118,7 @@ def required_text(fields: Fields, field: str, place: Place) -> str:
 def id_of(place: Place, *candidates: Any) -> str:
     """The first of the candidates that is there, or "" for an id still to be made."""
     for value in candidates:
-        if text := text_of(value, "id", place).strip():
+        if value is not None and (text := text_of(value, "id", place).strip()):
             return without_point(text) if isinstance(value, Fraction) else text
     return ""
 

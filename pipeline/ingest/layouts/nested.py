@@ -1,6 +1,5 @@
 """A question that holds its passages: under their ids (repack) or in order (passage list)."""
 
-import dataclasses
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -28,7 +27,7 @@ def read(record: RawRecord, fields: Fields) -> Iterator[Question]:
     def read_passage(key: str | None, entry: Any, place: Place) -> Passage:
         own = {"passage": entry} if isinstance(entry, str) else fields_of(entry)
         own_name = id_of(place, key, own.get("passage_id"), own.get("id"))
-        labels = own if is_labelled(own) else shared | own
+        labels = shared | own if shared and not is_labelled(own) else own
         return labelled_passage(own_name, required_text(own, "passage", place), labels, place)
 
     yield Question(name, text, read_passages(fields, name, record.place, read_passage))
@@ -47,13 +46,13 @@ def read_passages(
     keyed = pairs_of(entries) if isinstance(entries, dict) else [(None, item) for item in entries]
     passages = []
     for number, (key, entry) in enumerate(keyed):
-        inside = place.inside(f"passage {number + 1}")
+        inside = place.inside("passage", number + 1, key)
         try:
             passage = read_passage(key, entry, inside)
         except BadRecord as problem:
             inside.skip_passage(problem)
             continue
         if question_id and not passage.id:
-            passage = dataclasses.replace(passage, id=passage_id(question_id, number))
+            passage.id = passage_id(question_id, number)
         passages.append(passage)
     return tuple(passages)

@@ -24,9 +24,10 @@ def read_paragraph(record: RawRecord, fields: Fields) -> Iterator[Question]:
     if not entries:
         record.place.note("passed over a paragraph that has no questions")
     for number, entry in enumerate(entries, 1):
-        place = record.place.inside(f"question {number}")
+        place = record.place.inside("question", number)
         try:
             asked = fields_of(entry)
+            place.id = asked.get("id")
             # CMRC 2018 has such pairs. Its scores count them, so they need an answer too.
             if asked.get("question") == "" and asked.get("id"):
                 place.note("kept a pair whose question is empty, with '?' as the question")

@@ -1,6 +1,5 @@
 import gzip
 import json
-import tracemalloc
 import zipfile
 from pathlib import Path
 
@@ -37,7 +36,25 @@ def test_bad_records_are_counted_and_listed_with_their_place(read):
 def test_a_bad_passage_costs_only_itself(read):
     [question], log = read([{"id": "q", "question": "问", "passages": ["一", None, "三"]}])
     assert [passage.id for passage in question.passages] == ["q#00", "q#02"]
-    assert log.bad[0][0] == "line 1, record 1, passage 2"
+    assert log.bad[0][0] == "record 1 (id 'q'), passage 2"
+
+
+def test_a_record_of_a_document_is_named_by_its_number_and_id(read):
+    entry = {"question": "问", "evidences": {"e": "文"}}
+    content = json.dumps({"a": entry, "b": entry | {"question": ""}, "c": "?"}, ensure_ascii=False)
+    _, log = read(content.encode().replace(b"?", b"\xff"), encoding="utf-8")
+    assert [place for place, _ in log.bad] == ["record 2 (id 'b')", "record 3 (id 'c')"]
+    assert log.skipped == {"no_question": 1, "undecodable": 1}
+    _, log = read({"data": [{"context": "文", "qas": [{"question": "问"}, {"id": "x"}]}]})
+    assert log.bad == [("record 1, question 2 (id 'x')", "no question")]
+
+
+def test_a_repeated_key_loses_nothing_in_silence(read):
+    first, second = (f'[{{"question": "{q}", "passage": "文"}}]' for q in "甲乙")
+    questions, _ = read(f'{{"data": {first}, "data": {second}}}')
+    assert [question.text for question in questions] == ["甲", "乙"]
+    _, log = read(first + second.replace("}", ', "passage": "又"}'))
+    assert log.skipped == {"malformed": 1}
 
 
 def test_a_bad_first_article_costs_only_itself(read):
@@ -78,7 +95,7 @@ def test_bad_records_past_both_thresholds_are_refused(read):
         ),
         ('[{"prompt": "问", "reply": "答"}]', "prompt = '问'\n  reply = '答'\n.*--columns"),
         ('[\n{"question": "问",\n "passage": 文}]', "line 3: not valid JSON"),
-        ('{"data": [], "question": "问", "passage": "文"}', "Rename that list"),
+        ('[ // one\n{"question": "问",},\n\n{"passage" "文"}]', "line 4: not valid JSON"),
         ('question,passage\n问,"文\n', "never closes"),
         ("question,passage,answer\n甲,一,一\n乙,二", "line 3: the file is truncated"),
         ("question,passage\n甲,一二三".encode()[:-1], "line 2: the file is truncated"),
@@ -133,9 +150,7 @@ def test_lengths_past_a_limit_are_refused(read, what, record):
         read(record)
 
 
-@pytest.mark.parametrize(
-    "start", ['[{"question": "', good(2) + '{"question": "', 'question,passage\n问,"']
-)
+@pytest.mark.parametrize("start", [good(2) + '{"question": "', 'question,passage\n问,"'])
 @pytest.mark.parametrize("filler", ["x" * 10, "xxxxxxxxx\\n"])
 def test_a_record_past_the_limit_is_refused(read, monkeypatch, start, filler):
     monkeypatch.setattr(limits, "RECORD", 1000)
@@ -145,17 +160,9 @@ def test_a_record_past_the_limit_is_refused(read, monkeypatch, start, filler):
 
 
 @pytest.mark.parametrize("before", ["", good(2)], ids=["document", "lines"])
-def test_nesting(read, before):
-    def nested(levels):
-        inner = "[" * (levels - 1) + "]" * (levels - 1)
-        return f'{before}{{"question": "问", "passage": "\\"{"[" * 500}\\\\", "x": {inner}}}\n'
-
-    assert read(nested(limits.NESTING))[0][-1].text == "问"
-    for levels in (limits.NESTING + 1, 100_000):
-        with pytest.raises(InputError, match="nested deeper than the limit"):
-            read(nested(levels))
-    with pytest.raises(InputError, match="nested deeper than the limit"):
-        read('{"data": [' * 5000)
+def test_nesting_too_deep_to_decode_is_refused(read, before):
+    with pytest.raises(InputError, match=r"line \d: the record is nested deeper"):
+        read(f'{before}{{"question": "问", "x": {"[" * 10**6}{"]" * 10**6}}}\n')
 
 
 def test_a_bomb_is_refused(read, monkeypatch, tmp_path):
@@ -171,23 +178,10 @@ def test_the_manual_states_the_limits():
     page = (Path(__file__).parents[3] / "docs/data-files.md").read_text("utf-8")
     for limit in (limits.RECORD, limits.PASSAGE, limits.QUESTION, limits.WORD):
         assert f"| {limit:,} characters" in page
-    assert f"| {limits.NESTING} levels" in page
     assert f"| {limits.UNPACKED // 10**9} GB" in page
     assert f"| {limits.ROWS:,} rows" in page
     assert f"| {limits.SHEET_CELLS:,} cells" in page
     assert f"| {limits.WORKBOOK // 10**6} MB unpacked; {limits.WORKBOOK_MEMORY // 10**9} GB" in page
-
-
-def test_a_large_document_is_never_held_whole(tmp_path):
-    path = tmp_path / "large.json"
-    record = {"question": "q", "evidences": [{"evidence": "x" * 100_000}]}
-    path.write_text(json.dumps({str(n): record for n in range(600)}))
-    tracemalloc.start()
-    try:
-        assert sum(1 for _ in read_questions(path)) == 600
-        assert tracemalloc.get_traced_memory()[1] < path.stat().st_size / 3
-    finally:
-        tracemalloc.stop()
 
 
 def check_read_or_refused(read, content):

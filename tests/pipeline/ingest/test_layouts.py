@@ -250,7 +250,7 @@ ENTRY = '{"question": "%s", "evidences": {"%s": {"evidence": "%s"}}}'
     ],
 )
 def test_an_id_with_two_meanings_is_refused(read, content):
-    with pytest.raises(InputError, match=r"line \d.*the id 'x' is repeated"):
+    with pytest.raises(InputError, match=r"(line|record) \d.*the id 'x' is repeated"):
         read(content)
 
 

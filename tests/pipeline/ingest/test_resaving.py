@@ -5,7 +5,6 @@ import gzip
 import io
 import json
 import zipfile
-from unittest import mock
 
 import pytest
 from hypothesis import given, settings
@@ -145,12 +144,9 @@ def test_any_text_survives(write, read, data, encoding):
     assert log.warnings() == []
 
 
-@given(TEXT, st.integers(1, 40), st.booleans())
-def test_the_edge_of_the_window_may_fall_anywhere(read, text, step, escaped):
-    extras = {"n": [-12.5e-7, True, None, float("-inf")], "s": "😀"}
-    records = [{"question": f"问{n}", "passage": f"文{text}", "answer": 1945.25} for n in range(25)]
-    content = json.dumps({"data": [extras | record for record in records]}, ensure_ascii=escaped)
-    expected, _ = read(content)
-    with mock.patch("pipeline.ingest.text_buffer._STEP", step):
-        assert read(content)[0] == expected
-    assert [question.passages[0].answers for question in expected] == [("1945.25",)] * 25
+@given(TEXT)
+def test_litter_between_values_is_told_from_text(read, text):
+    record = json.dumps({"question": "问", "passage": f"文{text}, ]"}, ensure_ascii=False)
+    [question], log = read(f'{{"data": [ // "one"\n\u3000{record}, # last\n],}}')
+    assert question.passages[0].text == f"文{text}, ]"
+    assert log.notes == {"passed over a comment": 2}
