@@ -3,15 +3,13 @@
 import gzip
 import io
 import lzma
-import shutil
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
-from typing import Any, BinaryIO
+from typing import Any
 
 from a3net.errors import InputError
 from pipeline.ingest import limits
@@ -73,9 +71,9 @@ class DataFile:
             (kind for mark, kind in _BINARY_FORMATS.items() if start.startswith(mark)), None
         )
 
-    def packed_size(self) -> int:
-        with _explained(self):
-            return Path(self.path).stat().st_size
+    def read_bytes(self) -> bytes:
+        with self.open() as stream:
+            return stream.read()
 
     def check_size(self, packed: int, unpacked: int) -> None:
         if unpacked > limits.UNPACKED:
@@ -87,19 +85,6 @@ class DataFile:
                 f"{self} unpacks to more than the limit of {limits.PACKING_RATIO} times its size. "
                 "If you trust it, save it as plain, uncompressed text."
             )
-
-    @contextmanager
-    def seekable(self) -> Iterator[BinaryIO]:
-        """The unpacked bytes for random access: the file itself, or else a temporary copy."""
-        with ExitStack() as stack:
-            with _explained(self):
-                stream = stack.enter_context(self.open())
-                file: BinaryIO = stack.enter_context(Path(self.path).open("rb"))
-                if self.member or is_zip(Path(self.path)) or file.read(2) == _GZIP:
-                    file = stack.enter_context(tempfile.TemporaryFile())
-                    shutil.copyfileobj(stream, file)
-                file.seek(0)
-            yield file
 
     @contextmanager
     def open(self) -> Iterator[io.BufferedReader]:

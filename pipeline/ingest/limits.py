@@ -14,8 +14,7 @@ ANY_RATIO_BELOW = 100_000_000
 # Of a Parquet or Arrow file.
 ROWS = 5_000_000
 
-# Of a workbook: bytes unpacked, bytes of memory to read it, and cells from A1 to a sheet's last.
-WORKBOOK = 500_000_000
+# Of a workbook: bytes of memory to read it, and cells from A1 to a sheet's last.
 WORKBOOK_MEMORY = 2_000_000_000
 SHEET_CELLS = 10_000_000
 

@@ -115,9 +115,7 @@ def _is_data(file: DataFile, root: Path) -> bool:
     name = file.name.lower().removesuffix(".gz")
     if _COMPANIONS.keys() & file.full_path.relative_to(root).parts or _BOOKKEEPING.fullmatch(name):
         return False
-    return name.endswith(_DATA_SUFFIXES) or (
-        name.endswith(".txt") and bool(_split_named(file.name))
-    )
+    return name.endswith(_DATA_SUFFIXES) or (name.endswith(".txt") and bool(split_named(file.name)))
 
 
 def _join_shards(files: list[DataFile]) -> list[DataFile]:
@@ -142,7 +140,7 @@ def _text_first(files: list[DataFile]) -> list[DataFile]:
     return [file for file in files if not file.name.lower().endswith(_BINARY_SUFFIXES)] or files
 
 
-def _split_named(name: str) -> str | None:
+def split_named(name: str) -> str | None:
     """The one split that a file's or folder's name mentions."""
     name = re.sub("(?<=[a-z])(?=[A-Z])", "_", name).lower()
     found = [
@@ -171,8 +169,8 @@ def _choose(files: list[DataFile], root: Path) -> dict[str, DataFile]:
     named = []
     for file in files:
         *folders, name = file.full_path.relative_to(root).parts
-        if split := _split_named(name) or (_split_named(folders[-1]) if folders else None):
-            in_own_folder = bool(folders) and _split_named(folders[-1]) == split
+        if split := split_named(name) or (split_named(folders[-1]) if folders else None):
+            in_own_folder = bool(folders) and split_named(folders[-1]) == split
             named.append((tuple(folders[: len(folders) - in_own_folder]), split, file))
     if not named:
         top = min(len(file.full_path.parts) for file in files)

@@ -1,39 +1,61 @@
-"""Run as a script: a workbook on standard input becomes JSON lines on standard output.
+"""Run as a script: a workbook on standard input becomes JSON on standard output.
 
 calamine allocates every cell between a sheet's corners, and aborts its process when it cannot.
-So it runs here, under a memory limit. Each line is ["sheet", name], ["row", cells], or a last
-["cells", name] or ["error", message]. The arguments are the limits on memory and on cells.
+So it runs here, under a memory limit. The arguments are the limits on memory and on cells. The
+output is a list of each sheet's name, visibility and rows, or else an error's message.
 """
 
 import contextlib
 import datetime
 import io
 import json
+import re
 import resource
 import sys
+import zipfile
 from collections.abc import Iterator
-from typing import Any
 
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+# A formula with no saved result. One whose result is empty text has t="str".
+_NO_RESULT = re.compile(
+    rb'<c( r="\w+")?(?![^>]*t="str")[^>]*><f\b(?:[^>]*/>|[^>]*>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>'
+)
 
 
-def _lines(content: bytes, most_cells: int) -> Iterator[tuple[str, Any]]:
-    book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-    for entry in sorted(book.sheets_metadata, key=lambda s: s.visible != SheetVisibleEnum.Visible):
+def _sheets(content: bytes, most_cells: int) -> Iterator[tuple[str, bool, list[list[str]]]]:
+    book = CalamineWorkbook.from_filelike(_with_failures_as_text(content))
+    for entry in book.sheets_metadata:
         if entry.typ != SheetTypeEnum.WorkSheet:
             continue
         sheet = book.get_sheet_by_name(entry.name)
         last_row, last_column = sheet.end or (0, 0)
         if (last_row + 1) * (last_column + 1) > most_cells:
-            yield "cells", entry.name
-            return
-        rows = sheet.to_python(skip_empty_area=False)
+            raise MemoryError
+        rows = [list(map(_text, row)) for row in sheet.to_python(skip_empty_area=False)]
         # A cell that is merged downwards holds for each of its rows.
         for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
             for row in rows[top + 1 : bottom + 1] if left <= last_column else ():
                 row[left] = rows[top][left]
-        yield "sheet", entry.name
-        yield from (("row", list(map(_text, row))) for row in rows)
+        yield entry.name, entry.visible == SheetVisibleEnum.Visible, rows
+
+
+def _with_failures_as_text(content: bytes) -> io.BytesIO:
+    """calamine gives "" for a failed formula, and an empty answer would mark a negative."""
+    if not content.startswith(b"PK"):
+        return io.BytesIO(content)
+    with (
+        zipfile.ZipFile(io.BytesIO(content)) as old,
+        zipfile.ZipFile(out := io.BytesIO(), "w") as new,
+    ):
+        for name in old.namelist():
+            part = old.read(name)
+            if name.startswith("xl/worksheets/") and name.endswith(".xml"):
+                part = re.sub(rb'(<c [^>]*)t="e"', rb'\1t="str"', part)
+                part = _NO_RESULT.sub(rb'<c\1 t="str"><v>#CALC!</v></c>', part)
+            new.writestr(name, part)
+    out.seek(0)
+    return out
 
 
 def _text(cell: object) -> str:
@@ -51,12 +73,13 @@ def main(memory: int, most_cells: int) -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with contextlib.suppress(ValueError):  # a lower limit is in force, or the system has none
         resource.setrlimit(resource.RLIMIT_AS, (memory, memory))
-    with open(sys.stdout.fileno(), "w", encoding="utf-8", closefd=False) as out:
-        try:
-            for line in _lines(sys.stdin.buffer.read(), most_cells):
-                print(json.dumps(line, ensure_ascii=False), file=out)
-        except (CalamineError, OSError, ValueError) as error:
-            print(json.dumps(("error", str(error))), file=out)
+    try:
+        result: object = list(_sheets(sys.stdin.buffer.read(), most_cells))
+    except MemoryError:
+        raise
+    except Exception as error:
+        result = str(error)
+    sys.stdout.buffer.write(json.dumps(result, ensure_ascii=False).encode())
 
 
 if __name__ == "__main__":

@@ -1,125 +1,94 @@
-"""The rows of the first sheet of an Excel or OpenDocument workbook that holds a table."""
+"""The rows of an Excel or OpenDocument workbook's table, which may go on over several sheets."""
 
-import functools
 import itertools
 import json
-import re
 import subprocess
 import sys
-import zipfile
-import zlib
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing, suppress
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from a3net.errors import InputError
 from pipeline.ingest import limits
 from pipeline.ingest.data_files import DataFile
+from pipeline.ingest.names import field_of
 from pipeline.ingest.read_log import Place, ReadLog, quoted
+from pipeline.ingest.source import split_named
 from pipeline.ingest.table_records import HeaderTest, is_filler, no_header
 from pipeline.ingest.values import RawRecord, make_object
 
-_SCRIPT = Path(__file__).with_name("workbook_process.py")
-_SMALLER = "Delete stray cells far from the table, or save the sheet as CSV."
-# In an .xlsx sheet: an error value, or a formula with no saved result. calamine gives "" for both.
-_FAILED_CELL = re.compile(rb' t="e"|</f>(?:</c>|<v ?/>|<v></v>)')
+Rows = list[tuple[Place, list[str]]]
 
 
 def workbook_records(
     file: DataFile, log: ReadLog, tests: Sequence[HeaderTest]
 ) -> Iterator[RawRecord]:
-    chosen, seen = False, []
-    with closing(_rows(file, log)) as rows:
-        for _, group in itertools.groupby(rows, key=lambda row: row[0]):
-            sheet = ((place, cells) for _, place, cells in group)
-            first = list(itertools.islice(sheet, limits.HEADER_LINES))
-            seen.append([cells for _, cells in first])
-            top = next((n for test in tests for n, row in enumerate(seen[-1]) if test(row)), None)
-            if top is not None and chosen:
-                first[top][0].note("read only the first sheet with a table; save others apart")
-            elif top is not None:
-                chosen = True
-                for place, _ in first[:top]:
-                    place.note("passed over a line above the header")
-                yield from _records(itertools.chain(first[top:], sheet))
-    if seen and not chosen:
+    first, seen = None, []
+    earlier: set[tuple[str, ...]] = set()  # the rows of the sheets before, and their ids
+    for sheet, is_visible, rows in _sheets(file, log):
+        seen.append([cells for _, cells in rows[: limits.HEADER_LINES]])
+        top = next((n for test in tests for n, row in enumerate(seen[-1]) if test(row)), None)
+        if top is None:
+            continue
+        names = [name.strip() for name in rows[top][1]]
+        # A sheet called "test" must never be added to one called "train".
+        table = split_named(sheet), is_visible, set(filter(None, names))
+        if table != (first := first or table):
+            rows[top][0].note(
+                "did not read a sheet that is hidden, has other columns or is named after "
+                "another split; save it as a file of its own"
+            )
+            continue
+        for place, _ in rows[:top]:
+            place.note("passed over a line above the header")
+        yield from _records(sheet, names, rows[top + 1 :], earlier)
+    if any(seen) and not first:
         raise no_header(str(file), max(seen, key=len))
 
 
-def _records(rows: Iterator[tuple[Place, list[str]]]) -> Iterator[RawRecord]:
-    names = [name.strip() for name in next(rows)[1]]
+def _records(
+    sheet: str, names: list[str], rows: Rows, earlier: set[tuple[str, ...]]
+) -> Iterator[RawRecord]:
+    own: set[tuple[str, ...]] = set()
     for place, cells in rows:
+        named = tuple(itertools.compress(cells, names))
         if [cell.strip() for cell in cells] == names:
             place.note("passed over a repeat of the header")
-        elif not is_filler(named := list(itertools.compress(cells, names))):
-            yield RawRecord(place, make_object(list(zip(filter(None, names), named, strict=True))))
+        elif named in earlier:
+            place.note("passed over a row that an earlier sheet has too")
+        elif not is_filler(named):
+            pairs = list(zip(filter(None, names), named, strict=True))
+            ids = {pair for pair in pairs if field_of(pair[0]) in ("id", "question_id") and pair[1]}
+            own |= {named, *ids}
+            if taken := ids & earlier:
+                place.note("put the sheet's name before an id that an earlier sheet has too")
+                pairs = [(k, f"{sheet}#{v}" if (k, v) in taken else v) for k, v in pairs]
+            yield RawRecord(place, make_object(pairs))
+    earlier |= own
 
 
-def _rows(file: DataFile, log: ReadLog) -> Generator[tuple[str, Place, list[str]]]:
-    """Each row that is not blank, after its sheet's name and its place."""
-    arguments = map(str, (_SCRIPT, limits.WORKBOOK_MEMORY, limits.SHEET_CELLS))
-    with file.seekable() as stream:
-        with (
-            suppress(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError),
-            zipfile.ZipFile(stream) as archive,
-        ):
-            _check_unpacked(file, sum(entry.file_size for entry in archive.infolist()))
-            _note_failed_cells(archive, log)
-        _check_unpacked(file, stream.seek(0, 2))
-        stream.seek(0)
-        content = stream.read()
-    pipe = subprocess.PIPE
-    command = [sys.executable, "-P", *arguments]
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as process:
-        assert process.stdin
-        assert process.stdout
-        try:
-            with suppress(BrokenPipeError), process.stdin:
-                process.stdin.write(content)
-            size = 0
-            for line in itertools.takewhile(lambda line: line.endswith(b"\n"), process.stdout):
-                _check_unpacked(file, size := size + len(line))
-                kind, value = json.loads(line)
-                if kind == "sheet":
-                    sheet, numbers = value, itertools.count(1)
-                elif kind != "row":
-                    raise _refusal(file, kind, value)
-                elif (number := next(numbers)) and any(value):
-                    yield sheet, log.place(f"sheet {quoted(sheet)}, row {number}"), value
-            if process.wait():
-                raise _refusal(file, "memory", "")
-        finally:
-            process.kill()
-
-
-def _note_failed_cells(archive: zipfile.ZipFile, log: ReadLog) -> None:
-    for name in archive.namelist():
-        if name.startswith("xl/worksheets/sheet"):
-            with archive.open(name) as sheet:
-                if any(map(_FAILED_CELL.search, iter(functools.partial(sheet.read, 1 << 22), b""))):
-                    log.place(Path(name).stem).note(
-                        "read an error value, or a formula with no saved result, as an empty cell"
-                    )
-
-
-def _check_unpacked(file: DataFile, size: int) -> None:
-    if size > limits.WORKBOOK:
+def _sheets(file: DataFile, log: ReadLog) -> Iterator[tuple[str, bool, Rows]]:
+    """Each sheet's name, whether it is visible, and its rows that are not blank. Visible first."""
+    script = Path(__file__).with_name("workbook_process.py")
+    command = [
+        sys.executable,
+        "-P",
+        *map(str, (script, limits.WORKBOOK_MEMORY, limits.SHEET_CELLS)),
+    ]
+    process = subprocess.run(command, input=file.read_bytes(), capture_output=True)
+    # calamine has a higher limit on cells of its own.
+    if process.returncode or "Cell limit" in (sheets := json.loads(process.stdout)):
         raise InputError(
-            f"{file} unpacks to more than the limit of {limits.WORKBOOK // 10**6} MB for a "
-            "workbook. Save the sheet as CSV."
+            f"{file} is damaged, or is past the limit of {limits.SHEET_CELLS:,} cells in a sheet "
+            f"or that of {limits.WORKBOOK_MEMORY // 10**9} GB of memory. Delete stray cells far "
+            "from the table, or save the sheet as CSV."
         )
-
-
-def _refusal(file: DataFile, kind: str, detail: str) -> InputError:
-    cells = f"the limit of {limits.SHEET_CELLS:,} cells"
-    if kind == "cells" or "Cell limit" in detail:  # calamine has a higher limit of its own
-        return InputError(f"{file} has a sheet that spans more than {cells}. {_SMALLER}")
-    if kind == "memory":
-        return InputError(
-            f"{file} is damaged, or a sheet is past {cells} or that of "
-            f"{limits.WORKBOOK_MEMORY // 10**9} GB of memory. {_SMALLER}"
+    if isinstance(sheets, str):
+        raise InputError(
+            f"{file} cannot be read as a workbook ({sheets[:200]}). It may be truncated, locked "
+            "with a password, another kind of document, or a zip inside a zip. "
+            "Save it as .xlsx or CSV."
         )
-    return InputError(
-        f"{file} cannot be read as a workbook ({detail[:200]}). It may be truncated, locked with "
-        "a password, another kind of document, or a zip inside a zip. Save it as .xlsx or CSV."
-    )
+    for name, is_visible, rows in sorted(sheets, key=lambda sheet: not sheet[1]):
+        place = log.place(f"sheet {quoted(name)}")
+        numbered = [(place.inside("row", n), row) for n, row in enumerate(rows, 1) if any(row)]
+        yield name, is_visible, numbered

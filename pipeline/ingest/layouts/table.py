@@ -1,5 +1,6 @@
 """A row for each pair of question and passage, from any format."""
 
+import re
 from collections.abc import Iterator
 
 from pipeline.ingest.cells import answers_in_cell, offsets_in_cell
@@ -10,6 +11,7 @@ from pipeline.ingest.records import Question
 from pipeline.ingest.values import Fields, RawRecord, id_of, required_text
 
 _MOST_NOTES = 50
+_FAILED_FORMULA = re.compile(r"#(N/A|NAME\?|(REF|VALUE|DIV/0|NUM|NULL|SPILL|CALC)!)")
 
 
 def matches(fields: Fields) -> bool:
@@ -35,7 +37,13 @@ def _row(record: RawRecord, fields: Fields, passage: str) -> Iterator[Question]:
     if choice in tuple("ABCDEF") and record.value.keys() >= {"A", "B", choice}:
         raise BadRecord("malformed", "the answer is a choice's letter; --columns names another")
     for field, cell in fields.items():
-        if type(cell) is str and field.startswith("answer"):
+        if type(cell) is not str:
+            continue
+        # An answer may be such a code, and #N/A is how a look-up says that there is none.
+        is_answer = field.startswith("answer")
+        if _FAILED_FORMULA.fullmatch(cell) and not (is_answer and cell in f"#N/A {passage}"):
+            raise BadRecord("malformed", f"the {field} is a formula with no result ({cell})")
+        if is_answer:
             is_offset = field.startswith("answer_")
             fields[field] = (
                 offsets_in_cell(cell) if is_offset else answers_in_cell(cell, passage, place)

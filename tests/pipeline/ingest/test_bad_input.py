@@ -181,7 +181,7 @@ def test_the_manual_states_the_limits():
     assert f"| {limits.UNPACKED // 10**9} GB" in page
     assert f"| {limits.ROWS:,} rows" in page
     assert f"| {limits.SHEET_CELLS:,} cells" in page
-    assert f"| {limits.WORKBOOK // 10**6} MB unpacked; {limits.WORKBOOK_MEMORY // 10**9} GB" in page
+    assert f"| {limits.WORKBOOK_MEMORY // 10**9} GB" in page
 
 
 def check_read_or_refused(read, content):

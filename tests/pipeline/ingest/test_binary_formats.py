@@ -1,6 +1,5 @@
 """Parquet, Arrow, workbooks and Hugging Face's folders."""
 
-import datetime
 import gzip
 import io
 import json
@@ -85,17 +84,30 @@ def test_nested_columns(read, pairs):
         read(content)
 
 
-def test_what_a_spreadsheet_made_of_an_answer_and_a_second_table(read):
-    rows = [["何时？", "1998年3月5日开馆", datetime.date(1998, 3, 5)], ["几成？", "涨了7%", 0.07]]
-    questions, log = read(workbook([HEADER[1:], *rows], [HEADER, *ROWS]))
-    assert [q.passages[0].answers for q in questions] == [("1998年3月5日",), ("7%",)]
-    assert "read only the first sheet with a table" in log.warnings()[-1]
+def test_a_table_goes_on_over_the_sheets_that_have_its_columns(read):
+    def sheet(*texts):
+        return [HEADER, *([n, f"{text}？", text, text] for n, text in enumerate(texts))]
+
+    def name_last(sheet):
+        sheet.title = "测试集"
+
+    other = [HEADER[1:], ["丁？", "丁", "丁"]]
+    content = workbook(sheet("甲"), sheet("乙"), sheet("甲"), other, sheet("戊"), change=name_last)
+    questions, log = read(content)
+    assert [(q.text, p.id) for q in questions for p in q.passages] == [
+        ("甲？", "0"),
+        ("乙？", "Sheet1#0"),
+    ]
+    assert "2 times, first at sheet 'Sheet3'" in log.warnings()[-1]
 
 
-@pytest.mark.parametrize("cell", ["#REF!", "=B2"])
-def test_a_cell_that_has_no_value_is_reported(read, cell):
-    [warning] = read(workbook([HEADER, [1, "问", "文", cell]]))[1].warnings()
-    assert "an error value, or a formula with no saved result" in warning
+def test_a_failed_formula_is_a_bad_record_and_no_negative(read):
+    rows = [["问", "文", "#REF!"], ["问", "文", "=B2"], ["问", "#N/A", "文"], ["问", "文", "文"]]
+    content = workbook([[*HEADER[1:], "note"], *([*row, "#DIV/0!"] for row in rows)])
+    for saved in content, "q,passage,answer\n" + "问,文,#VALUE!\n" * 3 + "问,文,文\n":
+        [question], log = read(saved)
+        assert [passage.kind for passage in question.passages] == ["positive"]
+        assert log.skipped == {"malformed": 3}
 
 
 @pytest.mark.parametrize("saving", ["parquet", "arrow stream", "arrow file", "workbook"])
@@ -116,12 +128,9 @@ def test_a_sheet_past_the_limit_is_refused(read, corner):
         read(content)
 
 
-@pytest.mark.parametrize(
-    ("limit", "value", "saving"),
-    [("ROWS", 1, "parquet"), ("ROWS", 1, "arrow stream"), ("WORKBOOK", 9000, "workbook")],
-)
-def test_other_limits(read, monkeypatch, limit, value, saving):
-    monkeypatch.setattr(limits, limit, value)
+@pytest.mark.parametrize("saving", ["parquet", "arrow stream"])
+def test_too_many_rows(read, monkeypatch, saving):
+    monkeypatch.setattr(limits, "ROWS", 1)
     with pytest.raises(InputError, match="more than the limit"):
         read(SAVINGS[saving]())
 
