@@ -111,7 +111,7 @@ class Adversary:
                     passes.probe(clean)
                 if isinstance(method, Attack):
                     method.perturb(passes)
-            with added_if_trained(gradients):
+            with added_if_trained(gradients), method.targets.buffers_kept():
                 yield clean.detach()
 
     def _all_reduce(self, tensors: list[Tensor]) -> None:

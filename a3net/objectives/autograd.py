@@ -1,6 +1,6 @@
 """What the methods need of autograd beyond `backward`."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
@@ -51,19 +51,20 @@ def added_if_trained(gradients: Gradients) -> Iterator[None]:
 
 def weights_of(model: nn.Module, loss: Tensor) -> list[Tensor]:
     """The model's, and any others that `loss` depends on."""
-    return [*model.parameters(), *(n.variable for n in _nodes(loss) if hasattr(n, "variable"))]
+    return [*model.parameters(), *(n.variable for n in graph_nodes(loss) if hasattr(n, "variable"))]
 
 
 def has_reentrant_checkpoint(loss: Tensor) -> bool:
     """Such a graph can only be run backward whole."""
-    return any(node.name() == "CheckpointFunctionBackward" for node in _nodes(loss))
+    return any(node.name() == "CheckpointFunctionBackward" for node in graph_nodes(loss))
 
 
-def _nodes(loss: Tensor) -> set[Any]:
+def graph_nodes(loss: Tensor, above: Container[Any] = ()) -> set[Any]:
+    """The operations that made `loss`, without those that are reached only through `above`."""
     found: set[Any] = set()
     waiting: list[Any] = [loss.grad_fn]
     while waiting:
-        if (node := waiting.pop()) is not None and node not in found:
+        if (node := waiting.pop()) is not None and node not in found and node not in above:
             found.add(node)
             waiting += [parent for parent, _ in node.next_functions]
     return found

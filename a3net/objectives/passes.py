@@ -3,7 +3,7 @@
 import itertools
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -20,6 +20,7 @@ from a3net.objectives.autograd import (
     run_once,
     weights_of,
 )
+from a3net.objectives.divergence import divergences
 from a3net.objectives.targets import Targets, change_output
 from a3net.objectives.variable import Product, Variable
 
@@ -35,7 +36,8 @@ class Passes:
     """`run(draw)` is a forward pass. It returns the loss, or the loss and the logits.
 
     Values for each example are summed and divided by `size`, by default their number. Modules in
-    `reuse` give the same output in every pass, and run once each way.
+    `reuse` give the same output in every pass, and run once each way. Only the first pass moves
+    the model's buffers, such as running statistics.
     """
 
     def __init__(
@@ -55,6 +57,8 @@ class Passes:
         self._start: Callable[[Variable], Tensor] | None = None
         self._is_first, self._is_watched, self._seed = True, False, 0
         # Of the latest pass.
+        self._loss: Tensor | None = None
+        self._moves_buffers = True
         self._calls: Counter[str] = Counter()
         self._values: dict[Variable, Tensor] = {}
         self._edges: dict[Variable, GradientEdge] = {}
@@ -75,8 +79,10 @@ class Passes:
         if start:  # its noise has a generator of its own, or it would shift this pass's dropout
             self._seed = int(torch.randint(2**62, ()))
         self._forget()
+        self._moves_buffers = self._is_first
         ddp = self._targets.ddp
-        with self._drawing(draw), ddp.no_sync() if ddp and not last else nullcontext():
+        unsynchronised = ddp.no_sync() if ddp and not last else nullcontext()
+        with self._drawing(draw), unsynchronised, self._buffers_kept():
             returned = self._run(draw)
         if self._is_first and self._is_watched:
             for name in self._targets.modules:
@@ -86,11 +92,13 @@ class Passes:
         loss, logits = returned if isinstance(returned, tuple) else (returned, [])
         if not isinstance(loss, Tensor):
             raise InputError(f"The loss must be a tensor, not {type(loss).__name__}.")
+        self._loss = loss
         return Output(self._mean(loss), [logits] if isinstance(logits, Tensor) else list(logits))
 
     def backward(self, loss: Tensor) -> None:
         """Add the loss's gradients to `.grad`, and give each variable its `gradient`."""
-        self._scaled(loss).backward(retain_graph=bool(self._reuse))
+        with self._buffers_kept():  # checkpointing runs layers again
+            self._scaled(loss).backward(retain_graph=bool(self._reuse))
 
     def probe(self, loss: Tensor) -> None:
         """Give each variable its `gradient`, and leave `.grad` alone."""
@@ -98,7 +106,8 @@ class Passes:
             with gradients_apart(weights_of(self._targets.model, loss)):
                 self.backward(loss)
         elif edges := list(self._edges.values()):
-            torch.autograd.grad(self._scaled(loss), edges, allow_unused=True)  # type: ignore[arg-type]
+            with self._buffers_kept():
+                torch.autograd.grad(self._scaled(loss), edges, allow_unused=True)  # type: ignore[arg-type]
 
     def divergence(self, p: Sequence[Tensor], q: Sequence[Tensor]) -> Tensor:
         """KL(p ‖ q) between two passes' logits: summed within an example, averaged over them."""
@@ -107,7 +116,8 @@ class Passes:
                 f"kind='{self._targets.config.kind}' compares output distributions, so your "
                 "function must return (loss, logits)."
             )
-        return self._mean(sum(map(self._divergences, p, q)))  # type: ignore[arg-type]
+        terms = (divergences(*pair, self._loss) for pair in zip(p, q, strict=True))
+        return self._mean(sum(map(self._by_example, terms)))  # type: ignore[arg-type]
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -177,6 +187,7 @@ class Passes:
         variable.set_gradient(gradient)
 
     def _forget(self) -> None:
+        self._loss = None
         for kept in self._calls, self._values, self._edges:
             kept.clear()
 
@@ -192,14 +203,14 @@ class Passes:
         finally:
             now.restore()
 
-    def _divergences(self, p: Tensor, q: Tensor) -> Tensor:
-        wide = torch.promote_types(p.dtype, torch.float32)
-        log_p, log_q = p.log_softmax(-1, dtype=wide), q.log_softmax(-1, dtype=wide)
-        ratios = (log_p - log_q).masked_fill(log_p.isneginf(), 0)
-        terms, mask = (log_p.exp() * ratios).sum(-1), self._mask
-        if mask is not None and terms.shape == mask.shape:
-            terms = terms * (mask != 0)
-        return terms.reshape(len(p), -1).sum(1)
+    def _buffers_kept(self) -> AbstractContextManager:
+        return nullcontext() if self._moves_buffers else self._targets.buffers_kept()
+
+    def _by_example(self, terms: Tensor) -> Tensor:
+        terms, mask = torch.atleast_1d(terms), self._mask
+        if mask is not None and terms.shape[: mask.dim()] == mask.shape:
+            terms = terms.reshape(*mask.shape, -1) * (mask != 0)[..., None]
+        return terms.reshape(len(terms), -1).sum(1)
 
     def _mean(self, values: Tensor) -> Tensor:
         return values.sum() / (self._size or values.numel()) if values.dim() else values

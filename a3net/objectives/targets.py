@@ -1,7 +1,8 @@
 """Finds the named submodules of a model, and the variable in what each returns."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from torch import Tensor, nn
@@ -27,7 +28,25 @@ class Targets:
         self.modules = {name: _uncompiled(modules[name]) for name in config.epsilon}
         wrappers = (m for m in model.modules() if isinstance(m, DistributedDataParallel))
         self.ddp = next(wrappers, None)
+        self._stateful = [m for m in model.modules() if m._buffers]
         self._checked: set[tuple[str, Precision]] = set()
+
+    @contextmanager
+    def buffers_kept(self) -> Iterator[None]:
+        """The block changes only copies of the buffers, such as running statistics."""
+        kept = [
+            (module, name, buffer)
+            for module in self._stateful
+            if module.training
+            for name, buffer in module.named_buffers(recurse=False)
+        ]
+        for module, name, buffer in kept:
+            module._buffers[name] = buffer.clone()
+        try:
+            yield
+        finally:
+            for module, name, buffer in kept:
+                module._buffers[name] = buffer
 
     def check_precision(self, variable: Variable) -> None:
         """Once for each precision, since reading ‖X‖ waits for a GPU."""

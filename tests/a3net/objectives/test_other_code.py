@@ -254,3 +254,71 @@ def test_cudnns_own_tf32_counts_only_where_cudnn_runs(monkeypatch, layer):
     assert not uses_tf32(nn.Linear(2, 2))
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
     assert not uses_tf32(layer)
+
+
+def _bernoulli(logits):
+    return torch.distributions.Bernoulli(logits=logits)
+
+
+def _normal(means):
+    return torch.distributions.Normal(means, 1)
+
+
+@pytest.mark.parametrize(
+    ("width", "squeezed", "criterion", "distribution"),
+    [
+        (1, False, nn.BCEWithLogitsLoss(), _bernoulli),
+        (1, True, nn.BCEWithLogitsLoss(), _bernoulli),
+        (1, True, nn.SoftMarginLoss(), _bernoulli),
+        (3, False, nn.BCEWithLogitsLoss(), _bernoulli),
+        (1, False, lambda y, t: nn.MSELoss()(y.squeeze(), t.squeeze()), _normal),
+        (1, True, nn.L1Loss(), _normal),
+        (3, False, nn.MSELoss(), _normal),
+        (3, False, nn.CrossEntropyLoss(), lambda y: torch.distributions.Categorical(logits=y)),
+    ],
+)
+def test_the_divergence_is_that_of_the_models_head(width, squeezed, criterion, distribution):
+    model = nn.Sequential(nn.Flatten(), nn.Dropout(0.3), nn.Linear(15, width))
+
+    def run():
+        y = model(X)[:, 0] if squeezed else model(X)
+        return criterion(y, torch.ones_like(y)), y
+
+    torch.manual_seed(1)
+    (first, p), (second, q) = run(), run()
+    p, q, kl = distribution(p), distribution(q), torch.distributions.kl_divergence
+    total = first + second + 4 * (kl(p, q) + kl(q, p)).sum() / 2 / len(X)
+    expected = torch.autograd.grad(total, list(model.parameters()))
+    torch.manual_seed(1)
+    Adversary(model, {}, kind="rdrop").backward(run)
+    assert_close(gradients(model), list(expected))
+
+    def vat(weight):
+        model.zero_grad()
+        torch.manual_seed(1)
+        Adversary(model, {"0": 1.0}, kind="vat", weight=weight).backward(run)
+        return model[2].weight.grad
+
+    assert not torch.allclose(vat(0), vat(1))
+
+
+@pytest.mark.parametrize("reentrant", [None, False, True])
+@pytest.mark.parametrize("kind", [*KINDS, "block"])
+def test_running_statistics_are_those_of_one_pass(kind, reentrant):
+    model = Net(reentrant, dropout=0)
+    model.block.extend([nn.BatchNorm1d(3), nn.InstanceNorm1d(3, track_running_stats=True)])
+    nn.utils.parametrizations.spectral_norm(model.out)
+    plain, buffers = copy.deepcopy(model), list(model.buffers())
+    loss(plain)[0].backward()
+    if kind == "block":
+        with Adversary(model, TARGETS, kind="pgd").perturbed(partial(loss, model)):
+            loss(model)[0].backward()
+    else:
+        trained(model, kind)
+    assert all(a is b for a, b in zip(buffers, model.buffers(), strict=True))
+    if kind == "freelb":  # its first pass is not clean
+        assert model.block[3].num_batches_tracked == plain.block[3].num_batches_tracked
+    elif kind == "rdrop" and reentrant is not None:  # checkpointing repeats both passes together
+        assert model.block[3].num_batches_tracked == 2
+    else:
+        assert_close(buffers, list(plain.buffers()))
