@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import platform
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -94,6 +95,11 @@ def cuda_problem() -> str | None:
         f"The NVIDIA driver does not start (CUDA status {status}). `nvidia-smi` may say why; "
         "a driver that has just been updated needs a reboot."
     )
+
+
+def is_mac() -> bool:
+    """Ray counts Apple Silicon as a GPU, but no Mac runs CUDA."""
+    return platform.system() == "Darwin"
 
 
 def _has_nvidia_card() -> bool:

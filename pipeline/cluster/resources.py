@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from a3net.errors import InputError
-from a3net.nn.devices import check_device, cuda_problem, find_device
+from a3net.nn.devices import check_device, cuda_problem, find_device, is_mac
 from pipeline.cluster.nodes import Node, supply
 from pipeline.cluster.private import private_folder
 from pipeline.console import say, warn
@@ -31,6 +31,8 @@ def plan(device: str, workers: int, trials: int = 1, trials_per_gpu: int = 1) ->
     nodes = supply()
     if private_folder() and device == "cuda":
         find_device(device)
+    elif private_folder() and device == "auto" and is_mac():
+        device = "cpu"
     elif private_folder() and device == "auto" and nodes[0].gpus and (problem := cuda_problem()):
         warn(f"The GPU is not used. {problem}")
         device = "cpu"

@@ -15,7 +15,7 @@ import numpy as np
 import ray
 
 from a3net.errors import InputError
-from a3net.nn.devices import NO_CARD, cuda_problem
+from a3net.nn.devices import NO_CARD, cuda_problem, is_mac
 from pipeline.cluster.private import private_folder
 from pipeline.doctor.findings import Finding, problem
 from pipeline.storage import Location, StorageUnavailable
@@ -54,7 +54,7 @@ def check_cards(counted_by_ray: int) -> Finding:
     import torch
 
     if cause := cuda_problem():
-        if cause == NO_CARD and counted_by_ray:
+        if cause == NO_CARD and counted_by_ray and not is_mac():
             remedy = "Correct the node's `resources` in cluster.yaml, or `ray start --num-gpus`."
             return Finding(False, f"{cause} Yet Ray counts {counted_by_ray} on it. {remedy}")
         return Finding(cause == NO_CARD, cause)

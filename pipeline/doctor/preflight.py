@@ -66,6 +66,8 @@ def preflight(workspace: Location, wait_minutes: float) -> dict[str, Any]:
         cards = on_each("card", [(n, n.start(checks.check_cards, n.gpus)) for n in nodes])
         for node, finding in zip(nodes, cards, strict=True):
             node.cards = ray.get(node.start(checks.count_cards)) if finding.ok else 0
+            if finding.ok and not node.cards:  # what Ray counted is Apple Silicon
+                node.gpus = 0
         workers = [node for node in nodes if node.cpus]
         kernels = {True: checks.check_gpu_kernels, False: checks.check_cpu_kernels}
         usable = [node for node in workers if node.cards or not node.gpus]

@@ -13,7 +13,11 @@ import a3net
 SERVER = """
 import multiprocessing, sys
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import patch
 import numba, torch
+import a3net.nn.kernels
+with patch("sys.platform", sys.argv[1]):
+    import a3net.nn.kernels.cpu.compiling
 from a3net import Reader
 from a3net.text.segmentation import segment
 from tests.tiny import ALPHABET, PLUS, tiny_model
@@ -44,7 +48,8 @@ before_any_use = in_a_child(one_by_one)
 together, alone = in_threads(), one_by_one()
 assert all(alone) and before_any_use == together == alone
 assert in_a_child(one_by_one) == in_a_child(in_threads) == alone
-assert torch.get_num_threads() == 2 and numba.threading_layer() == sys.argv[1]
+assert torch.get_num_threads() == 2 and numba.threading_layer() == sys.argv[2]
+assert ("numba.np.ufunc.omppool" in sys.modules) == (sys.argv[2] == "omp")
 """
 ROOT = Path(a3net.__file__).parents[1]
 
@@ -61,9 +66,11 @@ def run(script, *arguments, folder, **environment):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="forking is safe only on Linux")
-@pytest.mark.parametrize("layer", ["omp", "workqueue"])
-def test_threads_and_forked_children_give_the_same_answers(layer):
-    run(SERVER, layer, folder=ROOT, NUMBA_THREADING_LAYER=layer, NUMBA_NUM_THREADS="2")
+@pytest.mark.parametrize(("platform", "layer"), [("linux", "omp"), ("darwin", "workqueue")])
+def test_threads_and_forked_children_give_the_same_answers(platform, layer):
+    """On a Mac, Numba must load no OpenMP of its own."""
+    order = {"NUMBA_THREADING_LAYER_PRIORITY": "omp tbb workqueue"}
+    run(SERVER, platform, layer, folder=ROOT, NUMBA_NUM_THREADS="2", **order)
 
 
 def test_the_kernels_work_where_no_cache_can_be_written(tmp_path):

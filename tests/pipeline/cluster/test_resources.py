@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from a3net.errors import InputError
 from pipeline.cluster.nodes import Node, startable
-from pipeline.cluster.resources import Placement, fit
+from pipeline.cluster.resources import Placement, fit, plan
 
 HEAD, GPU = Node(16, 0), Node(4, 1)
 
@@ -78,3 +78,12 @@ def test_the_autoscaler_adds_only_what_its_limits_leave():
     }
     assert startable(config, [GPU]) == [Node(4, 1, False), Node(4, 1, False), Node(8, 0, False)]
     assert startable(config, [Node(8, 0)] * 4) == []
+
+
+def test_apple_silicon_trains_on_its_cores_without_a_warning(monkeypatch, capsys):
+    monkeypatch.setattr("platform.system", lambda: "Darwin")
+    monkeypatch.setenv("A3NET_PRIVATE_RAY", "folder")
+    chip = {"CPU": 8, "GPU": 1, "node:__internal_head__": 1}
+    monkeypatch.setattr("ray.nodes", lambda: [{"Alive": True, "Resources": chip}])
+    assert plan("auto", 1) == Placement("cpu", 8, 0, 1)
+    assert not capsys.readouterr().err

@@ -6,6 +6,7 @@ import pytest
 import torch
 
 import a3net.nn.kernels.gpu
+from a3net.nn.devices import NO_CARD, cuda_problem
 from a3net.nn.kernels import reference
 from pipeline.doctor import checks
 from pipeline.storage import Location
@@ -64,3 +65,10 @@ def test_a_workspace_that_cannot_be_written_is_named(tmp_path):
     finding = checks.check_workspace(Location(probe))
     assert not finding.ok
     assert finding.message.startswith("Cannot write")
+
+
+@pytest.mark.skipif(cuda_problem() != NO_CARD, reason="this machine has a card")
+def test_the_gpu_that_ray_counts_on_a_mac_is_no_missing_card(monkeypatch):
+    assert not checks.check_cards(1).ok
+    monkeypatch.setattr("platform.system", lambda: "Darwin")
+    assert checks.check_cards(1).ok

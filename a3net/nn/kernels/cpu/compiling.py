@@ -1,6 +1,7 @@
 """How Numba compiles the loops, and how they get their threads."""
 
 import functools
+import sys
 import threading
 import types
 import zlib
@@ -73,3 +74,6 @@ def _version() -> str:
 
 
 forks.guard()
+# On macOS, Numba's OpenMP layer would load a second libomp beside torch's, which can crash.
+if sys.platform == "darwin" and numba.config.THREADING_LAYER == "default":  # type: ignore[attr-defined]
+    numba.config.THREADING_LAYER = "workqueue"  # type: ignore[attr-defined]
