@@ -12,10 +12,10 @@ SIZES = {
 }
 
 
-def write_bert(folder, characters, **settings):
+def write_bert(folder, characters, cased=False, **settings):
     symbols = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "play", "##ing", *"[]", *characters]
     vocabulary = {symbol: id for id, symbol in enumerate(dict.fromkeys(symbols))}
-    transformers.BertTokenizer(vocab=vocabulary).save_pretrained(folder)
+    transformers.BertTokenizer(vocab=vocabulary, do_lower_case=not cased).save_pretrained(folder)
     torch.manual_seed(0)
     config = transformers.BertConfig(vocab_size=len(vocabulary), **SIZES | settings)
     transformers.BertForMaskedLM(config).save_pretrained(folder)
@@ -33,4 +33,13 @@ def write_roberta(folder, **settings):
         vocab_size=len(vocabulary), type_vocab_size=1, **SIZES | settings
     )
     transformers.RobertaModel(config).save_pretrained(folder)
+    return folder
+
+
+def write_with_vocabulary(folder, kind, characters):
+    """Any kind of encoder, with BERT's vocab.txt and no word of which tokenizer reads it."""
+    symbols = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *characters]
+    config = transformers.AutoConfig.for_model(kind, vocab_size=len(symbols), **SIZES)
+    transformers.AutoModel.from_config(config).save_pretrained(folder)
+    (folder / "vocab.txt").write_text("\n".join(symbols), "utf-8")
     return folder

@@ -1,7 +1,6 @@
 """Frozen character vectors from a pretrained BERT, under a trained projection."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import torch
 from safetensors import SafetensorError, safe_open
@@ -10,6 +9,7 @@ from torch import Tensor, nn
 from a3net.errors import InputError
 
 _COMPONENTS = 256
+_WITHOUT = "To go without: --set model.character_vectors=\"''\"."
 
 
 class CharacterVectors(nn.Module):
@@ -35,21 +35,19 @@ class CharacterVectors(nn.Module):
 
 
 def _read_embeddings(encoder: str) -> tuple[dict[str, int], Tensor]:
-    from huggingface_hub import hf_hub_download
+    from a3net.models.hub import fetch_encoder  # slow to import, and only training needs it
 
-    folder = Path(encoder).expanduser()
     try:
-        vocabulary, weights = (
-            folder / name if folder.is_dir() else Path(hf_hub_download(encoder, name))
-            for name in ("vocab.txt", "model.safetensors")
-        )
-        tokens = vocabulary.read_text("utf-8").split("\n")
-        with safe_open(weights, "pt") as file:
+        folder = fetch_encoder(encoder, "model.character_vectors")
+    except InputError as error:
+        raise InputError(f"{error} {_WITHOUT}") from error
+    try:
+        tokens = (folder / "vocab.txt").read_text("utf-8").split("\n")
+        with safe_open(folder / "model.safetensors", "pt") as file:
             (name,) = (key for key in file.keys() if key.endswith("word_embeddings.weight"))  # noqa: SIM118
             return {token: number for number, token in enumerate(tokens)}, file.get_tensor(name)
     except (OSError, ValueError, SafetensorError) as error:
         raise InputError(
             f"model.character_vectors: cannot read a BERT's vocab.txt and model.safetensors from "
-            f"'{encoder}' ({error}). Name a folder, set HF_ENDPOINT to a mirror, or go without: "
-            "--set model.character_vectors=\"''\"."
+            f"'{encoder}' ({error}). {_WITHOUT}"
         ) from error

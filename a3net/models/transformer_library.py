@@ -1,14 +1,20 @@
 """All use of Hugging Face's `transformers`. No code from a hub or a model folder is ever run."""
 
 import json
+import re
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
 from torch import nn
 
 from a3net.errors import InputError
+
+_FILES_ONLY = {"trust_remote_code": False, "local_files_only": True}
+_RESERVED_TOKEN = re.compile(r"\[.+\]|<.+>")  # such as [UNK] and <S>
 
 
 class Description(NamedTuple):
@@ -22,30 +28,91 @@ class Description(NamedTuple):
 
 
 def fetch_description(name: str) -> Description:
-    with _loading(name) as library:
-        config = library.AutoConfig.from_pretrained(name, trust_remote_code=False)
+    with _loading(name, weights=False) as (library, folder):
+        config = library.AutoConfig.from_pretrained(folder, **_FILES_ONLY)
         encoder = _plain(json.loads(config.to_json_string(use_diff=False)))
-        tokenizer = library.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-    if not hasattr(tokenizer, "backend_tokenizer"):
-        raise InputError(f"The tokenizer of '{name}' gives no offsets, which answers need.")
-    if len(tokenizer) <= len(tokenizer.all_special_ids):
-        raise InputError(f"'{name}' has no tokenizer. It needs tokenizer.json or vocab.txt.")
+        tokenizer, saved = _open_tokenizer(name, folder)
+    largest = max(tokenizer.backend_tokenizer.get_vocab(with_added_tokens=False).values())
+    if largest >= encoder.get("vocab_size", largest + 1):
+        raise InputError(
+            f"The tokenizer of '{name}' has {largest + 1} tokens, and the encoder has embeddings "
+            f"for {encoder['vocab_size']}. They are not of the same model."
+        )
     # RoBERTa's positions start at 2.
     positions = min(tokenizer.model_max_length, encoder.get("max_position_embeddings", 514) - 2)
     return Description(
         encoder,
-        json.loads(tokenizer.backend_tokenizer.to_str()),
+        _folded_like_its_vocabulary(saved),
         tokenizer.unk_token_id or 0,
         positions,
         encoder.get("type_vocab_size", 0) > 1,
     )
 
 
+def _open_tokenizer(name: str, folder: Path) -> tuple[Any, dict[str, Any]]:
+    """The tokenizer, and its JSON. One that runs Python code, as RoFormer's does, has none."""
+    library, has_word_pieces = _library(), (folder / "vocab.txt").exists()
+    unfit = f"The tokenizer of '{name}' runs Python code, so it cannot be saved with a model."
+    if has_word_pieces:
+        unfit += (
+            ' To cut text as BERT does instead, put "tokenizer_class": "BertTokenizer" in the '
+            "tokenizer_config.json of a copy."
+        )
+    try:
+        tokenizer = library.AutoTokenizer.from_pretrained(folder, **_FILES_ONLY)
+    except ImportError as error:
+        if has_word_pieces:  # the missing package would cut the words; otherwise it reads a file
+            raise InputError(unfit) from error
+        raise
+    if (
+        _lacks_files(tokenizer, folder) and has_word_pieces
+    ):  # as Chinese ALBERTs and RoBERTas are published
+        tokenizer = library.BertTokenizer.from_pretrained(folder, **_FILES_ONLY)
+    if _lacks_files(tokenizer, folder):
+        raise InputError(f"'{name}' has no tokenizer. It needs tokenizer.json or vocab.txt.")
+    try:
+        return tokenizer, json.loads(tokenizer.backend_tokenizer.to_str())
+    except Exception as error:  # it raises nothing narrower
+        raise InputError(unfit) from error
+
+
+def _lacks_files(tokenizer: Any, folder: Path) -> bool:
+    """The library then makes one that knows only its special tokens."""
+    files = "tokenizer.json", *tokenizer.vocab_files_names.values()
+    return not any((folder / file).exists() for file in files if file != "tokenizer_config.json")
+
+
+def _folded_like_its_vocabulary(saved: dict[str, Any]) -> dict[str, Any]:
+    """Drops capitals or accents where no token has any, as their words would all be unknown."""
+    from tokenizers.normalizers import BertNormalizer
+
+    tokenizer = build_tokenizer(saved)
+    own = tokenizer.normalizer.normalize_str if tokenizer.normalizer else str
+    letters = {
+        character
+        for token in tokenizer.get_vocab(with_added_tokens=False)
+        if not _RESERVED_TOKEN.fullmatch(token)
+        for character in token
+        if unicodedata.category(character)[0] in "LM"
+    }
+    nothing = dict.fromkeys(
+        ["clean_text", "handle_chinese_chars", "lowercase", "strip_accents"], False
+    )
+    for option, example in ("lowercase", "A"), ("strip_accents", "é"):
+        settings = nothing | {option: True}
+        fold = BertNormalizer(**settings).normalize_str
+        if fold(own(example)) != own(example) and all(fold(c) == c for c in letters):
+            steps = [saved["normalizer"], {"type": "BertNormalizer", **settings}]
+            normalizer = {"type": "Sequence", "normalizers": list(filter(None, steps))}
+            saved = saved | {"normalizer": normalizer}
+    return saved
+
+
 def fetch_weights(name: str, encoder: nn.Module) -> None:
     """Put the pretrained weights into `encoder`."""
-    with _loading(name) as library:
+    with _loading(name, weights=True) as (library, folder):
         pretrained, report = library.AutoModel.from_pretrained(
-            name, trust_remote_code=False, use_safetensors=True, output_loading_info=True
+            folder, use_safetensors=True, output_loading_info=True, **_FILES_ONLY
         )
     wanted, weights = encoder.state_dict(), pretrained.state_dict()
     if missing := sorted(wanted.keys() & set(report["missing_keys"])):
@@ -103,18 +170,21 @@ def _library() -> Any:
 
 
 @contextmanager
-def _loading(name: str) -> Iterator[Any]:
-    """The library, without its progress bars and its list of the heads that are left out."""
+def _loading(name: str, weights: bool) -> Iterator[tuple[Any, Path]]:
+    """The encoder's folder, and the library without its progress bars and its list of the heads
+    that are left out."""
+    from a3net.models.hub import fetch_encoder  # slow to import, and only training needs it
+
     library = _library()
     logging = library.logging
     level, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     try:
-        yield library
+        yield library, fetch_encoder(name, "model.pretrained", weights=weights)
     except InputError:
         raise
-    except Exception as error:  # the hub, JSON and safetensors each have their own
+    except Exception as error:  # JSON, tokenizers and safetensors each have their own
         cause = str(error).strip().partition("\n")[0]
         if "trust_remote_code" in str(error):
             cause = "It needs code of its own, which is never run."

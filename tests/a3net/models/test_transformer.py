@@ -20,7 +20,7 @@ from a3net.models import build_model
 from a3net.models.transformer_inputs import TransformerInputs
 from a3net.text.pairs import Pair
 from a3net.text.segmentation import segment
-from tests.encoders import write_bert, write_roberta
+from tests.encoders import write_bert, write_roberta, write_with_vocabulary
 from tests.tiny import ALPHABET, batch_of, random_pair
 
 PAIRS = [random_pair(seed, words) for seed, words in enumerate([3, 40, 9])]
@@ -149,6 +149,7 @@ def test_a_folders_own_code_is_never_run(folders, tmp_path):
         ("config.json", None, "Cannot load model.pretrained="),
         ("tokenizer.json", None, "has no tokenizer"),
         ("config.json", {"model_type": "gpt2"}, "an encoder like BERT"),
+        ("config.json", {"vocab_size": 5}, "not of the same model"),
         ("config.json", {"num_hidden_layers": 2}, "lacks 16 of its weights"),
     ],
 )
@@ -160,6 +161,42 @@ def test_what_a_folder_lacks_is_named(folders, tmp_path, file, change, message):
         path.unlink()
     with pytest.raises(InputError, match=message):
         pretrained(path.parent)
+
+
+def read(model, text):
+    batch = batch_of(model, [Pair(segment("谁"), segment(text))])
+    return batch.tokens[batch.passage.symbols].tolist()
+
+
+def test_capitals_and_accents_are_folded_only_where_no_token_has_any(tmp_path):
+    plain = pretrained(write_bert(tmp_path / "plain", [*"usbe谁", "<S>"], cased=True))
+    assert read(plain, "U S B É") == read(plain, "u s b e")
+    assert len({1, *read(plain, "U S B É")}) == 5  # 1 is [UNK]
+    cased = pretrained(write_bert(tmp_path / "cased", "uUeé谁", cased=True))
+    assert len({1, *read(cased, "u U e é")}) == 5
+
+    files = model_files(plain)
+    assert read(model_from_files(files.__getitem__, "model"), "U") == read(plain, "u")
+    as_released = json.loads((tmp_path / "plain/tokenizer.json").read_text())
+    files["model.json"] = json.dumps(json.loads(files["model.json"]) | {"tokenizer": as_released})
+    assert read(model_from_files(files.__getitem__, "model"), "U") == [1]
+
+
+@pytest.mark.parametrize("kind", ["albert", "roberta", "deberta-v2"])
+def test_any_encoder_may_come_with_only_berts_vocabulary(kind, tmp_path):
+    model = pretrained(write_with_vocabulary(tmp_path, kind, "谁天地"))
+    assert read(model, "天地") == [6, 7]
+    assert model.loss(batch_of(model, PAIRS)).isfinite().all()
+
+
+@pytest.mark.parametrize("rjieba", [None, SimpleNamespace()])
+def test_a_tokenizer_that_cannot_be_saved_is_refused_with_a_way_out(rjieba, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "rjieba", rjieba)
+    folder = write_with_vocabulary(tmp_path, "roformer", "谁天地")
+    with pytest.raises(InputError, match=r"cannot be saved.*BertTokenizer"):
+        pretrained(folder)
+    (folder / "tokenizer_config.json").write_text('{"tokenizer_class": "BertTokenizer"}')
+    assert read(pretrained(folder), "天地") == [6, 7]
 
 
 def test_the_missing_extra_is_named(model, monkeypatch):
