@@ -1,14 +1,12 @@
 """Data files as people have them, read as a stream of questions with their passages."""
 
-from pipeline.ingest.data_files import DataFile
-from pipeline.ingest.json_records import read_json
+from pipeline.ingest.columns import ReadOptions
+from pipeline.ingest.files import DataFile, open_text
+from pipeline.ingest.formats.json_text import read_json
 from pipeline.ingest.questions import read_questions
 from pipeline.ingest.read_log import BadRecord, Place, ReadLog
-from pipeline.ingest.read_options import ReadOptions
-from pipeline.ingest.records import Kind, Passage, Question
-from pipeline.ingest.source import Source, find_file, find_source
-from pipeline.ingest.text_files import open_text
-from pipeline.ingest.values import RawRecord, list_of, pairs_of, text_of
+from pipeline.ingest.records import Kind, Passage, Question, RawRecord, list_of, pairs_of, text_of
+from pipeline.ingest.sources import Source, find_file, find_source
 
 __all__ = [
     "BadRecord",

@@ -1,13 +1,25 @@
-"""`--columns`: take a record's fields from the columns and paths that the user names."""
+"""`--columns`: parse it, take fields from the paths that it names, and suggest one."""
 
+import codecs
 import functools
+import itertools
+import re
+import shlex
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
-from pipeline.ingest.hints import describe
+from a3net.errors import InputError, suggest
 from pipeline.ingest.names import field_of, fold
 from pipeline.ingest.read_log import quoted
-from pipeline.ingest.values import RawRecord, parse_literal
+from pipeline.ingest.records import RawRecord, parse_literal
+
+_REPEATABLE = ("answer", "answer_start", "answer_end")
+_FIELDS = ("question", "passage", *_REPEATABLE, "is_impossible", "id", "question_id", "passage_id")
+_EXAMPLE = "such as question=Q,passage=data.text,answer=labels.0.text"
+# A column's name may hold a comma too.
+_BETWEEN_ENTRIES = re.compile(r"[,，](?=[^,，=]*=)")
 
 _MISSING = object()
 _EACH = "*"
@@ -21,6 +33,54 @@ _REPLACES = {
 _PATIENCE = 100
 
 Steps = tuple[str, ...]
+
+_SHOWN = 40
+_DEPTH = 12
+_ITEMS = 3
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    # (field, column or path). A second answer's field is "answer 2"; an empty path means none.
+    columns: tuple[tuple[str, str], ...] = ()
+    # A codec's name, or None to detect it.
+    encoding: str | None = None
+
+    @classmethod
+    def parse(cls, columns: str | None = None, encoding: str | None = None) -> Self:
+        return cls(
+            () if columns is None else _columns(columns),
+            None if encoding is None else _codec(encoding),
+        )
+
+
+def _columns(text: str) -> tuple[tuple[str, str], ...]:
+    paths: dict[str, str] = {}
+    seen: Counter[str] = Counter()
+    for entry in _BETWEEN_ENTRIES.split(text.strip(",， ")):
+        field, equals, path = (part.strip() for part in entry.partition("="))
+        if not equals or (not path and field in ("question", "passage")):
+            raise InputError(f"--columns takes FIELD=NAME, {_EXAMPLE}, not {entry!r}.")
+        if field not in _FIELDS:
+            raise InputError(
+                f"--columns has no field {field!r}. {suggest(field, _FIELDS)} "
+                f"The field comes first, {_EXAMPLE}."
+            )
+        seen[field] += 1
+        if seen[field] > 1 and field not in _REPEATABLE:
+            raise InputError(f"--columns names the {field} twice. Keep one.")
+        paths[field if seen[field] == 1 else f"{field} {seen[field]}"] = path
+    return tuple(sorted(paths.items()))
+
+
+def _codec(name: str) -> str:
+    try:
+        "text".encode(name)
+    except (LookupError, ValueError):
+        raise InputError(
+            f"--encoding {name!r} is no text encoding. Try utf-8, gb18030, big5 or utf-16-le."
+        ) from None
+    return codecs.lookup(name).name
 
 
 class Columns:
@@ -148,3 +208,63 @@ def _follow(value: Any, steps: Steps) -> Any:
 def _opened(value: Any) -> Any:
     """A path may go on into a cell that holds JSON."""
     return parse_literal(value) if isinstance(value, str) else value
+
+
+def describe(value: Any) -> str:
+    leaves = dict(itertools.islice(_leaves(value, ()), 1000))
+    if not leaves or "" in leaves:
+        return f"The first record is {quoted(value)}, which has no fields for --columns to name."
+    lines = [f"  {path} = {quoted(leaf)}" for path, leaf in leaves.items()]
+    if len(lines) > _SHOWN:
+        lines[_SHOWN:] = ["  ..."]
+    columns = ",".join(f"{field}={path}" for field, path in _guess(leaves).items())
+    return "\n".join(
+        [
+            "The first record has these paths:",
+            *lines,
+            f"Name the ones to read, starting from: --columns {shlex.quote(columns)}",
+        ]
+    )
+
+
+def _leaves(value: Any, path: tuple[str, ...]) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, str) and (opened := parse_literal(value)):
+        value = opened
+    if isinstance(value, dict | list) and value and len(path) < _DEPTH:
+        items = value.items() if isinstance(value, dict) else enumerate(value[:_ITEMS])
+        for key, item in items:
+            if key != "" and str(key).isprintable() and len(str(key)) < 100:
+                yield from _leaves(item, (*path, str(key)))
+    else:
+        yield ".".join(path), value
+
+
+def _guess(leaves: dict[str, Any]) -> dict[str, str]:
+    """By name where one is known, and otherwise by what questions and answers look like."""
+    texts = {path: leaf.strip() for path, leaf in leaves.items() if isinstance(leaf, str)}
+
+    def named(path: str, field: str) -> bool:
+        return field_of(path.rpartition(".")[2]) == field
+
+    def take(field: str, rank: Any) -> tuple[str, str]:
+        path = max(texts, key=rank, default=field.upper())
+        return path, texts.pop(path, "")
+
+    question, _ = take("question", lambda p: (named(p, "question"), texts[p].endswith(("?", "？"))))
+    passage, text = take("passage", lambda p: (named(p, "passage"), len(texts[p])))
+    texts = {path: leaf for path, leaf in texts.items() if leaf and leaf in text and leaf != text}
+    if {"a", "b"} <= set(map(str.lower, leaves)):  # choices: which is right differs by record
+        texts = {}
+    answer, _ = take("answer", lambda p: (named(p, "answer"), len(texts[p])))
+    paths = {"question": question, "passage": passage, "answer": answer}
+    # The other items of a list of questions or of passages are wanted too.
+    for field in ("question", "passage"):
+        while item := re.match(r"(.+?\.)\d+\.", paths[field]):
+            other = paths["passage" if field == "question" else "question"]
+            if re.match(rf"{re.escape(item[1])}\d", other) and not other.startswith(item[0]):
+                break  # they are two items of one list, as in a dialogue
+            paths = {
+                name: f"{item[1]}*.{path[item.end() :]}" if path.startswith(item[0]) else path
+                for name, path in paths.items()
+            }
+    return paths

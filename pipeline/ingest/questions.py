@@ -1,24 +1,23 @@
-"""Read a data file: detect its layout, and check what it yields."""
+"""Read a data file: detect its layout, check what it yields, and settle the ids."""
 
+import hashlib
 import itertools
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from a3net.errors import InputError
 from pipeline.ingest import limits
-from pipeline.ingest.columns import Columns
-from pipeline.ingest.data_files import DataFile
-from pipeline.ingest.file_records import file_records
-from pipeline.ingest.hints import describe
-from pipeline.ingest.ids import Ids, gather
+from pipeline.ingest.columns import Columns, describe
+from pipeline.ingest.files import DataFile
+from pipeline.ingest.formats import file_records
 from pipeline.ingest.labels import is_labelled
 from pipeline.ingest.layouts import LAYOUTS, QUESTIONS_ALONE, Layout
 from pipeline.ingest.names import recognise
-from pipeline.ingest.read_log import BadRecord, Place, ReadLog
-from pipeline.ingest.records import Question
-from pipeline.ingest.values import Fields, RawRecord, fields_of
+from pipeline.ingest.read_log import BadRecord, Place, ReadLog, quoted
+from pipeline.ingest.records import Fields, Passage, Question, RawRecord, fields_of, passage_id
 
 # How far to look for a record of a known layout.
 _FIRST_RECORDS = 100
@@ -154,3 +153,73 @@ def _read(records: Iterator[RawRecord], layout: Layout) -> Iterator[tuple[Place,
 def _passages_in(fields: Fields) -> int:
     held = fields.get("passages", fields.get("qas"))
     return len(held) if isinstance(held, dict | list) else 1
+
+
+def _repeated_id(name: str, what: str, place: Place) -> InputError:
+    return place.error(
+        f"the id {quoted(name)} is repeated: an earlier, different {what} has it too. Give each "
+        f"{what} its own id, or leave the ids out and they are made for you."
+    )
+
+
+def gather(rows: Iterable[tuple[Place, Question]]) -> Iterator[tuple[Place, Question]]:
+    """Join rows with the same question id or, where they have none, the same question."""
+    groups: dict[tuple[str, str], tuple[Place, str, list[Passage]]] = {}
+    for place, row in rows:
+        key = (row.id, "") if row.id else ("", row.text)
+        _, text, passages = groups.setdefault(key, (place, row.text, []))
+        if text != row.text:
+            raise _repeated_id(row.id, "question", place)
+        passages += row.passages
+    for key in list(groups):
+        name, (place, text, passages) = key[0], groups.pop(key)
+        if len(passages) == 1 and not passages[0].id:  # as in SQuAD, it takes the question's id
+            passages[0].id = name
+        yield place, Question(name or passages[0].id, text, tuple(passages))
+
+
+class Ids:
+    """The ids of one file."""
+
+    def __init__(self) -> None:
+        self._questions: set[str] = set()
+        self._made: Counter[str] = Counter()
+        # For each passage id, hashes of the text and of what was asked about it.
+        self._passages: dict[str, tuple[int, int]] = {}
+
+    def settle(self, question: Question, place: Place) -> Question | None:
+        """The question with all its ids and without repeats; None if that leaves nothing."""
+        name = question.id or self._make(question)
+        is_new = name not in self._questions
+        passages = []
+        for number, passage in enumerate(question.passages):
+            own = passage.id or passage_id(name, number)
+            content = hash(passage.text), hash((question.text, passage.answers))
+            earlier = self._passages.get(own)
+            if earlier and earlier != content and earlier[0] == content[0] and own != name:
+                # The id of a document that several questions share. A pair needs one of its own.
+                place.note("put the question's id before a passage id that is repeated")
+                own = f"{name}#{own}"
+                earlier = self._passages.get(own)
+            if earlier == content:
+                place.skip_passage(BadRecord("repeated", f"{quoted(own)} is repeated exactly"))
+            elif not is_new:
+                raise _repeated_id(name, "record", place)
+            elif earlier:
+                raise _repeated_id(own, "pair of question and passage", place)
+            else:
+                self._passages[own] = content
+                passage.id = own
+                passages.append(passage)
+        if not passages:
+            return None
+        self._questions.add(name)
+        question.id, question.passages = name, tuple(passages)
+        return question
+
+    def _make(self, question: Question) -> str:
+        """From the content, so that it survives reordering and differs from another file's."""
+        content = f"{question.text}\n{question.passages[0].text}".encode()
+        name = f"q-{hashlib.sha256(content).hexdigest()[:12]}"
+        self._made[name] += 1
+        return name if self._made[name] == 1 else f"{name}-{self._made[name]}"

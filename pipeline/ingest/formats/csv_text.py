@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from a3net.errors import InputError
 from a3net.text.surrogates import SURROGATE
 from pipeline.ingest import limits
-from pipeline.ingest.hints import describe
+from pipeline.ingest.columns import describe
 from pipeline.ingest.names import field_of, fold
 from pipeline.ingest.read_log import BadRecord, Place, quoted
-from pipeline.ingest.values import RawRecord, make_object
+from pipeline.ingest.records import RawRecord, make_object
 
 HeaderTest = Callable[[Sequence[str]], bool]
 

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from a3net.errors import InputError
-from pipeline.ingest.data_files import DataFile, is_hidden, is_zip, zip_members
-from pipeline.ingest.read_options import ReadOptions
+from pipeline.ingest.columns import ReadOptions
+from pipeline.ingest.files import DataFile, is_hidden, is_zip, zip_members
 
 _SPLITS = {
     "train": ("train|training|trn", "训练|訓練"),

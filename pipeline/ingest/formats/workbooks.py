@@ -9,12 +9,12 @@ from pathlib import Path
 
 from a3net.errors import InputError
 from pipeline.ingest import limits
-from pipeline.ingest.data_files import DataFile
+from pipeline.ingest.files import DataFile
+from pipeline.ingest.formats.csv_text import HeaderTest, is_filler, no_header
 from pipeline.ingest.names import field_of
 from pipeline.ingest.read_log import Place, ReadLog, quoted
-from pipeline.ingest.source import split_named
-from pipeline.ingest.table_records import HeaderTest, is_filler, no_header
-from pipeline.ingest.values import RawRecord, make_object
+from pipeline.ingest.records import RawRecord, make_object
+from pipeline.ingest.sources import split_named
 
 Rows = list[tuple[Place, list[str]]]
 

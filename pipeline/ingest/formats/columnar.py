@@ -9,9 +9,9 @@ from typing import Any
 
 from a3net.errors import InputError
 from pipeline.ingest import limits
-from pipeline.ingest.data_files import DataFile
+from pipeline.ingest.files import DataFile
 from pipeline.ingest.read_log import ReadLog
-from pipeline.ingest.values import Fraction, RawRecord, make_object
+from pipeline.ingest.records import Fraction, RawRecord, make_object
 
 # Few, because a column may store one long text once and repeat it in every row.
 _ROWS_AT_ONCE = 64

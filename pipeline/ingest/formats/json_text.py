@@ -9,10 +9,10 @@ from typing import Any, TextIO
 
 from a3net.text.surrogates import SURROGATE
 from pipeline.ingest.columns import Columns
+from pipeline.ingest.files import first_lines, numbered_lines, open_text
 from pipeline.ingest.names import field_of, fold
 from pipeline.ingest.read_log import BadRecord, Place, ReadLog
-from pipeline.ingest.text_files import first_lines, numbered_lines, open_text
-from pipeline.ingest.values import (
+from pipeline.ingest.records import (
     Fraction,
     RawRecord,
     has_surrogate,

@@ -8,22 +8,21 @@ from typing import Any
 
 from a3net.text.encoding import NAME_THE_ENCODING
 from a3net.text.surrogates import SURROGATE
-from pipeline.ingest.columnar import columnar_records
 from pipeline.ingest.columns import Columns
-from pipeline.ingest.data_files import DataFile
-from pipeline.ingest.json_records import COMMENTS, WRAPPERS, json_records
-from pipeline.ingest.names import field_of, fold
-from pipeline.ingest.read_log import BadRecord, ReadLog
-from pipeline.ingest.table_records import (
+from pipeline.ingest.files import DataFile, first_lines, numbered_lines, open_text
+from pipeline.ingest.formats.columnar import columnar_records
+from pipeline.ingest.formats.csv_text import (
     HeaderTest,
     find_header,
     no_header,
     split_lines,
     table_records,
 )
-from pipeline.ingest.text_files import first_lines, numbered_lines, open_text
-from pipeline.ingest.values import RawRecord, list_of
-from pipeline.ingest.workbooks import workbook_records
+from pipeline.ingest.formats.json_text import COMMENTS, WRAPPERS, json_records
+from pipeline.ingest.formats.workbooks import workbook_records
+from pipeline.ingest.names import field_of, fold
+from pipeline.ingest.read_log import BadRecord, ReadLog
+from pipeline.ingest.records import RawRecord, list_of
 
 _JSON_START = re.compile(r'\{\s*["}]|\[\s*[{\]]')
 
