@@ -5,7 +5,6 @@ Defaults are the paper's, and never change: runs are named by them.
 
 import os
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import (
@@ -16,7 +15,6 @@ from pydantic import (
     PositiveInt,
     SerializeAsAny,
     TypeAdapter,
-    field_validator,
     model_validator,
 )
 
@@ -42,9 +40,21 @@ class ModelConfig(Section):
     REFITTED: ClassVar[dict[str, str]] = {}  # settings that fine-tuning fits to its own data
     MIXED_PRECISION: ClassVar[bool] = True  # whether the model can run under autocast
     REQUIRES: ClassVar[tuple[str, ...]] = ()  # further packages that a served model needs
+    # Settings that name a pretrained model, on the hub or in a folder, which only training reads.
+    ENCODERS: ClassVar[tuple[str, ...]] = ()
 
     kind: str
     window: int = Field(default=1000, ge=64, le=4000)  # characters
+
+    @model_validator(mode="before")
+    @classmethod
+    def _resolve_folders(cls, settings: Any) -> Any:
+        """Workers have another working directory."""
+        for key in cls.ENCODERS if isinstance(settings, dict) else ():
+            name = settings.get(key)
+            if isinstance(name, str) and os.path.isdir(folder := os.path.expanduser(name)):
+                settings = settings | {key: os.path.realpath(folder)}
+        return settings
 
     @property
     def targets(self) -> tuple[str, ...]:
@@ -118,6 +128,7 @@ class BiDAFConfig(PointerConfig):
 
 class A3NetConfig(PointerConfig):
     TARGETS = "w_p", "u_p", "u_hat_p", "v_hat_p1", "v_hat_p", "h_hat_p"
+    ENCODERS = ("character_vectors",)
 
     kind: str = "a3net"
 
@@ -163,18 +174,12 @@ class TransformerConfig(ModelConfig):
     TARGETS = "w_p", "h_p"
     REFITTED = {"longest_answer": "auto"}
     REQUIRES = "transformers", "tokenizers"
+    ENCODERS = ("pretrained",)
 
     pretrained: str = Field(default="google-bert/bert-base-chinese", min_length=1)
     longest_answer: PositiveInt | Literal["auto"] = "auto"  # tokens
     decoding: Literal["sum", "product", "pooled"] = "product"
     no_answer: bool = False
-
-    @field_validator("pretrained")
-    @classmethod
-    def _resolve_a_folder(cls, name: str) -> str:
-        """Workers have another working directory."""
-        folder = Path(os.path.expanduser(name))
-        return str(folder.resolve()) if os.path.isdir(folder) else name
 
     @property
     def can_abstain(self) -> bool:
@@ -229,6 +234,16 @@ def parse_model_config(settings: Any) -> ModelConfig:
             ):
                 raise InputError(f"model.{name} is not an option of {kind}.")
     return chosen.model_validate(own)
+
+
+def without_paths(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """A model's settings as they may leave this machine: no encoder's folder is named."""
+    kind = KINDS.get(settings.get("kind", "a3net"))
+    encoders = kind.config.ENCODERS if kind else ()
+    return {
+        key: "(a local folder)" if key in encoders and value.startswith(("/", "~", ".")) else value
+        for key, value in settings.items()
+    }
 
 
 # The union of the kinds, as a field of other settings.

@@ -8,7 +8,7 @@ from pathlib import Path
 import safetensors.torch
 import torch
 
-from a3net.config import DESCRIPTION, WEIGHTS, parse_model_config
+from a3net.config import DESCRIPTION, WEIGHTS, parse_model_config, without_paths
 from a3net.errors import InputError, check_format
 from a3net.models import build_model, load_inputs
 from a3net.models.base import Model
@@ -22,7 +22,7 @@ def model_files(model: Model) -> dict[str, bytes]:
     weights = safetensors.torch.save(tensors)
     description = {
         "format": FORMAT,
-        "config": model.config.model_dump(mode="json"),
+        "config": without_paths(model.config.model_dump(mode="json")),
         "threshold": model.threshold,
         "weights_sha256": hashlib.sha256(weights).hexdigest(),
         **model.inputs.save(),

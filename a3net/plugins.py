@@ -54,9 +54,11 @@ class Plugin(NamedTuple):
 
     path: str
     source: str
+    supplies: frozenset[tuple[str, str]] = frozenset()  # such as ("model.kind", "convolution")
 
 
 _loaded: list[Plugin] = []
+_registrations: set[tuple[str, str]] = set()  # by the plugin that is being run
 
 
 def register_model(kind: str, config: type[ModelConfig], model: "type[Model]") -> None:
@@ -67,6 +69,7 @@ def register_model(kind: str, config: type[ModelConfig], model: "type[Model]") -
     if not config.model_fields["kind"].is_required():  # run ids leave defaults out
         raise InputError(f"{config.__name__} must not give `kind` a default.")
     KINDS[kind] = Kind(config, model)
+    _registrations.add(("model.kind", kind))
 
 
 def register_method(kind: str, method: "type[Method]") -> None:
@@ -75,6 +78,7 @@ def register_method(kind: str, method: "type[Method]") -> None:
 
     _check(kind, _BUILT_IN_METHODS, {Method: method})
     METHODS[kind] = method
+    _registrations.add(("adversarial.kind", kind))
 
 
 def load_plugin(path: str | os.PathLike[str]) -> None:
@@ -98,17 +102,25 @@ def install_plugins(plugins: Iterable[Plugin]) -> None:
     """Run those of `plugins` that this process has not run yet."""
     for plugin in plugins:
         if all(plugin.source != other.source for other in _loaded):
-            _run(plugin)
-            _loaded.append(plugin)
+            supplies = _run(plugin)
+            # An edited plugin takes the place of its earlier version.
+            _loaded[:] = [other for other in _loaded if not other.supplies <= supplies]
+            _loaded.append(plugin._replace(supplies=supplies))
 
 
-def _run(plugin: Plugin) -> None:
-    path, source = plugin
+def supplier(setting: str, kind: str) -> Plugin | None:
+    """The plugin that registered this value of `model.kind` or `adversarial.kind`."""
+    return next((each for each in reversed(_loaded) if (setting, kind) in each.supplies), None)
+
+
+def _run(plugin: Plugin) -> frozenset[tuple[str, str]]:
+    """Returns what it supplies."""
+    path, source, _ = plugin
     module = ModuleType(f"a3net_plugin_{hashlib.sha256(source.encode()).hexdigest()[:12]}")
     module.__file__ = path
     sys.modules[module.__name__] = module  # where dataclasses, pydantic and pickle look for it
     linecache.cache[path] = len(source), None, source.splitlines(keepends=True), path
-    before = dict(KINDS), dict(METHODS)
+    _registrations.clear()
     try:
         exec(compile(source, path, "exec"), vars(module))
     except Exception as error:
@@ -117,10 +129,11 @@ def _run(plugin: Plugin) -> None:
         raise InputError(
             f"The plugin {path} failed{''.join(lines[-1:])}: {type(error).__name__}: {error}"
         ) from error
-    if before == (KINDS, METHODS):
+    if not _registrations:
         raise InputError(
             f"The plugin {path} registers nothing. Call register_model or register_method in it."
         )
+    return frozenset(_registrations)
 
 
 def _check(kind: str, built_in: frozenset[str], classes: Mapping[type, object]) -> None:

@@ -85,6 +85,12 @@ Rerun = Annotated[
         "--rerun", help="Train afresh. An old result stays until its replacement is complete."
     ),
 ]
+Reuse = Annotated[
+    bool,
+    typer.Option(
+        "--reuse", help="Accept, from now on, runs from a different version of the training code."
+    ),
+]
 CheckpointSeconds = Annotated[
     float,
     typer.Option(

@@ -31,6 +31,7 @@ def build_reader(
     workers: options.Workers = 1,
     device: options.Device = "auto",
     rerun: options.Rerun = False,
+    reuse: options.Reuse = False,
     checkpoint_seconds: options.CheckpointSeconds = options.DEFAULT_CHECKPOINT_SECONDS,
     workspace: options.Workspace = options.DEFAULT_WORKSPACE,
     address: options.Address = None,
@@ -50,7 +51,7 @@ def build_reader(
     place, reading = Location(workspace), read_options(columns, encoding)
     general, tuning = (load_recipe(name, assignments or ()) for name in ("reader", "fine-tune"))
     general.resolve()
-    launch = Launch(workers, device, 1, address, tracking_uri, rerun)
+    launch = Launch(workers, device, 1, address, tracking_uri, rerun, reuse)
     check_destination(export, force=force, inputs=[source] if source else ())
     own = None
     if source:  # first, so that a mistake in it does not wait for a training

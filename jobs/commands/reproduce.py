@@ -49,6 +49,7 @@ def reproduce(
     device: options.Device = "auto",
     trials_per_gpu: options.TrialsPerGpu = 1,
     rerun: options.Rerun = False,
+    reuse: options.Reuse = False,
     checkpoint_seconds: options.CheckpointSeconds = options.DEFAULT_CHECKPOINT_SECONDS,
     data: Annotated[
         str | None,
@@ -79,7 +80,7 @@ def reproduce(
         )
     preset = preset or ("sample" if sample else "paper")
     request = load_request(grid, seeds, targets, epsilons, preset, assignments)
-    launch = Launch(workers, device, trials_per_gpu, address, tracking_uri, rerun)
+    launch = Launch(workers, device, trials_per_gpu, address, tracking_uri, rerun, reuse)
     place, reading, stdout = Location(workspace), read_options(columns, encoding), sys.stdout
     report_folder(out or place / "report", force)
     # The sample is too small to need Ray Data or Ray Train, and passes through both to show them.

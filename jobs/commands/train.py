@@ -32,6 +32,7 @@ def train(
     workers: options.Workers = 1,
     device: options.Device = "auto",
     rerun: options.Rerun = False,
+    reuse: options.Reuse = False,
     checkpoint_seconds: options.CheckpointSeconds = options.DEFAULT_CHECKPOINT_SECONDS,
     data: options.Data = None,
     workspace: options.Workspace = options.DEFAULT_WORKSPACE,
@@ -47,7 +48,7 @@ def train(
     from pipeline.storage import Location
 
     place, recipe = Location(workspace), load_recipe(preset, assignments or ())
-    launch = Launch(workers, device, 1, address, tracking_uri, rerun)
+    launch = Launch(workers, device, 1, address, tracking_uri, rerun, reuse)
     start = find_model(place, init) if init else None
     if not start:
         recipe.resolve()  # a wrong setting is refused before a missing data set
@@ -71,7 +72,7 @@ def train_run(
     from pipeline.console import say, warn
     from pipeline.data.statistics import too_small
     from pipeline.experiment.task import Task
-    from pipeline.launch.driver import run_tasks
+    from pipeline.launch.driver import check_stored, run_tasks
 
     start = None
     if init:
@@ -84,6 +85,7 @@ def train_run(
     say(f"Run {task.run.id}: preset {recipe.name}, seed {seed}, data set '{dataset.name}'.")
     if not init and (concern := too_small(dataset)):
         warn(concern)
+    check_stored([task], launch)
     failures = run_tasks([task], launch, start.files if start else None)
     for failure in failures.values():
         if failure.is_users:

@@ -54,6 +54,7 @@ def tune(
     device: options.Device = "auto",
     trials_per_gpu: options.TrialsPerGpu = 1,
     rerun: options.Rerun = False,
+    reuse: options.Reuse = False,
     force: Annotated[
         bool, typer.Option("--force", help="Replace a search's preset that has been edited.")
     ] = False,
@@ -79,7 +80,7 @@ def tune(
     if seeds if search else trials:
         raise InputError("--trials goes with --search, and --seeds with --grid or --sweep.")
     place = Location(workspace)
-    launch = Launch(workers, device, trials_per_gpu, address, tracking_uri, rerun)
+    launch = Launch(workers, device, trials_per_gpu, address, tracking_uri, rerun, reuse)
 
     if search:
         wanted = load_search(search, trials or _TRIALS, preset, assignments)

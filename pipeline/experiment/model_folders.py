@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from a3net.config import DESCRIPTION, WEIGHTS
+from a3net.config import DESCRIPTION, WEIGHTS, without_paths
 from a3net.errors import InputError
 from a3net.nn.devices import find_device
 from pipeline.experiment.runs import Run, find_run
@@ -71,6 +71,10 @@ def export_model(
     """Copy a model's files, with `card` as its README.md."""
     _check_present(source)
     files = {file.name: file.read_bytes() for file in files_of(source)}
+    # A model of an earlier release names the folder of its encoder.
+    description = json.loads(files[DESCRIPTION])
+    description["config"] = without_paths(description["config"])
+    files[DESCRIPTION] = json.dumps(description, ensure_ascii=False).encode()
     if card is not None:
         files[CARD] = seal(card, "<!-- {} -->")
     check_destination(place, force=force, inputs=inputs).write(files)

@@ -4,13 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from pipeline.console import warn
-from pipeline.experiment.runs import Run, code_fingerprint
-
-
-def warn_of_other_code(runs: Iterable[Run]) -> None:
-    results = (run.read("result") for run in runs)
-    if stale := sum(bool(result and result["code"] != code_fingerprint()) for result in results):
-        warn(f"Other code than this trained {stale} of the finished runs. --rerun trains afresh.")
+from pipeline.experiment.runs import Run
 
 
 def warn_of_slow_kernels(runs: Iterable[Run]) -> None:

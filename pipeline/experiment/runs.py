@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from a3net.errors import InputError
-from a3net.plugins import loaded_plugins
-from pipeline.experiment.config import Config
+from pipeline.experiment.source_code import training_code
 from pipeline.storage import Location
 
 FORMAT = 1
@@ -19,25 +18,10 @@ def digest(content: object) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:12]
 
 
-def run_id(config: Config, seed: int, data_id: str, init: str | None = None) -> str:
-    """Settings at their defaults are left out, so that a new setting renames no run."""
-    settings = config.model_dump(mode="json", exclude_defaults=True)
-    return digest({"settings": settings, "seed": seed, "data": data_id, "init": init})
-
-
-def code_fingerprint() -> str:
-    """A hash of the code that can change a run's result, the user's plugins included."""
-    plugins = sorted(plugin.source for plugin in loaded_plugins())
-    return digest([_own_code(), plugins]) if plugins else _own_code()
-
-
 @cache
-def _own_code() -> str:
-    root = Path(__file__).parents[2]
-    patterns = ["a3net/**/*", "pipeline/training/**/*", "pipeline/evaluation/predictions"]
-    patterns += [f"pipeline/data/{name}" for name in ("schema", "split", "vectors")]
-    files = [file for pattern in patterns for file in root.glob(f"{pattern}.py")]
-    return digest({f.relative_to(root).as_posix(): f.read_text("utf-8") for f in files})
+def code_fingerprint() -> str:
+    """A hash of the project's code that can change a run's result."""
+    return digest(training_code(Path(__file__).parents[2]))
 
 
 @dataclass(frozen=True)

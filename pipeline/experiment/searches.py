@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ValidationError
 
 from a3net.errors import InputError
+from pipeline.experiment.identity import by_content
 from pipeline.experiment.runs import digest
 from pipeline.experiment.settings import Recipe
 from pipeline.experiment.spaces import Range, Space
@@ -35,7 +36,7 @@ class Search(BaseModel):
     def new(cls, recipe: Recipe, space: Space, data_id: str) -> Self:
         """The number of trials is no part of the id, so that a search can be extended."""
         plain = {key: asdict(v) if isinstance(v, Range) else v for key, v in space.items()}
-        id = digest([data_id, recipe.preset, recipe.overrides, plain])
+        id = digest([data_id, *map(_by_content, (recipe.preset, recipe.overrides, plain))])
         return cls(
             id=id, data_id=data_id, preset=recipe.name, overrides=recipe.overrides, space=plain
         )
@@ -58,3 +59,10 @@ class Search(BaseModel):
     def best(self) -> SearchTrial | None:
         finished = [trial for trial in self.trials if trial.state == "finished"]
         return max(finished, key=lambda trial: trial.scores[-1], default=None)
+
+
+def _by_content(settings: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: [by_content(key, each) for each in v] if isinstance(v, list) else by_content(key, v)
+        for key, v in settings.items()
+    }

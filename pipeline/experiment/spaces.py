@@ -32,6 +32,10 @@ class Range:
         """To three digits, so that the settings found are easy to read and to type."""
         return value if self.whole else min(max(float(f"{value:.3g}"), self.low), self.high)
 
+    def holding(self, value: object) -> list[Any]:
+        """`value` alone if it is in the range, and otherwise nothing."""
+        return [value] if isinstance(value, int | float) and self.low <= value <= self.high else []
+
 
 Space = dict[str, Range | list[Any]]
 

@@ -14,7 +14,8 @@ from a3net.errors import InputError
 from pipeline.experiment import spaces
 from pipeline.experiment.config import Config, stored_config
 from pipeline.experiment.grids import Grid
-from pipeline.experiment.runs import digest, run_id
+from pipeline.experiment.identity import contents_of, is_at_hand, run_id
+from pipeline.experiment.runs import digest
 from pipeline.experiment.settings import Recipe
 from pipeline.storage import Location
 
@@ -111,6 +112,10 @@ def record_study(
     file = workspace / "studies" / f"{id}.json"
     with file.lock():
         known = _read(file).grids if file.exists() else {}
+        for row in (row for grid in known.values() for row in grid.rows):
+            # Once a plugin or an encoder is edited, the study no longer shows the old scores.
+            if is_at_hand(row.settings) and contents_of(row.settings):
+                row.runs = {seed: run_id(row.settings, seed, data_id) for seed in row.runs}
         for grid in grids:
             known[grid.name] = _merged(known[grid.name], grid) if grid.name in known else grid
         study = Study(
@@ -145,6 +150,6 @@ def _merged(old: StudyGrid, new: StudyGrid) -> StudyGrid:
         return old if old.requested else new
     rows = {row.name: row for row in old.rows if new.sweep or new.axes}
     for row in new.rows:
-        earlier = next((r.runs for r in old.rows if r.settings == row.settings), {})
+        earlier = next((r.runs for r in old.rows if r.runs.items() & row.runs.items()), {})
         rows[row.name] = row.model_copy(update={"runs": earlier | row.runs})
     return new.model_copy(update={"rows": list(rows.values())})

@@ -6,9 +6,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
+from a3net.errors import InputError
 from pipeline.data.dataset import Dataset
 from pipeline.experiment.config import Config
-from pipeline.experiment.runs import Run, run_id
+from pipeline.experiment.identity import contents_of, run_id
+from pipeline.experiment.runs import Run
 from pipeline.storage import Location
 
 
@@ -22,10 +24,12 @@ class Task:
     init: str | None = None  # a hash of the model to fine-tune
     checkpoint_seconds: float = math.inf  # between those within an epoch
     is_rerun: bool = False  # it trains apart from the result that it will replace
+    # Its plugins and local encoders as the driver found them, so that a worker has the same id.
+    contents: dict[str, str] | None = None
 
     @cached_property
     def id(self) -> str:
-        return run_id(self.config, self.seed, self.dataset.id, self.init)
+        return run_id(self.config, self.seed, self.dataset.id, self.init, self.contents)
 
     @property
     def run(self) -> Run:
@@ -33,16 +37,26 @@ class Task:
 
     def trial_config(self) -> dict[str, Any]:
         """What sets this task apart from the others of its command, as Ray Tune shows it."""
-        settings = self.config.model_dump(mode="json")
-        return {"name": self.name, "seed": self.seed, "settings": settings}
+        settings, contents = self.config.model_dump(mode="json"), contents_of(self.config)
+        return {"name": self.name, "seed": self.seed, "settings": settings, "contents": contents}
 
     def of_trial(self, config: dict[str, Any]) -> Self:
         settings = Config(**config["settings"])
-        return replace(self, name=config["name"], seed=config["seed"], config=settings)
+        own = {key: config[key] for key in ("name", "seed", "contents")}
+        return replace(self, config=settings, **own)
+
+    def check_contents(self) -> None:
+        """On a worker: refuse to store under this id what other files would give."""
+        if changed := contents_of(self.config).items() ^ (self.contents or {}).items():
+            raise InputError(
+                f"The files behind {min(changed)[0]} have changed since the command started, or "
+                "differ on this worker's node. Start the command again once they are the same."
+            )
 
     def describe(self) -> None:
         """Write the run's `config.json` unless it has one, as its training starts or resumes."""
-        (self.run.folder / "stopped.json").remove()
+        for ending in "stopped", "aborted":
+            (self.run.folder / f"{ending}.json").remove()
         if self.run.read("config") is None:
             dataset = self.dataset
             description = {

@@ -3,18 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from a3net.errors import InputError
 from a3net.nn.devices import check_device
 from pipeline.cluster.session import ray_session
 from pipeline.console import say
 from pipeline.experiment import reruns
-from pipeline.experiment.result_warnings import warn_of_other_code, warn_of_slow_kernels
+from pipeline.experiment.result_warnings import warn_of_slow_kernels
+from pipeline.experiment.reuse import check_code
 from pipeline.experiment.task import Task
 from pipeline.tracking import Tracker
 
 
 @dataclass(frozen=True)
 class Launch:
-    """How to run. None of it changes a result."""
+    """How to run. None of it changes what a training gives."""
 
     workers: int = 1
     device: str = "auto"
@@ -22,15 +24,25 @@ class Launch:
     address: str | None = None
     tracking_uri: str | None = None
     rerun: bool = False
+    reuse: bool = False  # accept runs that a different version of the training code made
 
     def __post_init__(self) -> None:
         check_device(self.device)
+        if self.rerun and self.reuse:
+            raise InputError("--rerun trains afresh and --reuse keeps the old runs. Give one.")
 
 
 @dataclass(frozen=True)
 class Failure:
     message: str
     is_users: bool  # a mistake in the settings or files, as against a fault in the code
+
+
+def check_stored(tasks: Sequence[Task], launch: Launch) -> None:
+    """Call before any work. It refuses what other code left of these tasks, unless told how."""
+    if tasks and not launch.rerun:
+        runs = [reruns.redirected(task, rerun=False).run for task in tasks]
+        check_code(tasks[0].workspace, runs, launch.reuse)
 
 
 def run_tasks(
@@ -46,7 +58,6 @@ def run_tasks(
         say(f"Training {len(pending)} of {len(tasks)} runs; {len(finished)} are already done.")
     elif finished:
         say("This run is already done.")
-    warn_of_other_code(finished)
     for task in pending.values():
         for name, content in (init or {}).items():
             (task.run.initial_model / name).write_bytes(content)

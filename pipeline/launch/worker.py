@@ -34,6 +34,7 @@ def run_trial(config: dict, template: Task, launch: Launch, placement: Placement
     with reporting_errors(tune.report), task.run.folder.lock_or_wait(busy):
         task = reruns.redirected(task, launch.rerun)
         if not task.run.done:
+            task.check_contents()
             task.describe()
             if launch.workers == 1:  # Ray Train takes many seconds to start, and adds nothing here
                 train(task, placement, tune.report, tune.report)

@@ -13,7 +13,7 @@ from pipeline.experiment.grids import Grid
 from pipeline.experiment.settings import Recipe
 from pipeline.experiment.studies import StudyGrid, plan_grid, plan_sweep, record_study
 from pipeline.experiment.task import Task
-from pipeline.launch.driver import Launch, run_tasks
+from pipeline.launch.driver import Launch, check_stored, run_tasks
 from pipeline.storage import Location
 
 MOST_RUNS = 2000  # in one command
@@ -70,6 +70,7 @@ def tune(
 
     study, failures = None, {}
     if not dry_run:
+        check_stored(list(tasks.values()), launch)
         study = record_study(workspace, request.recipe, dataset.id, dataset.name, grids).id
         if try_two_workers:
             _train_on_two_workers(tasks[rows[-1].runs[0]], launch)

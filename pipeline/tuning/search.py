@@ -1,6 +1,9 @@
 """`tune --search`: from the request to a preset with the best settings."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 import yaml
@@ -12,10 +15,11 @@ from pipeline.data.dataset import Dataset
 from pipeline.data.statistics import too_small
 from pipeline.experiment import spaces
 from pipeline.experiment.config import Config
+from pipeline.experiment.runs import all_runs
 from pipeline.experiment.searches import Search, SearchTrial
-from pipeline.experiment.settings import Recipe
+from pipeline.experiment.settings import Recipe, Settings, flatten
 from pipeline.experiment.task import Task
-from pipeline.launch.driver import Launch
+from pipeline.launch.driver import Launch, check_stored
 from pipeline.outputs import OutputFile, is_sealed, seal
 from pipeline.storage import Location
 from pipeline.tracking import Tracker
@@ -78,6 +82,10 @@ def _run_trials(record: Search, template: Task, request: SearchRequest, launch: 
     # A trial that failed is tried again, as in a grid: the cause may have been mended.
     ended = sum(trial.state in ("finished", "stopped") for trial in record.trials)
     count = max(request.trials, len(record.trials)) - ended
+    settings = [trial.settings for trial in record.trials]
+    if len(record.trials) < request.trials:
+        settings += _stored_within(request.space, template)
+    check_stored(_tasks(template, request.recipe, settings), launch)
     say(f"Training up to {count} trials; {ended} have already ended.")
     if not count:
         return
@@ -93,6 +101,34 @@ def _run_trials(record: Search, template: Task, request: SearchRequest, launch: 
     record.save(workspace)
     if len(record.trials) < request.trials:
         say(f"The search ends after {len(record.trials)} trials: it finds no untried settings.")
+
+
+def _stored_within(space: spaces.Space, template: Task) -> Iterator[Settings]:
+    """The points of the space at which the workspace has runs, which a new trial could reuse."""
+    for run in all_runs(template.workspace):
+        with suppress(InputError, KeyError, TypeError):  # MLflow's sync reports a damaged one
+            config = run.read("config")
+            if not config or (config["seed"], config["data"]["id"]) != (SEED, template.dataset.id):
+                continue
+            stored = flatten(config["settings"])
+            choices = {
+                key: values if isinstance(values, list) else values.holding(stored.get(key))
+                for key, values in space.items()
+            }
+            # A choice can be spelt otherwise than it is stored, as "off" and a folder are.
+            narrowed = {
+                k: [stored[k]] if stored.get(k, ...) in v else v for k, v in choices.items()
+            }
+            yield from islice(spaces.combinations(narrowed), MOST_RUNS)
+
+
+def _tasks(template: Task, recipe: Recipe, points: list[Settings]) -> list[Task]:
+    tasks = {}
+    for point in {spaces.spell(point): point for point in points}.values():
+        with suppress(InputError):  # not every combination is possible
+            task = replace(template, config=spaces.resolve(recipe, point))
+            tasks[task.id] = task
+    return list(tasks.values())
 
 
 def _preset(record: Search, best: SearchTrial, recipe: Recipe) -> str:

@@ -19,6 +19,7 @@ from ray.tune.search.optuna import OptunaSearch
 from a3net.errors import InputError
 from pipeline.experiment import reruns, spaces
 from pipeline.experiment.curves import SCORE, best_scores, read_curve
+from pipeline.experiment.reuse import trained_by
 from pipeline.experiment.searches import Search, SearchTrial
 from pipeline.experiment.settings import Recipe, Settings
 from pipeline.experiment.task import Task
@@ -91,7 +92,7 @@ class RecordedSearch(Searcher):
         trial.scores = best_scores(read_curve(run))
         trial.state = "failed" if error else "finished" if run.done else "stopped"
         if trial.state == "stopped":
-            run.write("stopped", {"epochs": len(trial.scores)})
+            run.write("stopped", {"epochs": len(trial.scores), "code": trained_by(run)})
         self._record.save(task.workspace)
         if proposal:  # without a result, Optuna ranks it last
             self._optuna.on_trial_complete(proposal, None if error else {SCORE: trial.scores[-1]})

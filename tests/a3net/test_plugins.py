@@ -17,7 +17,7 @@ from a3net.config import KINDS
 from a3net.objectives.config import METHODS
 from jobs.recipes import load_recipe
 from pipeline.experiment.grids import Grid
-from pipeline.experiment.runs import code_fingerprint
+from pipeline.experiment.identity import run_id
 from pipeline.experiment.studies import all_studies, plan_grid, record_study
 from pipeline.experiment.task import Task
 from pipeline.storage import Location
@@ -70,25 +70,20 @@ def test_a_plugins_run_needs_the_flag_to_answer_but_not_to_be_reported(
     assert answer["text"] == "他叫王明。"[answer["start"] : answer["end"]]
 
 
-def test_plugins_travel_with_the_settings_and_count_in_the_fingerprint(tmp_path):
+def test_plugins_travel_with_the_settings(tmp_path):
     own = [Path(shutil.copy(file, tmp_path)) for file in (MODEL, METHOD)]
     with loaded(*own):
-        sent = pickle.dumps(load_recipe("quick", MODEL_SETTINGS).resolve(ROW))
-        fingerprint = code_fingerprint()
-    own[1].write_text(own[1].read_text("utf-8").replace("= True", "= False"), "utf-8")
-    with loaded(*own):
-        changed = code_fingerprint()
-    assert len({fingerprint, changed, code_fingerprint()}) == 3
-
+        config = load_recipe("quick", MODEL_SETTINGS).resolve(ROW)
+        sent, id = pickle.dumps(config), run_id(config, 0, "data")
     for file in own:
         file.unlink()
     worker = (
-        "import pickle, sys; from pipeline.experiment.runs import code_fingerprint\n"
+        "import pickle, sys; from pipeline.experiment.identity import run_id\n"
         "config = pickle.load(sys.stdin.buffer)\n"
-        "print(*config.model.targets, config.model.channels, code_fingerprint())"
+        "print(*config.model.targets, config.model.channels, run_id(config, 0, 'data'))"
     )
     said = subprocess.check_output([sys.executable, "-c", worker], input=sent, cwd=ROOT)
-    assert said.decode().split() == ["embedding", "8", fingerprint]
+    assert said.decode().split() == ["embedding", "8", id]
 
 
 def test_a_plugins_method_works_in_adversary():

@@ -177,7 +177,6 @@ def test_failed_runs_are_named_and_the_others_finish(sample_workspace, tmp_path,
     with patch("a3net.plugins._loaded", []), patch.dict(METHODS):
         flags += ["--plugin", tmp_path / "faults.py"]
         status, output = call("tune", "--grid", tmp_path / "mine.yaml", *flags)
-        with_plugin = code_fingerprint()
     result, messages = json.loads(output), capsys.readouterr().err
     runs = {run["name"]: run for run in result["runs"]}
     assert (status, result["best"]) == (1, "outage")
@@ -195,7 +194,7 @@ def test_failed_runs_are_named_and_the_others_finish(sample_workspace, tmp_path,
     assert "Failed: crashes, seed 0" in messages
     assert "Warning: from a worker" in messages
     finished = Run.at(Location(sample_workspace), runs["outage"]["run"])
-    assert finished.read("result")["code"] == with_plugin != code_fingerprint()
+    assert finished.read("result")["code"] == code_fingerprint()
 
 
 def test_a_sweep_ends_in_an_answer_and_a_rerun_replaces_its_runs(sample_workspace, capsys):

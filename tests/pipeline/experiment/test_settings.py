@@ -6,7 +6,7 @@ import yaml
 from a3net import InputError
 from jobs.recipes import load_grids, load_recipe, load_request
 from pipeline.experiment.config import Config
-from pipeline.experiment.runs import run_id
+from pipeline.experiment.identity import run_id
 from pipeline.experiment.settings import flatten
 
 BOTH = {"w_p": 2e-4, "v_hat_p": 0.5e-4}
