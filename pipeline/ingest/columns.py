@@ -107,8 +107,10 @@ class Columns:
 
     def asks(self, name: str, value: Any) -> bool:
         """Whether this member makes its object a record."""
-        is_question = isinstance(value, str) and self.field_of(name) == "question"
-        return is_question or bool(self.paths and self.leads_into(name))
+        field = self.field_of(name)
+        if field == "question" and not isinstance(value, dict | list):
+            return True
+        return field in ("qas", "question_tokens") or bool(self.paths and self.leads_into(name))
 
     def names_all(self, fields: set[str], header: Iterable[str]) -> bool:
         """Whether a header has a column for each field. One column may lead to several."""

@@ -3,6 +3,7 @@
 import gzip
 import io
 import lzma
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -27,16 +28,9 @@ _BINARY_FORMATS = {
     b"\xd0\xcf\x11\xe0": "Excel",
     _ZIP[0]: "Excel",
 }
-_OTHER_FORMATS = {
-    b"BZh91AY": f"a bzip2 archive. {_UNPACK}",
-    b"\xfd7zXZ": f"an xz archive. {_UNPACK}",
-    b"\x28\xb5\x2f\xfd": f"a Zstandard archive. {_UNPACK}",
-    b"7z\xbc\xaf": f"a 7z archive. {_UNPACK}",
-    b"Rar!\x1a": f"a RAR archive. {_UNPACK}",
-    _GZIP: f"gzipped twice. {_UNPACK}",
-    b"version https://git-lfs": "a Git LFS pointer, not the data. Run `git lfs pull`.",
-}
-
+_OTHER_ARCHIVE = re.compile(
+    rb"BZh91AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!\x1a|\x1f\x8b|.{256}\0ustar[\0 ]", re.DOTALL
+)
 _SAMPLE = 4 << 20
 
 
@@ -93,29 +87,53 @@ class DataFile:
     @contextmanager
     def open(self) -> Iterator[io.BufferedReader]:
         """The unpacked bytes. A zip that holds a single file stands for that file."""
-        with ExitStack() as stack:
-            with _explained(self):
-                stream = self._unpack(stack)
-            yield io.BufferedReader(stream, 1 << 16)
-
-    def _unpack(self, stack: ExitStack) -> "_Guarded":
         path, member = Path(self.path), self.member
         if member is None and is_zip(path):
-            member = _only_member(path)
-        stream: Any = stack.enter_context(path.open("rb"))
-        packed = path.stat().st_size
-        if member is not None:
-            archive = stack.enter_context(zipfile.ZipFile(stream))
-            entry = archive.getinfo(member)
-            if entry.flag_bits & 1:
-                raise InputError(f"{self} is locked with a password. {_UNPACK}")
-            packed = entry.compress_size
-            self.check_size(packed, entry.file_size)
-            stream = stack.enter_context(archive.open(entry))
-        if stream.peek(2).startswith(_GZIP):
-            stream = stack.enter_context(gzip.GzipFile(fileobj=stream))
-        _refuse_other_formats(self, stream.peek(512))
-        return _Guarded(self, stream, packed)
+            if len(members := zip_members(path)) != 1:
+                raise InputError(
+                    f"{path} holds {len(members)} files, and one is needed here. "
+                    "Unpack it and name the file that you mean."
+                )
+            member = members[0].member
+        with _explained(self), ExitStack() as stack:
+            stream: Any = stack.enter_context(path.open("rb"))
+            packed = path.stat().st_size
+            if member is not None:
+                archive = stack.enter_context(zipfile.ZipFile(stream))
+                if (entry := archive.getinfo(member)).flag_bits & 1:
+                    raise InputError(f"{self} is locked with a password. {_UNPACK}")
+                stream, packed = stack.enter_context(archive.open(entry)), entry.compress_size
+            if stream.peek(2).startswith(_GZIP):
+                stream = stack.enter_context(gzip.GzipFile(fileobj=stream))
+            if _OTHER_ARCHIVE.match(start := stream.peek(512)):
+                raise InputError(
+                    f"{self} is a tar, bzip2, xz, Zstandard, 7z or RAR archive, or is gzipped "
+                    f"twice. {_UNPACK}"
+                )
+            if start.startswith(b"version https://git-lfs"):
+                raise InputError(f"{self} is a Git LFS pointer, not the data. Run `git lfs pull`.")
+            yield io.BufferedReader(_Limited(self, stream, packed), 1 << 16)
+
+
+class _Limited(io.RawIOBase):
+    """A stream that stops at the limit on unpacked size."""
+
+    def __init__(self, file: DataFile, stream: Any, packed: int) -> None:
+        self._file, self._stream, self._packed = file, stream, packed
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        return self._stream.seek(offset, whence)
+
+    def readinto(self, buffer: Any) -> int:
+        size = self._stream.readinto(buffer)
+        self._file.check_size(self._packed, self._stream.tell())
+        return size
 
 
 def is_zip(path: Path) -> bool:
@@ -147,16 +165,6 @@ def is_hidden(name: str) -> bool:
     return name.startswith((".", "~$", "__MACOSX", "__pycache__"))
 
 
-def _only_member(path: Path) -> str | None:
-    members = zip_members(path)
-    if len(members) != 1:
-        raise InputError(
-            f"{path} holds {len(members)} files, and one is needed here. "
-            "Unpack it and name the file that you mean."
-        )
-    return members[0].member
-
-
 def _member_parts(member: str) -> tuple[str, ...]:
     # Many archivers write Chinese names without saying how, and zipfile then assumes cp437.
     for encoding in ("utf-8", "gb18030"):
@@ -164,36 +172,6 @@ def _member_parts(member: str) -> tuple[str, ...]:
             member = member.encode("cp437").decode(encoding)
             break
     return PurePosixPath(member.replace("\\", "/").lstrip("/")).parts
-
-
-def _refuse_other_formats(file: DataFile, start: bytes) -> None:
-    for signature, what in _OTHER_FORMATS.items():
-        if start.startswith(signature):
-            raise InputError(f"{file} is {what}")
-    if start[257:263] in (b"ustar\0", b"ustar ") and b"\0" in start[:100]:
-        raise InputError(f"{file} is a tar archive. {_UNPACK}")
-
-
-class _Guarded(io.RawIOBase):
-    """A stream that explains its failures, and stops at the limit on unpacked size."""
-
-    def __init__(self, file: DataFile, stream: Any, packed: int) -> None:
-        self._file, self._stream, self._packed = file, stream, packed
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        return self._stream.seek(offset, whence)
-
-    def readinto(self, buffer: Any) -> int:
-        with _explained(self._file):
-            size = self._stream.readinto(buffer)
-        self._file.check_size(self._packed, self._stream.tell())
-        return size
 
 
 @contextmanager

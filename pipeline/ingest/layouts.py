@@ -4,7 +4,6 @@ import functools
 import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from typing import Any
 
 from a3net.scoring.matching import NO_ANSWER
@@ -29,31 +28,33 @@ from pipeline.ingest.records import (
 
 _MOST_NOTES = 50
 _FAILED_FORMULA = re.compile(r"#(N/A|NAME\?|(REF|VALUE|DIV/0|NUM|NULL|SPILL|CALC)!)")
-_KINDS: dict[str, Kind] = {
+_TYPES: dict[str, Kind] = {
     "positive": "positive",
     "hit_answer_negative": "hit_negative",
     "other_negative": "negative",
 }
+_KINDS = {fold(name): kind for name, kind in _TYPES.items()}
 
 
-def is_table(fields: Fields) -> bool:
-    return "question" in fields and "passage" in fields
+def layout_of(fields: Fields) -> str | None:
+    """The key in LAYOUTS for a record with these fields."""
+    passages = fields.get("passages")
+    if "question_tokens" in fields and "passages" in fields:
+        return "original"
+    if "question" in fields and isinstance(passages, dict | list):
+        return "repack" if isinstance(passages, dict) else "passage list"
+    if "qas" in fields:
+        return "SQuAD"
+    if "question" in fields and "passage" in fields:
+        is_structured = any(isinstance(answer, dict) for answer in list_of(fields.get("answer")))
+        return "flat SQuAD" if is_structured else "table"
+    return "questions" if "question" in fields else None
 
 
-def is_question_alone(fields: Fields) -> bool:
-    return "question" in fields
-
-
-def read_table(record: RawRecord, fields: Fields) -> Iterator[Question]:
-    return _row(record, fields, required_text(fields, "passage", record.place))
-
-
-def read_question_alone(record: RawRecord, fields: Fields) -> Iterator[Question]:
-    return _row(record, fields, "")
-
-
-def _row(record: RawRecord, fields: Fields, passage: str) -> Iterator[Question]:
+def _read_row(record: RawRecord, fields: Fields, has_passage: bool = True) -> Iterator[Question]:
+    """One pair of question and passage, from a table in any format."""
     place = record.place
+    passage = required_text(fields, "passage", place) if has_passage else ""
     text = required_text(fields, "question", place)
     choice = fields.get("answer")
     if choice in tuple("ABCDEF") and record.value.keys() >= {"A", "B", choice}:
@@ -93,17 +94,8 @@ def _note_unread(record: RawRecord, passage: str, labelled: bool) -> None:
             record.place.note(f"did not read {quoted(name)}; --columns takes answer= several times")
 
 
-def is_paragraph(fields: Fields) -> bool:
-    return "qas" in fields
-
-
-def is_flat(fields: Fields) -> bool:
-    answers = list_of(fields.get("answer"))
-    structured = any(isinstance(answer, dict) for answer in answers)
-    return "question" in fields and "passage" in fields and structured
-
-
-def read_paragraph(record: RawRecord, fields: Fields) -> Iterator[Question]:
+def _read_paragraph(record: RawRecord, fields: Fields) -> Iterator[Question]:
+    """SQuAD 1 and 2. A question belongs to its one passage, and shares its id."""
     passage = required_text(fields, "passage", record.place)
     entries = list_of(fields.get("qas"))
     if not entries:
@@ -122,7 +114,7 @@ def read_paragraph(record: RawRecord, fields: Fields) -> Iterator[Question]:
             place.skip_question(problem)
 
 
-def read_flat(record: RawRecord, fields: Fields) -> Iterator[Question]:
+def _read_flat(record: RawRecord, fields: Fields) -> Iterator[Question]:
     yield _pair(fields, required_text(fields, "passage", record.place), record.place, record.key)
 
 
@@ -132,15 +124,8 @@ def _pair(fields: Fields, passage: str, place: Place, key: str | None = None) ->
     return Question(name, text, (labelled_passage(name, passage, fields, place),))
 
 
-def is_repack(fields: Fields) -> bool:
-    return "question" in fields and isinstance(fields.get("passages"), dict)
-
-
-def is_passage_list(fields: Fields) -> bool:
-    return "question" in fields and isinstance(fields.get("passages"), list)
-
-
-def read_nested(record: RawRecord, fields: Fields) -> Iterator[Question]:
+def _read_nested(record: RawRecord, fields: Fields) -> Iterator[Question]:
+    """A question that holds its passages: under their ids (repack) or in order (passage list)."""
     text = required_text(fields, "question", record.place)
     name = id_of(record.place, fields.get("question_id"), fields.get("id"), record.key)
     # An answer given beside the question holds for each passage that has none of its own.
@@ -152,10 +137,10 @@ def read_nested(record: RawRecord, fields: Fields) -> Iterator[Question]:
         labels = shared | own if shared and not is_labelled(own) else own
         return labelled_passage(own_name, required_text(own, "passage", place), labels, place)
 
-    yield Question(name, text, read_passages(fields, name, record.place, read_passage))
+    yield Question(name, text, _read_passages(fields, name, record.place, read_passage))
 
 
-def read_passages(
+def _read_passages(
     fields: Fields,
     question_id: str,
     place: Place,
@@ -180,22 +165,19 @@ def read_passages(
     return tuple(passages)
 
 
-def is_original(fields: Fields) -> bool:
-    return "question_tokens" in fields and "passages" in fields
-
-
-def read_original(record: RawRecord, fields: Fields) -> Iterator[Question]:
+def _read_original(record: RawRecord, fields: Fields) -> Iterator[Question]:
+    """WebQA as released: text already cut into words, with word labels and features."""
     place = record.place
     text, words = _words(fields.get("question_tokens"), "question", place)
     name = id_of(place, fields.get("question_id"), fields.get("id"), record.key)
-    yield Question(name, text, read_passages(fields, name, place, _passage), words)
+    yield Question(name, text, _read_passages(fields, name, place, _segmented_passage), words)
 
 
-def _passage(key: str | None, entry: Any, place: Place) -> Passage:
+def _segmented_passage(key: str | None, entry: Any, place: Place) -> Passage:
     fields = fields_of(entry)
     name = id_of(place, fields.get("passage_id"), key)
     text, words = _words(fields.get("evidence_tokens"), "passage", place)
-    kind, answers = _labels(fields, place)
+    kind, answers = _kind_and_answers(fields, place)
     return Passage(
         name,
         text,
@@ -220,7 +202,7 @@ def _words(tokens: Any, what: str, place: Place) -> tuple[str, tuple[str, ...]]:
     return text, words
 
 
-def _labels(fields: Fields, place: Place) -> tuple[Kind, tuple[str, ...]]:
+def _kind_and_answers(fields: Fields, place: Place) -> tuple[Kind, tuple[str, ...]]:
     """`type` alone gives the kind. The scorer sees the answers, which a negative may have too."""
     if fields.get("golden_answers") is None:
         return "unlabelled", ()
@@ -231,15 +213,9 @@ def _labels(fields: Fields, place: Place) -> tuple[Kind, tuple[str, ...]]:
     kind = text_of(fields.get("type"), "type", place)
     if not kind.strip():
         return "positive" if set(answers) - {"", NO_ANSWER} else "negative", answers
-    return _kind_named(kind), answers
-
-
-@functools.lru_cache(maxsize=16)
-def _kind_named(name: str) -> Kind:
-    for known, kind in _KINDS.items():
-        if fold(known) == fold(name):
-            return kind
-    raise BadRecord("malformed", f"the type {quoted(name)} is none of {', '.join(_KINDS)}")
+    if fold(kind) not in _KINDS:
+        raise BadRecord("malformed", f"the type {quoted(kind)} is none of {', '.join(_TYPES)}")
+    return _KINDS[fold(kind)], answers
 
 
 def _marked(
@@ -289,25 +265,13 @@ def _feature(values: Any, length: int, place: Place) -> bytes | None:
     return None
 
 
-@dataclass(frozen=True)
-class Layout:
-    name: str
-    # Whether a record with these fields is in this layout.
-    matches: Callable[[Fields], bool]
-    # The questions of a record, with "" for each id that the file lacks. May raise BadRecord.
-    read: Callable[[RawRecord, Fields], Iterable[Question]]
-    # Whether a record is one passage, to be gathered with the others of its question.
-    gathered: bool = False
-
-
-# The first that matches a file's first recognisable record is the file's layout.
-LAYOUTS = (
-    Layout("original", is_original, read_original),
-    Layout("repack", is_repack, read_nested),
-    Layout("passage list", is_passage_list, read_nested),
-    Layout("SQuAD", is_paragraph, read_paragraph),
-    Layout("flat SQuAD", is_flat, read_flat),
-    Layout("table", is_table, read_table, gathered=True),
-)
-# Where passages are not needed, for a file in none of those.
-QUESTIONS_ALONE = Layout("questions", is_question_alone, read_question_alone, gathered=True)
+# Each gives a record's questions, with "" for each id that the file lacks, or raises BadRecord.
+LAYOUTS: dict[str, Callable[[RawRecord, Fields], Iterable[Question]]] = {
+    "original": _read_original,
+    "repack": _read_nested,
+    "passage list": _read_nested,
+    "SQuAD": _read_paragraph,
+    "flat SQuAD": _read_flat,
+    "table": _read_row,
+    "questions": functools.partial(_read_row, has_passage=False),
+}

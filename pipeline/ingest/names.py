@@ -40,10 +40,27 @@ def fold(name: str) -> str:
     return _DECORATION.sub("", unicodedata.normalize("NFKC", name[:100])).casefold()
 
 
+_TIERS = [(field, tier) for field, rest in _NAMES.items() for tier in f"{field} {rest}".split("|")]
+_KNOWN = {
+    fold(name): (rank, field) for rank, (field, tier) in enumerate(_TIERS) for name in tier.split()
+}
+
+
+def _meaning(name: str) -> tuple[int, str, str] | None:
+    """The rank of a name among its field's, that field, and an answer's number if it has one."""
+    key = fold(name)
+    if known := _KNOWN.get(key):
+        return *known, ""
+    number = _NUMBER.search(key)
+    known = _KNOWN.get(_NUMBER.sub("", key, count=1).replace("/", ""))
+    return (*known, number[0]) if number and known and known[1].startswith("answer") else None
+
+
 @functools.lru_cache(maxsize=256)
 def field_of(name: str) -> str | None:
     """The field that a column may hold, whatever stands beside it."""
-    return next((field.partition(" ")[0] for field in recognise((name,))), None)
+    meaning = _meaning(name)
+    return meaning[1] if meaning else None
 
 
 @functools.lru_cache(maxsize=256)
@@ -53,9 +70,12 @@ def recognise(names: tuple[str, ...]) -> dict[str, str]:
     Numbered answers and their offsets are the fields "answer 2", "answer_start 2" and so on.
     """
     found: dict[str, str] = {}
-    folded = [fold(name) for name in names]
-
-    def take(field: str, name: str) -> None:
+    best: dict[str, int] = {}
+    known = [(*meaning, name) for name in names if (meaning := _meaning(name))]
+    for rank, kind, number, name in sorted(known, key=lambda each: each[0]):
+        field = f"{kind} {number}".strip()
+        if best.setdefault(kind, rank) < rank:
+            continue
         if field in found:
             raise BadRecord(
                 "malformed",
@@ -63,30 +83,10 @@ def recognise(names: tuple[str, ...]) -> dict[str, str]:
                 "rename one, or choose with --columns",
             )
         found[field] = name
-
-    for field, tiers in _tiers().items():
-        for tier in tiers:
-            if any(taken.partition(" ")[0] == field for taken in found):
-                break
-            for name, key in zip(names, folded, strict=True):
-                if key in tier:
-                    take(field, name)
-                elif field.startswith("answer") and (number := _NUMBER.search(key)):
-                    stem = _NUMBER.sub("", key, count=1).replace("/", "")
-                    if stem in tier:
-                        take(f"{field} {number[0]}", name)
-    if fold(found.get("answer", "")) == "a" and "b" in folded:
+    if fold(found.get("answer", "")) == "a" and "b" in map(fold, names):
         raise BadRecord(
             "malformed",
             "A and B look like the choices of a multiple-choice question, so A is not taken for "
             "the answer; name the answer's column with --columns answer=NAME",
         )
     return found
-
-
-@functools.cache
-def _tiers() -> dict[str, list[set[str]]]:
-    return {
-        field: [set(map(fold, tier.split())) for tier in f"{field} {others}".split("|")]
-        for field, others in _NAMES.items()
-    }

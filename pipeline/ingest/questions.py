@@ -4,7 +4,6 @@ import hashlib
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ from pipeline.ingest.columns import Columns, describe
 from pipeline.ingest.files import DataFile
 from pipeline.ingest.formats import file_records
 from pipeline.ingest.labels import is_labelled
-from pipeline.ingest.layouts import LAYOUTS, QUESTIONS_ALONE, Layout
+from pipeline.ingest.layouts import LAYOUTS, layout_of
 from pipeline.ingest.names import recognise
 from pipeline.ingest.read_log import BadRecord, Place, ReadLog, quoted
 from pipeline.ingest.records import Fields, Passage, Question, RawRecord, fields_of, passage_id
@@ -35,10 +34,12 @@ def read_questions(
     file = file if isinstance(file, DataFile) else DataFile(Path(file))
     log = ReadLog() if log is None else log
     log.file = str(file)
-    ids, columns = Ids(), Columns(file.options.columns)
-    records = _noting_names(file_records(file, log, columns, need_passages), log)
+    ids, columns = _Ids(), Columns(file.options.columns)
     try:
-        for place, draft in _drafts(columns.apply(records), need_passages, columns, log):
+        records = file_records(file, log, columns, need_passages)
+        records = _detect_layout(records, log, columns, need_passages)
+        drafts = _read(records)
+        for place, draft in _gather(drafts) if log.layout in ("table", "questions") else drafts:
             if question := ids.settle(draft, place):
                 log.questions += 1
                 log.passages += len(question.passages)
@@ -50,49 +51,36 @@ def read_questions(
     log.check()
 
 
-def _noting_names(records: Iterator[RawRecord], log: ReadLog) -> Iterator[RawRecord]:
-    for record in itertools.islice(records, 1):
-        log.unused_columns = list(record.value) if isinstance(record.value, dict) else []
-        yield record
-    yield from records
-
-
-def _drafts(
-    records: Iterator[RawRecord], need_passages: bool, columns: Columns, log: ReadLog
-) -> Iterator[tuple[Place, Question]]:
-    """Questions whose ids are still to be settled."""
-    first: list[RawRecord] = []
-    found = None
+def _detect_layout(
+    records: Iterator[RawRecord], log: ReadLog, columns: Columns, need_passages: bool
+) -> Iterator[RawRecord]:
+    """The records, after `columns`. The first known layout among them is entered in `log`."""
+    if (start := next(records, None)) is None:
+        return records
+    names = list(start.value) if isinstance(start.value, dict) else []
+    records = columns.apply(itertools.chain([start], records))
+    first, example, problem = [], None, "no question and passage were recognised"
     for record in itertools.islice(records, _FIRST_RECORDS):
         first.append(record)
-        if found := _match([record], LAYOUTS):
-            break
-    if not first:
-        return iter(())
-    if not (found := found or _match(first, () if need_passages else (QUESTIONS_ALONE,))):
-        raise _unknown_layout(first[0])
-    layout, record = found
-    if "answer_start" in columns.paths and not is_labelled(fields_of(record.value)):
-        raise record.place.error("--columns answer_start needs answer or answer_end too.")
-    log.layout = layout.name
+        try:
+            layout = layout_of(fields_of(record.value))
+        except BadRecord as error:
+            problem = str(error) if len(first) == 1 else problem
+            continue
+        if layout and (layout != "questions" or not (need_passages or example)):
+            log.layout, example = layout, record
+            if layout != "questions":  # a later record may have a passage
+                break
+    if not example:
+        raise first[0].place.error(f"no usable record, as {problem}. {describe(first[0].value)}")
+    if "answer_start" in columns.paths and not is_labelled(fields_of(example.value)):
+        raise example.place.error("--columns answer_start needs answer or answer_end too.")
     log.columns = {
-        field: columns.paths.get(field, name) for field, name in _columns_used(record.value)
+        field: columns.paths.get(field, name) for field, name in _columns_used(example.value)
     }
     used = {name.split(".")[0] for name in log.columns.values()} | {*log.columns.values(), ""}
-    log.unused_columns = [name for name in log.unused_columns if name not in used][:100]
-    drafts = _read(itertools.chain(first, records), layout)
-    return gather(drafts) if layout.gathered else drafts
-
-
-def _match(
-    records: list[RawRecord], layouts: tuple[Layout, ...]
-) -> tuple[Layout, RawRecord] | None:
-    """The first record that is in one of the layouts, after that layout."""
-    for record, layout in itertools.product(records, layouts):
-        with suppress(BadRecord):
-            if layout.matches(fields_of(record.value)):
-                return layout, record
-    return None
+    log.unused_columns = [name for name in names if name not in used][:100]
+    return itertools.chain(first, records)
 
 
 def _columns_used(value: Any, prefix: str = "") -> Iterator[tuple[str, str]]:
@@ -111,23 +99,14 @@ def _columns_used(value: Any, prefix: str = "") -> Iterator[tuple[str, str]]:
             yield field, prefix + name
 
 
-def _unknown_layout(record: RawRecord) -> InputError:
-    problem = "no question and passage were recognised"
-    try:
-        fields_of(record.value)
-    except BadRecord as error:
-        problem = str(error)
-    return record.place.error(f"no usable record, as {problem}. {describe(record.value)}")
-
-
-def _read(records: Iterator[RawRecord], layout: Layout) -> Iterator[tuple[Place, Question]]:
+def _read(records: Iterator[RawRecord]) -> Iterator[tuple[Place, Question]]:
     labelled = unlabelled = None
     for record in records:
         place = record.place
         fields: Fields = {}
         try:
             fields = fields_of(record.value)
-            for question in layout.read(record, fields):
+            for question in LAYOUTS[place.log.layout](record, fields):
                 place.check_length("question", len(question.text), limits.QUESTION)
                 for passage in question.passages:
                     if len(passage.text) > limits.WORD:
@@ -143,16 +122,12 @@ def _read(records: Iterator[RawRecord], layout: Layout) -> Iterator[tuple[Place,
                     place.log.records += 1
                     yield place, question
         except BadRecord as problem:
-            place.skip_question(problem, _passages_in(fields))
+            held = fields.get("passages", fields.get("qas"))
+            place.skip_question(problem, len(held) if isinstance(held, dict | list) else 1)
     if labelled and unlabelled:
         unlabelled.note(
             'some passages have no answer field, so are unlabelled; "" marks a negative'
         )
-
-
-def _passages_in(fields: Fields) -> int:
-    held = fields.get("passages", fields.get("qas"))
-    return len(held) if isinstance(held, dict | list) else 1
 
 
 def _repeated_id(name: str, what: str, place: Place) -> InputError:
@@ -162,7 +137,7 @@ def _repeated_id(name: str, what: str, place: Place) -> InputError:
     )
 
 
-def gather(rows: Iterable[tuple[Place, Question]]) -> Iterator[tuple[Place, Question]]:
+def _gather(rows: Iterable[tuple[Place, Question]]) -> Iterator[tuple[Place, Question]]:
     """Join rows with the same question id or, where they have none, the same question."""
     groups: dict[tuple[str, str], tuple[Place, str, list[Passage]]] = {}
     for place, row in rows:
@@ -178,7 +153,7 @@ def gather(rows: Iterable[tuple[Place, Question]]) -> Iterator[tuple[Place, Ques
         yield place, Question(name or passages[0].id, text, tuple(passages))
 
 
-class Ids:
+class _Ids:
     """The ids of one file."""
 
     def __init__(self) -> None:

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -55,8 +54,7 @@ class Source:
         with tempfile.TemporaryDirectory() as folder:
             for name, file in self.evaluation.items():
                 if name.endswith((".py", ".tsv", ".json")):
-                    with file.open() as stream, Path(folder, name).open("wb") as copy:
-                        shutil.copyfileobj(stream, copy)
+                    Path(folder, name).write_bytes(file.read_bytes())
             yield Path(folder)
 
 

@@ -4,7 +4,6 @@ import functools
 import itertools
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from a3net.text.encoding import NAME_THE_ENCODING
 from a3net.text.surrogates import SURROGATE
@@ -18,11 +17,11 @@ from pipeline.ingest.formats.csv_text import (
     split_lines,
     table_records,
 )
-from pipeline.ingest.formats.json_text import COMMENTS, WRAPPERS, json_records
+from pipeline.ingest.formats.json_text import COMMENTS, json_records, unwrapped
 from pipeline.ingest.formats.workbooks import workbook_records
 from pipeline.ingest.names import field_of, fold
 from pipeline.ingest.read_log import BadRecord, ReadLog
-from pipeline.ingest.records import RawRecord, list_of
+from pipeline.ingest.records import RawRecord
 
 _JSON_START = re.compile(r'\{\s*["}]|\[\s*[{\]]')
 
@@ -39,14 +38,14 @@ def file_records(
         if kind == "Excel":
             records = workbook_records(shard, log, tests)
         elif kind:
-            records = columnar_records(shard, log, kind)
+            records = unwrapped(columnar_records(shard, log, kind), columns)
         else:
             is_list = not need_passages and shard.name.lower().endswith(".txt")
             records = _text_records(shard, log, columns, tests, is_list)
         for record in records:
             if not need_passages and isinstance(record.value, str):
                 record.value = {"question": record.value}
-            yield from (record,) if columns.paths else _unwrapped(record)
+            yield record
 
 
 def _text_records(
@@ -68,23 +67,6 @@ def _text_records(
                     yield RawRecord(place, line.lstrip("\ufeff"))
         else:
             raise no_header(str(file), split_lines(data or lines), is_text=True)
-
-
-def _unwrapped(record: RawRecord) -> Iterator[RawRecord]:
-    """SQuAD's paragraphs, where they lie in a table's row or a list of one was saved bare."""
-    if isinstance(record.value, dict):
-        for name, value in record.value.items():
-            if isinstance(value, dict | list) and fold(name) in WRAPPERS:
-                items = list_of(value)
-                if any(map(_is_squad, items)):
-                    for item in items:
-                        yield from _unwrapped(RawRecord(record.place, item))
-                    return
-    yield record
-
-
-def _is_squad(value: Any) -> bool:
-    return isinstance(value, dict) and any(fold(name) in ("qas", "paragraphs") for name in value)
 
 
 def _by_row(records: Iterator[RawRecord], columns: Columns) -> Iterator[RawRecord]:

@@ -33,9 +33,9 @@ class Header:
 
 
 def find_header(lines: list[str], tests: Sequence[HeaderTest]) -> Header | None:
-    for is_header, line in itertools.product(tests, lines):
+    for test, line in itertools.product(tests, lines):
         for separator in _SEPARATORS if len(line) < _LONGEST_HEADER else "":
-            if is_header(names := _cells(line, separator)):
+            if test(names := _cells(line, separator)):
                 padded = f"{separator} " in line or f" {separator}" in line
                 return Header(line, separator, tuple(names), padded)
     return None
@@ -64,6 +64,13 @@ def is_filler(cells: Sequence[str]) -> bool:
     return all(map(_FILLER.fullmatch, cells))
 
 
+def is_header(cells: Sequence[str], names: Sequence[str]) -> bool:
+    """Whether a row repeats the header, as where files were joined."""
+    if cells[0].strip('\ufeff "') != names[0]:  # first, because this is asked of every row
+        return False
+    return all(fold(a).strip('"') == fold(b) for a, b in zip(cells, names, strict=False))
+
+
 def _cells(line: str, separator: str) -> list[str]:
     cells = next(csv.reader([line.lstrip("\ufeff")], delimiter=separator, skipinitialspace=True))
     return [cell.strip() for cell in cells] or [""]
@@ -75,9 +82,10 @@ def table_records(lines: Iterator[tuple[Place, str]], header: Header) -> Iterato
             break
         if line.strip():
             place.note("passed over a line above the header")
-    known = [column for column, name in enumerate(header.names) if field_of(name)]
-    needed = 1 + max(known) if known else _width(header)
-    first_column = next(column for column, name in enumerate(header.names) if name)
+    named = [column for column, name in enumerate(header.names) if name]
+    # Text under unnamed columns at the end has slipped there.
+    width = 1 + named[-1]
+    needed = 1 + max((c for c in named if field_of(header.names[c])), default=named[-1])
     seen_short = False
 
     for place, cells, ended in _rows(lines, header):
@@ -94,30 +102,15 @@ def table_records(lines: Iterator[tuple[Place, str]], header: Header) -> Iterato
         seen_short |= short
         if any(map(SURROGATE.search, cells)):
             place.skip_question(BadRecord("undecodable"))
-        elif any(cell.strip() for cell in cells[_width(header) :]):
+        elif any(cell.strip() for cell in cells[width:]):
             place.skip_question(BadRecord("extra_cells"))
-        elif _is_header(cells, header, first_column):
+        elif is_header(cells, header.names):
             place.note("passed over a repeat of the header")
         else:
             if short:
                 place.note("took the missing cells of a short row as empty")
             cells += [""] * (len(header.names) - len(cells))
             yield RawRecord(place, make_object(list(zip(header.names, cells, strict=False))))
-
-
-def _width(header: Header) -> int:
-    """The number of columns, without unnamed ones at the end: text there has slipped."""
-    width = len(header.names)
-    while not header.names[width - 1]:
-        width -= 1
-    return width
-
-
-def _is_header(cells: list[str], header: Header, column: int) -> bool:
-    # One cell first, because this is asked of every row.
-    if len(cells) <= column or cells[column].strip('\ufeff "') != header.names[column]:
-        return False
-    return all(fold(a).strip('"') == fold(b) for a, b in zip(cells, header.names, strict=False))
 
 
 def _rows(

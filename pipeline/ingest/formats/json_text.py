@@ -24,10 +24,10 @@ from pipeline.ingest.records import (
 # What starts a line that is no data: a comment, or the fence of a pasted block.
 COMMENTS = ("//", "#", "```")
 # Keys whose list holds the records, as in SQuAD.
-WRAPPERS = ("data", "paragraphs")
+_WRAPPERS = ("data", "paragraphs")
 
 _BLANK = " \t\n\ufeff\u3000\xa0\x1a"
-_BLANKS = re.compile(f"[{_BLANK}]*")
+_NOT_BLANK = re.compile(f"[^{_BLANK}]")
 _COMMENT = "(?://|#|```).*"
 _COMMENT_NOTE = "passed over a comment"
 # A string, or what people leave between values: a comment, a last comma, an unusual blank.
@@ -55,10 +55,17 @@ def json_records(
     """The records of a text that starts with the lines `first`, or None if it is not JSON."""
     data = [line.strip(_BLANK) for line in first if not line.lstrip().startswith(COMMENTS)]
     if _is_json_lines(data, columns):
-        return _line_records(text, log)
+        return unwrapped(_line_records(text, log), columns)
     start = "".join(data[:1])[:2]
     is_document = not first or (start.startswith(("[", "{")) and "\0" not in start)
     return _document_records(text, log, columns) if is_document else None
+
+
+def unwrapped(records: Iterator[RawRecord], columns: Columns) -> Iterator[RawRecord]:
+    """Lines or rows, or the records that they hold, as one with SQuAD's paragraphs does."""
+    for record in records:
+        for key, value in _records_in([record.value], columns):
+            yield RawRecord(record.place, value, key)
 
 
 def _is_json_lines(lines: list[str], columns: Columns) -> bool:
@@ -93,11 +100,11 @@ def _line_records(text: TextIO, log: ReadLog) -> Iterator[RawRecord]:
             if source[0] == "{" and not line.endswith("\n") and _ran_out(error):
                 raise place.error(_TRUNCATED) from None
             place.skip_question(BadRecord("invalid_json"))
+            continue
+        if has_surrogate(source):
+            place.skip_question(BadRecord("undecodable"))
         else:
-            if has_surrogate(source):
-                place.skip_question(BadRecord("undecodable"))
-            else:
-                yield RawRecord(place, value)
+            yield RawRecord(place, value)
 
 
 def _document_records(text: TextIO, log: ReadLog, columns: Columns) -> Iterator[RawRecord]:
@@ -117,28 +124,24 @@ def _decode(source: str, log: ReadLog, is_tidied: bool = False) -> list[Any]:
     """The items of an array, or an object alone. Files that were joined have several."""
     documents, position = [], 0
     try:
-        while (position := _after_blanks(source, position)) < len(source):
-            if source[position] not in "[{":
+        while start := _NOT_BLANK.search(source, position):
+            position = start.start()
+            if start[0] not in "[{":
                 raise json.JSONDecodeError("Expecting '[' or '{'", source, position)
             document, position = _DECODER.raw_decode(source, position)
             documents += list_of(document)
     except (ValueError, RecursionError) as error:
         if not is_tidied:
             return _decode(_tidied(source, log), log, is_tidied=True)
-        start, position = position, getattr(error, "pos", position)
+        begun, position = position, getattr(error, "pos", position)
         place = _line_at(source, position, log)
         if isinstance(error, RecursionError):
             raise place.error(_TOO_DEEP) from None
-        if position > start and _ran_out(error):
+        if position > begun and _ran_out(error):
             raise place.error(_TRUNCATED) from None
         problem = f"{getattr(error, 'msg', error)} at {source[position : position + 30]!r}"
         raise place.error(f"not valid JSON. {problem}. Mend it there.") from None
     return documents
-
-
-def _after_blanks(source: str, position: int) -> int:
-    blanks = _BLANKS.match(source, position)
-    return blanks.end() if blanks else position
 
 
 def _tidied(source: str, log: ReadLog) -> str:
@@ -176,8 +179,10 @@ def _records_in(value: Any, columns: Columns) -> Iterator[tuple[str | None, Any]
         if columns.asks(key, member):
             wrapped, weight = [], 0
             break
-        if fold(key) in WRAPPERS:
-            wrapped += [member] if isinstance(member, list) else []
+        if fold(key) in _WRAPPERS:
+            # A list of one is sometimes saved bare.
+            is_bare = isinstance(member, dict) and {"qas", "paragraphs"} & set(map(fold, member))
+            wrapped += [list_of(member)] if is_bare or isinstance(member, list) else []
         elif isinstance(member, dict) and (weight := weight + _entry_weight(member, columns)) > 1:
             break
     if weight > 1 or (weight and len(value) == 1):

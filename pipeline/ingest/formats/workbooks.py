@@ -10,7 +10,7 @@ from pathlib import Path
 from a3net.errors import InputError
 from pipeline.ingest import limits
 from pipeline.ingest.files import DataFile
-from pipeline.ingest.formats.csv_text import HeaderTest, is_filler, no_header
+from pipeline.ingest.formats.csv_text import HeaderTest, is_filler, is_header, no_header
 from pipeline.ingest.names import field_of
 from pipeline.ingest.read_log import Place, ReadLog, quoted
 from pipeline.ingest.records import RawRecord, make_object
@@ -51,7 +51,7 @@ def _records(
     own: set[tuple[str, ...]] = set()
     for place, cells in rows:
         named = tuple(itertools.compress(cells, names))
-        if [cell.strip() for cell in cells] == names:
+        if is_header(cells, names):
             place.note("passed over a repeat of the header")
         elif named in earlier:
             place.note("passed over a row that an earlier sheet has too")
