@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
 from importlib.metadata import version
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 from unittest.mock import patch
 
@@ -104,7 +105,7 @@ def _log(store: Store, folder: Location, id: str, run_key: str | None, needs: li
         mlflow.models.Model.log(
             artifact_path=None,
             name=_NAME,
-            flavor=mlflow.pyfunc,
+            flavor=SimpleNamespace(save_model=_save_without_paths),
             run_id=run_key,
             model_id=id,
             python_model=str(Path(__file__).with_name("served.py")),
@@ -113,6 +114,19 @@ def _log(store: Store, folder: Location, id: str, run_key: str | None, needs: li
             signature=_signature(),
             pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in needs],
         )
+
+
+def _save_without_paths(path: str, mlflow_model: Any, **options: Any) -> None:
+    """MLflow notes where each file came from and goes to. Loading needs none of that."""
+    import mlflow
+
+    mlflow.pyfunc.save_model(path, mlflow_model=mlflow_model, **options)
+    flavor = mlflow_model.flavors[mlflow.pyfunc.FLAVOR_NAME]
+    flavor["model_code_path"] = Path(flavor["model_code_path"]).name
+    for artifact in flavor["artifacts"].values():
+        artifact["uri"] = artifact["path"]
+    mlflow_model.artifact_path = _NAME
+    mlflow_model.save(os.path.join(path, "MLmodel"))
 
 
 def _register(store: Store, name: str, model: Any, run_key: str | None) -> dict[str, Any]:

@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -77,6 +78,15 @@ def test_a_runs_model_is_linked_to_it_and_registered(run, logged):
     outputs = store.client.get_run(store.records()[run.id].key).outputs.model_outputs
     assert logged["uri"] in [f"models:/{output.model_id}" for output in outputs]
     assert logged["uri"] in (store.artifacts / "models.json").read_text()
+
+
+def test_a_logged_model_holds_no_path_of_this_machine(run, logged):
+    id = logged["uri"].removeprefix("models:/")
+    folder = Store(run.folder.parent.parent).artifacts / "models" / id
+    places = f"{tempfile.gettempdir()}/", str(Path(__file__).parents[3]), sys.prefix
+    files = [file for file in folder.rglob("*") if file.is_file()]
+    assert folder / "artifacts/MLmodel" in files
+    assert [f for f in files if any(place.encode() in f.read_bytes() for place in places)] == []
 
 
 def test_rows_get_the_readers_answers(ask, expected):
