@@ -4,9 +4,11 @@ import logging
 import os
 import threading
 from typing import Any
+from unittest.mock import patch
 
 import ray.train
 from ray import tune
+from ray.actor import ActorClass
 from ray.exceptions import RayError
 from ray.train.v2.api.config import LoggingConfig, RunConfig, ScalingConfig
 from ray.train.v2.torch.torch_trainer import TorchTrainer
@@ -25,6 +27,25 @@ class _Trainer(TorchTrainer):
         """A private Ray has no dashboard, without which this callback's actor only crashes."""
         needless = "PlacementGroupCleanerCallback" if private_folder() else None
         return [c for c in super()._create_default_callbacks() if type(c).__name__ != needless]
+
+    def _initialize_and_run_controller(self, **options: Any) -> Any:
+        """Kill the controller once its result, or its error, has arrived.
+
+        Ray would let it go out of scope. Its process then tears itself down, and can fail one of
+        glibc's assertions on a mutex as it does. A killed actor exits without that teardown.
+        """
+        create, controllers = ActorClass.remote, []
+
+        def create_and_hold(actor_class: Any, *arguments: Any, **keywords: Any) -> Any:
+            controllers.append(create(actor_class, *arguments, **keywords))
+            return controllers[-1]
+
+        try:
+            with patch.object(ActorClass, "remote", create_and_hold):
+                return super()._initialize_and_run_controller(**options)
+        finally:
+            for controller in controllers:
+                ray.kill(controller)
 
 
 def train_on_workers(task: Task, workers: int, placement: Placement) -> None:

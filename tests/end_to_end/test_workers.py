@@ -104,6 +104,11 @@ def test_a_grid_resumes_one_workers_run_on_two(
     flags = [*SMALL_FLAGS, *sets(*settings[:-1]), "--workspace", sample_workspace]
     (run,) = call_json("tune", "--grid", grid, "--seeds", 1, "--workers", 2, *flags)["runs"]
     assert run["run"] == task.run.id
+    from ray._private.state import actors
+
+    # Left to go out of scope, a controller can print an assertion of glibc's as it exits.
+    ends = [str(a["DeathCause"]) for a in actors().values() if "Controller" in a["ActorClassName"]]
+    assert any("ray.kill" in end for end in ends), ends
     assert task.run.read("result")["workers"] == 2
     assert task.run.read("curves")["points"][0] == first_epoch
     whole = fit(small_task(tmp_path / "whole", sample_dataset, *settings))
