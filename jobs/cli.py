@@ -41,7 +41,12 @@ class _Command(TyperCommand):
                         f"The value of {parameter.opts[0]} is not valid {encoding} text: "
                         f"'{text[:60]}'. Set the terminal or script that gave it to {encoding}."
                     )
-        return super().invoke(context)
+        try:
+            return super().invoke(context)
+        except KeyboardInterrupt:
+            if "rerun" in context.params:  # it trains
+                say("\nStopped. Start the same command to resume from the last checkpoint.")
+            raise
 
 
 def _print_version(wanted: bool) -> None:

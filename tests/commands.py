@@ -73,7 +73,7 @@ class Started:
         return found
 
     def stop(self, how):
-        """Send Ctrl-C to the group or SIGKILL to the driver, and see that nothing outlives it."""
+        """Send Ctrl-C to the group or a signal to the driver, and see that nothing outlives it."""
         family = self.process.children(recursive=True)
         (os.killpg if how == signal.SIGINT else os.kill)(self.process.pid, how)
         ended = self.end()

@@ -1,8 +1,10 @@
 """The one way into Ray: a private Ray on this machine, or a running cluster."""
 
 import os
+import signal
 import socket
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, redirect_stdout
 from pathlib import Path
@@ -31,8 +33,7 @@ def ray_session(workspace: Location | None, address: str | None = None) -> Itera
 
         if not ray.is_initialized():
             on_cluster = address or _is_ray_job()
-            # SIGTERM must stay ours, to stop a command as Ctrl-C does.
-            with drivers_import_path(), patch("ray._private.utils.set_sigterm_handler"):
+            with drivers_import_path(), _own_sigterm():
                 stack.enter_context(_cluster(address or "auto") if on_cluster else private_ray())
             if on_cluster:
                 from pipeline.cluster.nodes import show_refused_launches
@@ -47,6 +48,20 @@ def ray_session(workspace: Location | None, address: str | None = None) -> Itera
 def package_folders() -> list[Path]:
     """The code that is running, local edits included."""
     return [Path(__file__).parents[2] / name for name in PACKAGES]
+
+
+@contextmanager
+def _own_sigterm() -> Iterator[None]:
+    """Keep SIGTERM ours, to stop a command as Ctrl-C does.
+
+    As it connects, Ray sets a handler in Python, and a native one that prints a stack trace and
+    aborts the process after three seconds. Python does not know of that one, and overwrites it.
+    """
+    handler = signal.getsignal(signal.SIGTERM)
+    with patch("ray._private.utils.set_sigterm_handler"):
+        yield
+    if handler is not None and threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, handler)
 
 
 def _is_ray_job() -> bool:
