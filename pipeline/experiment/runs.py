@@ -5,7 +5,7 @@ import json
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from a3net.errors import InputError
 from pipeline.experiment.source_code import training_code
@@ -66,6 +66,11 @@ class Run:
 
     def write(self, name: str, content: dict[str, Any]) -> None:
         (self.folder / f"{name}.json").write_json({"format": FORMAT, **content})
+
+    def abort(self, outcome: Literal["failed", "interrupted"]) -> None:
+        """Note how its training ended without a result. Training it again removes the note."""
+        if not self.done and (self.folder / "config.json").exists():
+            self.write("aborted", {"outcome": outcome})
 
 
 def all_runs(workspace: Location) -> list[Run]:

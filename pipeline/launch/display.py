@@ -23,7 +23,7 @@ class Display(tune.Callback):
         self._template, self._count, self._tracker = template, count, tracker
         self._rows: dict[Trial, progress.Task] = {}
         self._epochs: dict[Trial, int] = {}
-        self._ended = 0
+        self._ended: set[Trial] = set()
         self.bars = progress.Progress(
             progress.TextColumn("{task.description}", markup=False),
             progress.BarColumn(),
@@ -56,14 +56,22 @@ class Display(tune.Callback):
         self._end(trial, f"{end}: validation Fuzzy {result.get(SCORE, 0):.1f}")
 
     def on_trial_error(self, *, trial: Trial, **_: Any) -> None:
+        self._template.of_trial(trial.config).run.abort("failed")
         self._end(trial, "failed")
 
+    def interrupt(self) -> None:
+        """As the command ends, note which trials it leaves under way."""
+        for trial in self._rows.keys() - self._ended:
+            run = self._template.of_trial(trial.config).run
+            run.abort("interrupted")
+            self._tracker.update(run)
+
     def _end(self, trial: Trial, outcome: str) -> None:
-        self._ended += 1
+        self._ended.add(trial)
         self._advance(trial, 1.0, "")
         self._tracker.update(self._template.of_trial(trial.config).run)
         if self._count > 1:
-            self._say(f"[{self._ended}/{self._count}] {title(trial)} {outcome}")
+            self._say(f"[{len(self._ended)}/{self._count}] {title(trial)} {outcome}")
 
     def _advance(self, trial: Trial, share: float, note: str) -> None:
         if trial not in self._rows:  # what earlier commands did says nothing about the speed
@@ -71,7 +79,7 @@ class Display(tune.Callback):
             self.bars.update(self._all.id, total=(self._all.total or 0) - share)
         self.bars.advance(self._all.id, share - self._rows[trial].completed)
         self.bars.update(self._rows[trial].id, completed=share, note=note, visible=share < 1)
-        left = self._all.time_remaining if self._ended < self._count else None
+        left = self._all.time_remaining if len(self._ended) < self._count else None
         self.bars.update(self._all.id, note=f"about {timedelta(seconds=left)} left" if left else "")
 
     def _add_bar(self, label: str, **amounts: Any) -> progress.Task:

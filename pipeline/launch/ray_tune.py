@@ -70,9 +70,8 @@ def run_trials(
                     failure_config=tune.FailureConfig(max_failures=_RESTARTS),
                 ),
             ).fit()
-    except KeyboardInterrupt:
-        say("\nStopped. Start the same command to go on from the last checkpoint.")
-        raise
+    finally:
+        display.interrupt()
     reruns.abandon(template.workspace, restarts.failures)
     return restarts.failures
 

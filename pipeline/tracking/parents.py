@@ -3,7 +3,7 @@
 import functools
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from a3net.errors import InputError
@@ -36,6 +36,16 @@ def log_data(client: "MlflowClient", key: str, data_id: str, data_name: str) -> 
     client.log_inputs(key, [DatasetInput(dataset, [InputTag("mlflow.data.context", "training")])])
 
 
+def _status(kind: str, runs: Sequence[Record | None]) -> str:
+    """None stands for a planned run that has not started."""
+    statuses = {
+        "KILLED" if run is None else run.status for run in runs if not (run and run.stopped)
+    }
+    if kind == "search" and "FINISHED" in statuses:  # some settings of a wide range will fail
+        statuses.discard("FAILED")
+    return next((s for s in ("RUNNING", "KILLED", "FAILED") if s in statuses), "FINISHED")
+
+
 class Parents:
     """The parent runs at one moment. Use it while the store is locked."""
 
@@ -58,8 +68,8 @@ class Parents:
         name = f"Study of {study.preset} on {study.data_name}{overrides}"
         return self._record("study", study.id, name, (study.data_id, study.data_name), start)
 
-    def nest(self, record: Record) -> None:
-        """A run that several studies share stays under the one that had it first."""
+    def nest(self, record: Record) -> str | None:
+        """Returns the parent's key. A run of several studies stays under the first that had it."""
         parents = [self.of(study, record.start) for study, ids in self.studies if record.id in ids]
         if not parents and (trial := _TRIAL.fullmatch(record.name)):
             data = record.tags["data.id"], record.tags["data.name"]
@@ -67,31 +77,43 @@ class Parents:
             parents = [self._record("search", trial[1], name, data, record.start)]
         if parents and record.tags.get(PARENT) not in [parent.key for parent in parents]:
             self._client.set_tag(record.key, PARENT, parents[-1].key)
+            return parents[-1].key
+        return record.tags.get(PARENT)
+
+    def reopen(self, key: str) -> None:
+        info = self._client.get_run(key).info
+        if info.status != "RUNNING" and info.lifecycle_stage == "active":
+            self._client.update_run(key, "RUNNING")
 
     def update_status(self, records: Mapping[str, Record]) -> None:
-        """A parent has finished when all of its runs have."""
+        """A parent is running for as long as one of its runs is."""
         members = {("study", study.id): ids for study, ids in self.studies}
         for record in records.values():
             if trial := _TRIAL.fullmatch(record.name):
                 members.setdefault(("search", trial[1]), set()).add(record.id)
-        for key, parent in self._records.items():
-            runs = [records.get(id) for id in members[key]]
-            ends = [run.end for run in runs if run and run.status != "RUNNING" and run.end]
-            if len(ends) < len(runs):
-                if parent.done:
-                    self._client.update_run(parent.key, "RUNNING")
-            elif not parent.done or parent.end != max(ends):
-                self._client.set_terminated(parent.key, "FINISHED", max(ends))
+        for (kind, id), ids in members.items():
+            if parent := self._find(kind, id):
+                runs = [records.get(id) for id in ids]
+                status = _status(kind, runs)
+                end = max((run.end for run in runs if run and run.end), default=parent.start)
+                if status == "RUNNING":
+                    self.reopen(parent.key)
+                elif (parent.status, parent.end) != (status, end):
+                    self._client.set_terminated(parent.key, status, end)
+
+    def _find(self, kind: str, id: str) -> Record | None:
+        if (kind, id) not in self._records:
+            found = self._client.search_runs([self._experiment], f"tags.{kind} = '{id}'")
+            if run := min(found, key=lambda run: run.info.run_id, default=None):
+                self._records[kind, id] = Record.of(run)
+        return self._records.get((kind, id))
 
     def _record(
         self, kind: str, id: str, name: str, data: tuple[str, str], start: int | None
     ) -> Record:
-        if (kind, id) not in self._records:
-            found = self._client.search_runs([self._experiment], f"tags.{kind} = '{id}'")
-            run = min(found, key=lambda run: run.info.run_id, default=None)
-            if run is None:
-                tags = {"format": str(FORMAT), kind: id}
-                run = self._client.create_run(self._experiment, start, tags, name[:LONGEST_NAME])
-                log_data(self._client, run.info.run_id, *data)
+        if not self._find(kind, id):
+            tags = {"format": str(FORMAT), kind: id}
+            run = self._client.create_run(self._experiment, start, tags, name[:LONGEST_NAME])
+            log_data(self._client, run.info.run_id, *data)
             self._records[kind, id] = Record.of(run)
         return self._records[kind, id]

@@ -10,6 +10,14 @@ if TYPE_CHECKING:
     from mlflow.entities import Run
 
 FORMAT = 1
+# MLflow's status for each outcome of a run.
+STATUSES = {
+    "running": "RUNNING",
+    "finished": "FINISHED",
+    "failed": "FAILED",
+    "stopped": "KILLED",  # early, by a search
+    "interrupted": "KILLED",
+}
 
 
 def stress_key(condition: str, epsilon: float | None, kind: str) -> str:
@@ -45,7 +53,7 @@ class Record:
     @property
     def stopped(self) -> bool:
         """Early, by a search."""
-        return self.status == "KILLED"
+        return self.status == "KILLED" and self.tags.get("outcome") != "interrupted"
 
     @property
     def id(self) -> str:

@@ -12,6 +12,7 @@ from a3net.errors import InputError
 from pipeline.console import warn
 from pipeline.experiment.runs import Run, digest
 from pipeline.experiment.settings import flatten
+from pipeline.storage import is_locked
 from pipeline.tracking.record import FORMAT, stress_key
 
 # Raise this when a record gains something. Every record is then completed on the next sync.
@@ -95,6 +96,14 @@ def _read(run: Run, name: str, schema: type[BaseModel]) -> dict[str, Any] | None
     return content
 
 
+def _outcome_without_result(run: Run, is_left: bool) -> str:
+    if run.read("stopped"):
+        return "stopped"
+    if aborted := run.read("aborted"):
+        return "failed" if aborted.get("outcome") == "failed" else "interrupted"
+    return "interrupted" if is_left else "running"
+
+
 @dataclass(frozen=True)
 class Snapshot:
     """A run's folder at one moment."""
@@ -104,24 +113,26 @@ class Snapshot:
     result: dict[str, Any] | None
     points: list[dict[str, float]]
     stress: dict[str, Any] | None
-    stopped: bool  # early, by a search
+    outcome: str  # a key of `STATUSES`
 
     @classmethod
     def take(cls, run: Run) -> Self | None:
         config = _read(run, "config", _Config)
         if config is None:
             return None
+        # Before the result, which a worker writes before it lets go. A lock on S3 tells nothing.
+        is_left = bool(run.folder.local) and not is_locked(run.folder.lock_file)
         result = _read(run, "result", _Result)  # before the curves, which are then complete
         curves = _read(run, "curves", _Curves) or {"points": []}
-        stopped = not result and run.read("stopped") is not None
-        return cls(run, config, result, curves["points"], _read(run, "stress", _Stress), stopped)
+        outcome = "finished" if result else _outcome_without_result(run, is_left)
+        return cls(run, config, result, curves["points"], _read(run, "stress", _Stress), outcome)
 
     @property
     def state(self) -> str:
         """Changes whenever there is something to log."""
         created = self.config["created"]
         return digest(
-            [_REVISION, created, len(self.points), self.result, self.stress, self.stopped]
+            [_REVISION, created, len(self.points), self.result, self.stress, self.outcome]
         )
 
     @property
@@ -154,7 +165,11 @@ class Snapshot:
         if self.stress:
             conditions = [[c["kind"], c["epsilon"]] for c in self.stress["conditions"]]
             tags |= {"stress.split": self.stress["split"], "stress": json.dumps(conditions)}
-        return tags | {"points": str(len(self.points)), "state": self.state}
+        return tags | {
+            "points": str(len(self.points)),
+            "outcome": self.outcome,
+            "state": self.state,
+        }
 
     def curves(self, logged_points: int) -> list[tuple[str, float, int]]:
         """Key, value and step of the points after those logged. A step is an epoch."""

@@ -18,7 +18,7 @@ from pipeline.experiment.studies import Study
 from pipeline.storage import Location
 from pipeline.tracking import database, model_backup
 from pipeline.tracking.parents import PARENT, Parents, log_data
-from pipeline.tracking.record import Record
+from pipeline.tracking.record import STATUSES, Record
 from pipeline.tracking.snapshot import Snapshot, snapshot_or_warn
 
 EXPERIMENT = "a3net-pipeline"
@@ -75,8 +75,13 @@ class Store:
         with Location(self._path).lock():  # before reading, or older news could replace newer
             if snapshot := snapshot_or_warn(run):
                 record = self._write(snapshot, list(self._search(f"tags.run = '{run.id}'")))
-                if PARENT not in record.tags:
-                    self._parents().nest(record)
+                parent = record.tags.get(PARENT) or self._parents().nest(record)
+                if parent and snapshot.outcome == "running":
+                    self._parents().reopen(parent)
+
+    def update_parents(self) -> None:
+        with Location(self._path).lock():
+            self._parents().update_status(self.records())
 
     def catch_up(self) -> None:
         """Add what the run folders hold and the store lacks."""
@@ -131,10 +136,12 @@ class Store:
             stale = self.takes_artifacts and record.tags.get("artifacts") != snapshot.state
             if stale and self.log_files(record.key, snapshot.artifacts()):
                 self.client.set_tag(record.key, "artifacts", snapshot.state)
-        elif snapshot.stopped and not record.stopped:
-            self.client.set_terminated(record.key, "KILLED")
-        elif record.stopped and not snapshot.stopped:
-            self.client.update_run(record.key, "RUNNING")
+        elif record.status != (status := STATUSES[snapshot.outcome]):
+            if status == "RUNNING":
+                self.client.update_run(record.key, status)
+            else:
+                self.client.set_terminated(record.key, status)
+            changed = True
         return Record.of(self.client.get_run(record.key)) if changed else record
 
     def _log(self, snapshot: Snapshot, record: Record) -> None:

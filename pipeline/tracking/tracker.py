@@ -14,7 +14,7 @@ from pipeline.tracking.store import Store, describe_failure
 _BETWEEN_WRITES = 2.0
 _BETWEEN_RETRIES = 30.0
 _PATIENCE = 90.0  # for each run still to be written at the end
-_PATIENCE_WHEN_INTERRUPTED = 3.0
+_PATIENCE_WHEN_INTERRUPTED = 10.0
 
 _NOTHING_LOST = "No result is lost: `report`, `runs` and `ui` add what the store lacks."
 
@@ -56,7 +56,13 @@ class Tracker:
         pause = _BETWEEN_WRITES
         while not self._closing.wait(pause):
             pause = _BETWEEN_WRITES if self._write_pending() else _BETWEEN_RETRIES
-        self._write_pending()
+        # A run may have been written just before its end was noted.
+        self._pending |= dict.fromkeys(self._written)
+        if self._write_pending() and self._store:
+            try:
+                self._store.update_parents()
+            except Exception as error:
+                self._warn(error)
 
     def _write_pending(self) -> bool:
         for run in self._pending.copy():
@@ -65,11 +71,14 @@ class Tracker:
                 self._write(run)
             except Exception as error:  # whatever it is, training goes on
                 self._pending[run] = None
-                if not self._warned:
-                    warn(f"{describe_failure(self._workspace, self._uri, error)}\n{_NOTHING_LOST}")
-                self._warned = True
+                self._warn(error)
                 return False
         return True
+
+    def _warn(self, error: Exception) -> None:
+        if not self._warned:
+            warn(f"{describe_failure(self._workspace, self._uri, error)}\n{_NOTHING_LOST}")
+        self._warned = True
 
     def _write(self, run: Run) -> None:
         snapshot = snapshot_or_warn(run)

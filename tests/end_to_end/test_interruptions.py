@@ -45,7 +45,7 @@ def mlflow_runs(workspace):
     return sorted((run.data.tags["run"], run.info.status) for run in found)
 
 
-def test_a_run_survives_sigkill_ctrl_c_and_a_lost_worker(
+def test_a_run_survives_sigkill_sigterm_and_a_lost_worker(
     sample_dataset, sample_workspace, undisturbed
 ):
     settings = [*SLOW, "train.epochs=3"]
@@ -61,10 +61,12 @@ def test_a_run_survives_sigkill_ctrl_c_and_a_lost_worker(
     with Started(*words) as command:
         command.wait_for(lambda: saved_step(run) != killed_at)
         assert saved_step(run) > killed_at
-        status, output, errors = command.stop(signal.SIGINT)
+        status, output, errors = command.stop(signal.SIGTERM)
     assert (status, output) == (130, "")
-    assert "Start the same command" in errors
-    assert "Traceback" not in errors, errors
+    told = [line for line in errors.splitlines() if line and not line.startswith(("Run", "Epoch"))]
+    assert len(told) == 1, errors
+    assert "Start the same command" in told[0]
+    assert mlflow_runs(sample_workspace) == [(run.id, "KILLED")]
     stopped_at = saved_step(run)
 
     with Started(*words) as command:
@@ -82,7 +84,9 @@ def test_a_run_survives_sigkill_ctrl_c_and_a_lost_worker(
     assert mlflow_runs(sample_workspace) == [(run.id, "FINISHED")]
 
 
-def test_a_killed_grid_is_finished_by_two_commands_at_once(sample_workspace, undisturbed, tmp_path):
+def test_an_interrupted_grid_is_finished_by_two_commands_at_once(
+    sample_workspace, undisturbed, tmp_path
+):
     (tmp_path / "grid.yaml").write_text("base: base\nrows: [{name: base}]")
     words = ["tune", "--grid", tmp_path / "grid.yaml", "--seeds", 4, *SMALL_FLAGS, *sets(*SLOW)]
     words += ["--checkpoint-seconds", 0, "--json", "--workspace", sample_workspace]
@@ -94,7 +98,9 @@ def test_a_killed_grid_is_finished_by_two_commands_at_once(sample_workspace, und
 
     with Started(*words) as command:
         command.wait_for(some_done_and_one_under_way)
-        command.stop(signal.SIGKILL)
+        status, _, errors = command.stop(signal.SIGINT)
+    assert status == 130
+    assert "Traceback" not in errors, errors
     finished = {run.id: run.read("result") for run in all_runs(workspace) if run.done}
     assert 0 < len(finished) < 4
 

@@ -18,6 +18,7 @@ from a3net.text.segmentation import segment
 from pipeline.data.synthetic.sample import write_sample
 from pipeline.experiment.runs import Run, code_fingerprint
 from pipeline.storage import Location
+from pipeline.tracking import Store
 from tests.commands import SMALL_FLAGS, call, call_json, sets
 from tests.tasks import outcome
 
@@ -193,6 +194,8 @@ def test_failed_runs_are_named_and_the_others_finish(sample_workspace, tmp_path,
     ]
     assert "Failed: crashes, seed 0" in messages
     assert "Warning: from a worker" in messages
+    records = Store(Location(sample_workspace)).records().values()
+    assert {r.name for r in records if r.status == "FAILED"} == {"crashes", "diverges"}
     finished = Run.at(Location(sample_workspace), runs["outage"]["run"])
     assert finished.read("result")["code"] == code_fingerprint()
 

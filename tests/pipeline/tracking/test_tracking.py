@@ -90,7 +90,31 @@ def test_a_searchs_trials_are_nested_and_a_stopped_one_is_no_result(workspace, s
     (key,) = {record.tags["mlflow.parentRunId"] for record in records.values()}
     assert store.client.get_run(key).data.tags["search"] == "0a1b"
     (stopped.folder / "stopped.json").remove()
-    assert synced_store(workspace).records()[stopped.id].status == "RUNNING"
+    with stopped.folder.lock():  # as a worker holds it
+        assert synced_store(workspace).records()[stopped.id].status == "RUNNING"
+    assert store.client.get_run(key).info.status == "RUNNING"
+
+
+def test_no_record_stays_running_however_its_run_ends(workspace, sample_dataset):
+    grid = Grid(name="own", base="base", rows=[{"name": "base"}])
+    _, rows = fabricated.plan(workspace, sample_dataset, [grid], seeds=[1])
+    store = Store(workspace)
+
+    def statuses():
+        return [each.info.status for each in active_runs(store)]  # the run's and its study's
+
+    for outcome, status in ("failed", "FAILED"), ("interrupted", "KILLED"), (None, "KILLED"):
+        run = fabricated.start(workspace, sample_dataset, rows["base"].settings, 1)
+        with Tracker(workspace) as tracker, run.folder.lock():
+            store.write(run)
+            assert statuses() == ["RUNNING"] * 2
+            tracker.update(run)
+            if outcome:
+                run.abort(outcome)
+        if not outcome:  # after SIGKILL, only the next command can tell
+            store.catch_up()
+        assert statuses() == [status] * 2
+        assert not store.records()[run.id].stopped
 
 
 def test_a_run_trained_again_replaces_its_record(workspace, run, sample_dataset):
