@@ -65,13 +65,15 @@ class Model(nn.Module, ABC):
         """Replace random weights before a training from scratch. A stored model never needs it."""
 
     def adopt(self, earlier: Self) -> None:
-        """Take the weights of a model to fine-tune. Embeddings keep their rows for new symbols."""
+        """Take the weights of a model to fine-tune. A new symbol starts as row 0, the unknown one
+        that stood for it, so the model reads as it did."""
         weights = earlier.state_dict()
         try:
             for name, module in self.named_modules():
                 if isinstance(module, nn.Embedding):
                     known = weights[f"{name}.weight"]
-                    weights[f"{name}.weight"] = torch.cat([known, module.weight.data[len(known) :]])
+                    added = known[:1].expand(module.num_embeddings - len(known), -1)
+                    weights[f"{name}.weight"] = torch.cat([known, added])
             self.load_state_dict(weights)
         except (RuntimeError, KeyError) as error:
             raise InputError(

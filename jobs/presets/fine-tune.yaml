@@ -2,6 +2,7 @@
 extends: reader
 train:
   learning_rate: 6.0e-3
+  gentle_below: 2000
   epochs: 8
   average: 0.995
   negatives: 0.15

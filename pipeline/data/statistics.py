@@ -56,8 +56,8 @@ def quality_warnings(dataset: Dataset) -> Iterator[str]:
         elif name in ("validation", "test") and counts["positives"] < counts["passages"]:
             yield (
                 f"Only {counts['positives']:,} of the {name} split's {counts['passages']:,} "
-                "passages hold an answer. As in WebQA's scorer, the others count too, so `train` "
-                f"will show low scores. To avoid that, give --{name} a file without them."
+                "passages hold an answer. As in WebQA's scorer, the others count too and lower "
+                "the scores. `train` also gives the scores without them."
             )
 
 

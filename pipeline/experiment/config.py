@@ -29,6 +29,8 @@ class TrainConfig(Section):
     optimizer: Literal["adadelta", "adamax", "adam", "adamw", "rmsprop"] = "adadelta"
     weight_decay: NonNegativeFloat = 0.01  # adamw's alone
     learning_rate: PositiveFloat = 0.1
+    # With fewer examples in an epoch than this, the learning rate falls in proportion.
+    gentle_below: NonNegativeInt = 0
     schedule: Literal["constant", "linear"] = "constant"
     clip: PositiveFloat = 20.0
     average: Rate = 0.0  # decay of the moving average of the weights; 0 is none

@@ -20,7 +20,7 @@ class Start:
 
 
 def start_from(folder: Location, recipe: Recipe) -> Start:
-    """The model's own settings replace the preset's, but its longest answer is fitted anew."""
+    """The model's own settings replace the preset's, but its longest answer may grow."""
     init = open_model(folder)
     own = flatten({"model": init.config.model_dump(mode="json") | init.config.REFITTED})
     absent = {

@@ -45,6 +45,10 @@ def initial_model(task: Task, own: Split, train: Split, init: Model | None) -> M
     config, is_whole = task.config.model, task.config.train.fraction == 1
     corpus = _Corpus(**vars(task.dataset), own=own, train=train, is_whole=is_whole)
     inputs = model_class(config).inputs_class.fit(config, corpus, init.inputs if init else None)
+    if init and getattr(config, "longest_answer", None) == "auto":
+        # Data with short answers must not take the long ones away.
+        longest = max(each.model_dump()["longest_answer"] for each in (inputs.config, init.config))
+        inputs.config = inputs.config.model_copy(update={"longest_answer": longest})
     torch.manual_seed(task.seed)
     model = build_model(inputs)
     if init:

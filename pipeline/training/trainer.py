@@ -9,7 +9,9 @@ import torch
 from a3net.errors import InputError
 from a3net.inference.reading import Reading
 from a3net.model_io import model_files, model_from_files
-from pipeline.data.dataset import Split, open_dataset
+from pipeline.data.dataset import open_dataset
+from pipeline.data.split import Split
+from pipeline.experiment.config import Config
 from pipeline.experiment.runs import code_fingerprint
 from pipeline.experiment.task import Task
 from pipeline.training import checkpoint
@@ -23,6 +25,8 @@ from pipeline.training.validation import Evaluator
 
 # Reading the loss waits for a GPU, so it is done only this often.
 _STEPS_BETWEEN_LOOKS = 10
+# With fewer held-out questions, a fine-tuned model keeps the threshold that it came with.
+_FEWEST_TO_RETUNE = 30
 
 
 class Diverged(InputError):
@@ -57,8 +61,16 @@ class Trainer:
             init = model_from_files(lambda name: (folder / name).read_bytes(), str(folder))
         model = initial_model(task, own, self.sampler.split, init).to(device)
         total_steps = config.train.epochs * self.sampler.steps_per_epoch
-        self.train_step = TrainStep(model, config, total_steps, self.group, task.seed)
-        self.progress, self.best = self._resume()
+        gentle = _gentler(config, self.sampler.per_epoch)
+        self.train_step = TrainStep(model, gentle, total_steps, self.group, task.seed)
+        # A model that is fine-tuned competes as epoch 0, with these validation scores.
+        self.before, start = None, {}
+        if init:
+            validation = self.evaluators["validation"]
+            self.before = validation.score(model, validation.read(model))
+            start = checkpoint.copy_weights(model)
+        self.progress, best = self._resume()
+        self.best = best or start
         self._best_readings: dict[str, list[Reading]] = {}  # in no checkpoint: they can be remade
         self._saved_at = self._timed_at = time.monotonic()
 
@@ -113,7 +125,9 @@ class Trainer:
             scores = evaluation.score(model, readings[name])
             point |= {f"{name}_{kind}": scores[kind]["f1"] for kind in ("strict", "fuzzy")}
         # A tie goes to the later epoch: a tagger scores 0 until it starts to mark anything.
-        if all(point["validation_fuzzy"] >= p["validation_fuzzy"] for p in progress.curve):
+        rivals = [earlier["validation_fuzzy"] for earlier in progress.curve]
+        rivals += [self.before["fuzzy"]["f1"]] if self.before else []
+        if all(point["validation_fuzzy"] >= rival for rival in rivals):
             progress.best_epoch = len(progress.curve) + 1
             self.best, self._best_readings = checkpoint.copy_weights(model), readings
         progress.curve.append(point)
@@ -142,23 +156,34 @@ class Trainer:
             return checkpoint.Progress(code_fingerprint()), {}
         return checkpoint.restore(content, self.train_step, file)
 
+    def _tune_threshold(self) -> None:
+        model, rows, split = self.train_step.evaluated, self.sampler.held_out, self.sampler.split
+        questions = len(set(split.question_numbers[rows]))
+        if self.before and (questions < _FEWEST_TO_RETUNE or self.progress.best_epoch == 0):
+            return
+        if questions:
+            held_out = Evaluator(split, self.lexicon, self.group, rows)
+            answerable = int(split.has_answer[rows].sum())
+            made, kept = self.sampler.held_out_negatives(), self.task.config.train.least_kept
+            model.threshold = held_out.best_threshold(model, answerable, made, kept)
+
     def _finish(self) -> None:
         run, progress, model = self.task.run, self.progress, self.train_step.evaluated
         model.load_state_dict(self.best)
-        if len(rows := self.sampler.held_out):
-            held_out = Evaluator(self.sampler.split, self.lexicon, self.group, rows)
-            answerable = int(self.sampler.split.has_answer[rows].sum())
-            made, kept = self.sampler.held_out_negatives(), self.task.config.train.least_kept
-            model.threshold = held_out.best_threshold(model, answerable, made, kept)
+        self._tune_threshold()
         readings = self._best_readings or self._read()
         kernels = describe_kernels(model.device, self.group)
         if not self.group.is_rank_zero:
             return
 
-        scores = {}
+        scores = {"validation_before": self.before} if self.before else {}
+        answerable = {}
         for name, evaluation in self.evaluators.items():
             run.predictions(name).write_bytes(evaluation.predictions(model, readings[name]))
             scores[name] = evaluation.score(model, readings[name])
+            if own := evaluation.score_answerable(model, readings[name]):
+                answerable[name] = own
+        scores |= {"answerable": answerable} if answerable else {}
         for name, content in model_files(model).items():
             (run.model / name).write_bytes(content)
         run.write("curves", {"points": progress.curve})
@@ -175,6 +200,15 @@ class Trainer:
             "workers": self.group.size,
         }
         run.write("result", {**summary, **kernels, "test": None, **scores})
+
+
+def _gentler(config: Config, examples: int) -> Config:
+    """Adaptive optimisers take steps of full size on however little data, and overfit it."""
+    train = config.train
+    if examples >= train.gentle_below:
+        return config
+    rate = train.learning_rate * examples / train.gentle_below
+    return config.model_copy(update={"train": train.model_copy(update={"learning_rate": rate})})
 
 
 def _replayed_split(task: Task) -> Split | None:

@@ -10,7 +10,8 @@ from a3net.inference.reading import CANDIDATES, Reading, read
 from a3net.models.base import Model
 from a3net.scoring import Lexicon, judge, score
 from a3net.text.pairs import Pair
-from pipeline.data.dataset import Split
+from pipeline.data.schema import KINDS
+from pipeline.data.split import Split
 from pipeline.evaluation.predictions import given_answers, json_lines, prediction_lines
 from pipeline.training.distributed import ProcessGroup
 
@@ -23,6 +24,7 @@ class Evaluator:
         self._lexicon, self._group = lexicon, group
         self._labels = split.table.select(["question_id", "passage_id", "answers"]).take(rows)
         self._golds = self._labels["answers"].to_pylist()
+        self._positive = split.kinds[rows] == KINDS.index("positive")
         self._places = group.partition(split.passage_lengths[rows])
         self._pairs = split.pairs(rows[self._places])
         self._combines = len(np.unique(split.question_numbers[rows])) < len(rows)
@@ -36,6 +38,14 @@ class Evaluator:
 
     def score(self, model: Model, readings: list[Reading]) -> dict[str, Any]:
         return score(self._golds, [given_answers(model, r) for r in readings], self._lexicon)
+
+    def score_answerable(self, model: Model, readings: list[Reading]) -> dict[str, Any] | None:
+        """The scores on the positive passages alone, if there are both those and others."""
+        if self._positive.all() or not self._positive.any():
+            return None
+        rows = np.flatnonzero(self._positive).tolist()
+        answers = [given_answers(model, readings[row]) for row in rows]
+        return score([self._golds[row] for row in rows], answers, self._lexicon)
 
     def predictions(self, model: Model, readings: list[Reading]) -> bytes:
         questions, passages = (self._labels[c].to_pylist() for c in ("question_id", "passage_id"))

@@ -60,7 +60,8 @@ def choose_files(
 def read_content(source: Source, lexicon: Lexicon, seed: int) -> tuple[Content, Sources]:
     vectors = read_vectors(source.embedding)
     given: dict[str, list[Entry]] = {}
-    sources, training_ids = {}, UniqueIds()
+    sources: Sources = {}
+    training_ids = UniqueIds()
     for key, file in source.splits.items():
         say(f"Reading {file.name}")
         log, split = ReadLog(), key if key == "all" else split_of(key)
