@@ -120,11 +120,18 @@ def deliver(
 
 
 def _show(result: dict[str, Any]) -> None:
-    show(f"Run {result['run']}: the best of {result['epochs']} epochs was {result['best_epoch']}.")
+    outcome = f"the best of {result['epochs']} epochs was {result['best_epoch']}"
+    if result["best_epoch"] == 0:
+        outcome = "no epoch scored as well as the starting model, which is kept"
+    show(f"Run {result['run']}: {outcome}.")
+    scores = {"validation, before fine-tuning": result.get("validation_before")}
+    for split in ("validation", "test"):
+        scores[split] = result[split]
+        scores[f"{split}, passages with an answer"] = result.get("answerable", {}).get(split)
     rows = [
-        [split, *(f"{x:.2f}" for x in (s["strict"]["f1"], s["fuzzy"]["f1"], s["character_f1"]))]
-        for split in ("validation", "test")
-        if (s := result[split])
+        [label, *(f"{x:.2f}" for x in (s["strict"]["f1"], s["fuzzy"]["f1"], s["character_f1"]))]
+        for label, s in scores.items()
+        if s
     ]
     show_table(["", "Strict F1", "Fuzzy F1", "Character F1"], rows)
     for note in caveats(result["synthetic"], result["validation"]["comparable"]):
