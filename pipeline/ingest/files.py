@@ -130,6 +130,9 @@ class _Limited(io.RawIOBase):
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         return self._stream.seek(offset, whence)
 
+    def readall(self) -> bytes:
+        return b"".join(iter(lambda: self.read(1 << 20), b""))
+
     def readinto(self, buffer: Any) -> int:
         size = self._stream.readinto(buffer)
         self._file.check_size(self._packed, self._stream.tell())

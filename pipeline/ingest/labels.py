@@ -63,10 +63,11 @@ def labelled_passage(name: str, text: str, fields: Fields, place: Place) -> Pass
     """The passage `text` with the answers in `fields`. An empty answer marks a negative."""
     if "is_impossible" in fields and str(fields["is_impossible"]).strip().lower() in _TRUE:
         return Passage(name, text, "negative", (NO_ANSWER,))
-    if not is_labelled(fields):
+    given = _answers(fields, text, place)
+    if not given and not is_labelled(fields):
         return Passage(name, text, "unlabelled")
     answers, spans = {}, set()
-    for value, start in _answers(fields, text, place):
+    for value, start in given:
         if value == NO_ANSWER:
             continue
         written = text_of(value, "answer", place)
@@ -115,11 +116,14 @@ def _answers(fields: Fields, text: str, place: Place) -> list[tuple[Any, Any]]:
 
 def _with_starts(answers: Any, starts: Any) -> list[tuple[Any, Any]]:
     """From "a", ["a"], [{text, answer_start}] or {text: [], answer_start: []}."""
+    if type(answers) is str and type(starts) is not list:  # the usual case
+        return [(answers, starts)]
     found: list[tuple[Any, Any]] = []
-    starts = [] if starts is None else list_of(starts)
-    for number, answer in enumerate(list_of(answers)):
+    later = iter(() if starts is None else list_of(starts))
+    for answer in list_of(answers):
+        start = next(later, None)
         if not isinstance(answer, dict):
-            found.append((answer, starts[number] if number < len(starts) else None))
+            found.append((answer, start))
         elif answer:
             fields = fields_of(answer)
             # On its own, "text" is a name for the passage.

@@ -153,7 +153,7 @@ def _read_passages(
     keyed = pairs_of(entries) if isinstance(entries, dict) else [(None, item) for item in entries]
     passages = []
     for number, (key, entry) in enumerate(keyed):
-        inside = place.inside("passage", number + 1, key)
+        inside = Place(place.log, "passage", number + 1, key, place)
         try:
             passage = read_passage(key, entry, inside)
         except BadRecord as problem:

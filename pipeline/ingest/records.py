@@ -108,7 +108,7 @@ def fields_of(value: Any) -> Fields:
     """The fields of an object that we know, under our names for them."""
     if not isinstance(value, dict):
         raise BadRecord("malformed", "not an object with named fields")
-    names = value if type(value) is dict else (name for name, _ in pairs_of(value))
+    names = value if type(value) is dict else [name for name, _ in pairs_of(value)]
     fields = {}
     for field, name in recognise(tuple(names)).items():
         fields[field] = value[name]
@@ -126,15 +126,15 @@ def has_surrogate(text: str) -> bool:
 
 def text_of(value: Any, what: str, place: Place) -> str:
     """A string or number as text, and a missing value as ""."""
-    if isinstance(value, str):
+    if type(value) is str:
         if not value.isascii() and has_surrogate(value):
             # Half an emoji cannot be stored. One character for one keeps the offsets.
             place.note("replaced half of a surrogate pair with U+FFFD")
             return SURROGATE.sub("\ufffd", value)
-        return str(value)
+        return value
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
-    if type(value) is int:
+    if type(value) in (int, Fraction):
         return str(value)
     raise BadRecord("malformed", f"the {what} is not text")
 
@@ -151,7 +151,7 @@ def id_of(place: Place, *candidates: Any) -> str:
     """The first of the candidates that is there, or "" for an id still to be made."""
     for value in candidates:
         if value is not None and (text := text_of(value, "id", place).strip()):
-            return without_point(text) if isinstance(value, Fraction) else text
+            return without_point(text) if type(value) is Fraction else text
     return ""
 
 

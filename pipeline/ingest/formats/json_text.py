@@ -1,9 +1,11 @@
 """The records of a JSON or JSON-lines file."""
 
+import gc
 import itertools
 import json
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -110,7 +112,8 @@ def _line_records(text: TextIO, log: ReadLog) -> Iterator[RawRecord]:
 def _document_records(text: TextIO, log: ReadLog, columns: Columns) -> Iterator[RawRecord]:
     source = text.read()
     is_damaged = has_surrogate(source)
-    documents = _decode(source, log)
+    with _collector_paused():
+        documents = _decode(source, log)
     del source
     for number, (key, value) in enumerate(_records_in(documents, columns), 1):
         place = log.place("record", number, key or _id_in(value))
@@ -118,6 +121,21 @@ def _document_records(text: TextIO, log: ReadLog, columns: Columns) -> Iterator[
             place.skip_question(BadRecord("undecodable"))
         else:
             yield RawRecord(place, value, key)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """JSON has no cycles, and the search for them would double the cost of decoding it."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        # Together these make the new objects old ones, without visiting them.
+        gc.freeze()
+        gc.unfreeze()
+        if was_enabled:
+            gc.enable()
 
 
 def _decode(source: str, log: ReadLog, is_tidied: bool = False) -> list[Any]:
