@@ -192,7 +192,8 @@ def _records_in(value: Any, columns: Columns) -> Iterator[tuple[str | None, Any]
         for item in value:
             yield from _records_in(item, columns) if isinstance(item, dict) else [(None, item)]
         return
-    wrapped, weight = [], 0
+    wrapped: list[Any] = []
+    weight = 0
     for key, member in pairs_of(value) if isinstance(value, dict) else ():
         if columns.asks(key, member):
             wrapped, weight = [], 0
@@ -207,9 +208,9 @@ def _records_in(value: Any, columns: Columns) -> Iterator[tuple[str | None, Any]
         yield from pairs_of(value)
     elif wrapped:
         names = value.get("columns")  # as in {"columns": [...], "data": [[...], ...]}
-        for key, row in _records_in(list(itertools.chain(*wrapped)), columns):
+        for name, row in _records_in(list(itertools.chain(*wrapped)), columns):
             is_row = isinstance(names, list) and isinstance(row, list) and len(names) == len(row)
-            yield key, make_object(list(zip(map(str, names), row, strict=True))) if is_row else row
+            yield name, make_object(list(zip(map(str, names), row, strict=True))) if is_row else row
     else:
         yield None, value
 
