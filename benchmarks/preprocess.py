@@ -1,10 +1,11 @@
 """`preprocess` on raw text of WebQA's size, against a one-process jieba loop.
 
-    python -m benchmarks.preprocess DATA/webqa-mini [--scales 0.1 1] [--keep FOLDER]
+    python -m benchmarks.preprocess DATA/webqa-mini [--scales 0.1 1] [--keep FOLDER] [--reading]
 
 The text is webqa-mini's, repeated. Neither side remembers a text that it has seen, so repeats cost
 as much as new text. The whole command is timed, Ray's start and the writing of shards included.
 The loop is timed alone: its texts are in memory, its dictionary is loaded, and it keeps nothing.
+With --reading, only the reading of the training file is timed, against `json.load`.
 """
 
 import argparse
@@ -16,12 +17,14 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import psutil
+
+from pipeline.ingest import read_questions
 
 QUESTIONS, PASSAGES = 36_000, 450_000
 _EVALUATION_FILES = ("me_validation.ann.json", "me_test.ann.json")
@@ -126,13 +129,40 @@ def measure(
     return {"sizes": results}
 
 
+def measure_reading(mini: Path, scales: Sequence[float], repeats: int = 1) -> dict[str, Any]:
+    """Median CPU seconds for each scale, the two taking turns."""
+
+    def seconds(read: Callable[[], object]) -> float:
+        began = time.process_time()
+        read()
+        return time.process_time() - began
+
+    results = []
+    for scale in scales:
+        with tempfile.TemporaryDirectory() as scratch:
+            replicate(mini, Path(scratch), scale)
+            file = Path(scratch, "me_train.json")
+            readers = (
+                lambda file=file: json.loads(file.read_bytes()),
+                lambda file=file: sum(1 for _ in read_questions(file)),
+            )
+            turns = [list(map(seconds, readers)) for _ in range(repeats)]
+        plain, ours = map(statistics.median, zip(*turns, strict=True))
+        results.append({"scale": scale, "json": plain, "reading": ours, "ratio": ours / plain})
+    return {"sizes": results}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("mini", type=Path, help="the webqa-mini folder")
     parser.add_argument("--scales", type=float, nargs="+", default=[0.1, 1.0])
     parser.add_argument("--repeats", type=int, default=1)
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="keep the workspaces here")
-    print(json.dumps(measure(**vars(parser.parse_args())), indent=2))
+    parser.add_argument("--reading", action="store_true", help="time only the reading")
+    given = parser.parse_args()
+    sizes = given.mini, given.scales, given.repeats
+    result = measure_reading(*sizes) if given.reading else measure(*sizes, given.keep)
+    print(json.dumps(result, indent=2))
 
 
 if __name__ == "__main__":
