@@ -79,7 +79,10 @@ class Store:
                 if parent and snapshot.outcome == "running":
                     self._parents().reopen(parent)
 
-    def update_parents(self) -> None:
+    def end_records(self) -> None:
+        """End the records whose runs have ended, also under other commands, and their parents."""
+        for record in list(self._search("attributes.status = 'RUNNING'")):
+            self.write(Run.at(self.workspace, record.id))
         with Location(self._path).lock():
             self._parents().update_status(self.records())
 

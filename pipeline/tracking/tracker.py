@@ -60,7 +60,7 @@ class Tracker:
         self._pending |= dict.fromkeys(self._written)
         if self._write_pending() and self._store:
             try:
-                self._store.update_parents()
+                self._store.end_records()
             except Exception as error:
                 self._warn(error)
 
