@@ -18,8 +18,8 @@ from typing import Any
 import torch
 
 from jobs.options import DEFAULT_CHECKPOINT_SECONDS
-from jobs.recipes import load_recipe
 from pipeline.data.dataset import open_dataset
+from pipeline.experiment.presets import load_recipe
 from pipeline.experiment.task import Task
 from pipeline.storage import Location
 from pipeline.training.device import describe_device, prepare_device

@@ -22,13 +22,13 @@ from a3net.scoring import Lexicon, score
 from a3net.scoring.official import official_score
 from a3net.text.pairs import Pair
 from a3net.text.segmentation import segment
-from jobs.recipes import load_recipe
 from pipeline.console import messages
 from pipeline.data.preprocess.stage import preprocess
 from pipeline.data.synthetic.sample import write_sample
 from pipeline.evaluation.predictions import given_answers
 from pipeline.experiment.finetuning import start_from
 from pipeline.experiment.model_folders import open_model
+from pipeline.experiment.presets import load_recipe
 from pipeline.experiment.task import Task
 from pipeline.ingest import read_questions
 from pipeline.storage import Location

@@ -14,10 +14,10 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-from jobs.recipes import load_grids, load_recipe
 from pipeline.data.dataset import Dataset
 from pipeline.data.preprocess.stage import preprocess
 from pipeline.experiment.config import Config
+from pipeline.experiment.presets import load_grids, load_recipe
 from pipeline.experiment.studies import plan_grid
 from pipeline.experiment.task import Task
 from pipeline.ingest import ReadLog, find_source, read_questions

@@ -14,9 +14,9 @@ import time
 from itertools import islice
 from typing import Any
 
-from jobs.recipes import load_recipe
 from pipeline.cluster.session import ray_session
 from pipeline.data.dataset import open_dataset
+from pipeline.experiment.presets import load_recipe
 from pipeline.experiment.task import Task
 from pipeline.storage import Location
 

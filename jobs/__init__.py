@@ -1,1 +1,1 @@
-"""What people launch: commands, presets and grids."""
+"""The command line: flags, one call to the pipeline, and printing."""

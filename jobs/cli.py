@@ -19,7 +19,7 @@ from a3net.errors import InputError
 from a3net.text.surrogates import SURROGATE
 from jobs.commands import COMMANDS
 from pipeline.console import say, write_stdout
-from pipeline.mishaps import explain
+from pipeline.system_errors import explain
 
 _PATH = re.compile("FILE|FOLDER|DIR|PATH|MODEL|SOURCE")
 

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from a3net.scoring import score
-from jobs.recipes import load_grids, load_recipe
 from pipeline.evaluation.predictions import json_lines
+from pipeline.experiment.presets import load_grids, load_recipe
 from pipeline.experiment.studies import plan_grid, record_study
 from pipeline.experiment.task import Task
 from pipeline.storage import Location

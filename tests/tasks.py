@@ -2,7 +2,7 @@
 
 import torch
 
-from jobs.recipes import load_recipe
+from pipeline.experiment.presets import load_recipe
 from pipeline.experiment.task import Task
 from pipeline.storage import Location
 from pipeline.training.trainer import Trainer

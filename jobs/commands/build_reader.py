@@ -39,12 +39,12 @@ def build_reader(
     as_json: options.Json = False,
 ) -> None:
     """Train a general Chinese reader on open data (17 MB), and then on SOURCE if it is given."""
-    from jobs.recipes import load_recipe
     from pipeline.cluster.session import ray_session
     from pipeline.console import say
     from pipeline.data.open_sets import local_open_files
     from pipeline.data.preprocess.stage import preprocess
     from pipeline.experiment.model_folders import check_destination
+    from pipeline.experiment.presets import load_recipe
     from pipeline.launch.driver import Launch
     from pipeline.storage import Location
 

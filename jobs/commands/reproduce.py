@@ -62,7 +62,6 @@ def reproduce(
 ) -> None:
     """Preprocess, train the paper's grids, stress the main models, and write the report."""
     from jobs.commands.report import print_report
-    from jobs.recipes import load_request
     from pipeline.cluster.session import ray_session
     from pipeline.console import say
     from pipeline.data.dataset import open_dataset
@@ -70,8 +69,8 @@ def reproduce(
     from pipeline.launch.driver import Launch
     from pipeline.report import PAGE, report_folder, write_report
     from pipeline.storage import Location
-    from pipeline.tuning.grid_search import tune
     from pipeline.tuning.stress_tasks import stress_runs, unstressed_runs
+    from pipeline.tuning.study import load_request, tune
 
     if data and (source or sample or lexicon or columns or encoding):
         raise InputError(

@@ -27,10 +27,10 @@ def stress(
     as_json: options.Json = False,
 ) -> None:
     """Score a model under the paper's perturbation, noise, PGD, typos and distractors."""
-    from jobs.recipes import parse_epsilons
     from pipeline.evaluation.stress import StressTest
     from pipeline.evaluation.stress_examples import EPSILONS, examples_of_file
     from pipeline.experiment.model_folders import find_model, open_model
+    from pipeline.experiment.presets import parse_epsilons
     from pipeline.storage import Location
     from pipeline.tuning.stress_tasks import stress_on_cluster
 

@@ -41,9 +41,9 @@ def train(
     as_json: options.Json = False,
 ) -> None:
     """Train one model, or go on from where the same command stopped."""
-    from jobs.recipes import load_recipe
     from pipeline.data.dataset import open_dataset
     from pipeline.experiment.model_folders import check_destination, files_of, find_model
+    from pipeline.experiment.presets import load_recipe
     from pipeline.launch.driver import Launch
     from pipeline.storage import Location
 

@@ -66,12 +66,13 @@ def tune(
     as_json: options.Json = False,
 ) -> None:
     """Find the best settings with a grid, a sweep or a search. Finished runs are kept."""
-    from jobs.recipes import load_request, load_search, load_sweep
     from pipeline.data.dataset import open_dataset
     from pipeline.launch.driver import Launch
     from pipeline.storage import Location
-    from pipeline.tuning import grid_search
+    from pipeline.tuning import study
+    from pipeline.tuning.search import load_search
     from pipeline.tuning.search import search as run_search
+    from pipeline.tuning.study import load_request, load_sweep
 
     if sum(map(bool, (grid, sweep, search))) != 1:
         raise InputError("Give one of --grid, --sweep and --search, such as --grid eps.")
@@ -95,7 +96,7 @@ def tune(
     else:
         request = load_sweep(sweep or (), seeds or _SEEDS, preset, assignments)
     dataset = open_dataset(place, data)
-    result = grid_search.tune(place, dataset, request, launch, checkpoint_seconds, dry_run)
+    result = study.tune(place, dataset, request, launch, checkpoint_seconds, dry_run)
     try:
         if dry_run:
             print_json(result) if as_json else show_runs(result)

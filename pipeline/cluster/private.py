@@ -15,7 +15,7 @@ import psutil
 from pipeline.cluster import janitor
 from pipeline.cluster.quiet import log_level
 from pipeline.cluster.scheduling import batch_scheduling
-from pipeline.mishaps import check_temporary_space
+from pipeline.system_errors import check_temporary_space
 
 _FOLDER_VARIABLE = "A3NET_PRIVATE_RAY"
 _LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"

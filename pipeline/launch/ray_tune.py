@@ -18,7 +18,7 @@ from pipeline.experiment.task import Task
 from pipeline.launch.display import Display, title
 from pipeline.launch.driver import Failure, Launch
 from pipeline.launch.worker import run_trial
-from pipeline.mishaps import explain
+from pipeline.system_errors import explain
 from pipeline.tracking import Tracker
 
 _RESTARTS = 25  # Lost workers and nodes are not a run's fault, so it gets many.

@@ -16,8 +16,8 @@ from pipeline.experiment import reruns
 from pipeline.experiment.curves import latest_metrics, read_curve
 from pipeline.experiment.task import Task
 from pipeline.launch.driver import Launch
-from pipeline.mishaps import explain
 from pipeline.storage import StorageUnavailable
+from pipeline.system_errors import explain
 
 Report = Callable[[dict[str, Any]], None]
 _SECONDS_BETWEEN_REPORTS = 2.0

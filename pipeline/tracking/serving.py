@@ -19,8 +19,8 @@ from a3net.errors import InputError
 from a3net.plugins import loaded_plugins
 from pipeline.experiment.model_folders import export_model, open_model
 from pipeline.experiment.runs import Run
-from pipeline.mishaps import explain
 from pipeline.storage import Location
+from pipeline.system_errors import explain
 from pipeline.tracking.store import Store, cause_of, synced_store, without_password
 
 # All that `a3net` needs. Its own code travels with the model.

@@ -1,6 +1,6 @@
 """`tune --search`: from the request to a preset with the best settings."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -15,15 +15,16 @@ from pipeline.data.dataset import Dataset
 from pipeline.data.statistics import too_small
 from pipeline.experiment import spaces
 from pipeline.experiment.config import Config
+from pipeline.experiment.presets import load_recipe
 from pipeline.experiment.runs import all_runs
-from pipeline.experiment.searches import Search, SearchTrial
+from pipeline.experiment.search_records import Search, SearchTrial
 from pipeline.experiment.settings import Recipe, Settings, flatten
 from pipeline.experiment.task import Task
 from pipeline.launch.driver import Launch, check_stored
 from pipeline.outputs import OutputFile, is_sealed, seal
 from pipeline.storage import Location
 from pipeline.tracking import Tracker
-from pipeline.tuning.grid_search import MOST_RUNS
+from pipeline.tuning.study import MOST_RUNS
 
 SEED = 0  # of every trial, so that only the settings differ
 
@@ -37,6 +38,13 @@ class SearchRequest:
     def __post_init__(self) -> None:
         if self.trials > MOST_RUNS:
             raise InputError(f"--trials {self.trials}: one command takes at most {MOST_RUNS:,}.")
+
+
+def load_search(
+    searches: Sequence[str], trials: int, preset: str, assignments: Sequence[str] | None
+) -> SearchRequest:
+    recipe = load_recipe(preset, assignments or ())
+    return SearchRequest(recipe, spaces.parse_search(searches, recipe), trials)
 
 
 def search(
@@ -92,7 +100,7 @@ def _run_trials(record: Search, template: Task, request: SearchRequest, launch: 
     workspace = template.workspace
     with Tracker(workspace, launch.tracking_uri) as tracker, ray_session(workspace, launch.address):
         from pipeline.launch.ray_tune import run_trials
-        from pipeline.tuning.searcher import RecordedSearch
+        from pipeline.tuning.optuna_asha import RecordedSearch
 
         searcher = RecordedSearch(record, template, request.recipe, request.space, launch.rerun)
         failures = run_trials(searcher, template, count, launch, tracker, searcher.scheduler())

@@ -15,9 +15,9 @@ from torch.testing import assert_close
 from a3net import Adversary, InputError, plugins
 from a3net.config import KINDS
 from a3net.objectives.config import METHODS
-from jobs.recipes import load_recipe
 from pipeline.experiment.grids import Grid
 from pipeline.experiment.identity import run_id
+from pipeline.experiment.presets import load_recipe
 from pipeline.experiment.studies import all_studies, plan_grid, record_study
 from pipeline.experiment.task import Task
 from pipeline.storage import Location

@@ -19,8 +19,8 @@ from rich.text import Text
 from a3net.errors import InputError
 from jobs.output import print_json, show, show_table
 from pipeline.console import printable, say, warn
-from pipeline.mishaps import check_temporary_space
 from pipeline.storage import Location
+from pipeline.system_errors import check_temporary_space
 from tests.commands import call
 
 HOSTILE = "a\x1b]0;title\x07\x9b2J\r\x08\u202e\udcffb"

@@ -8,14 +8,15 @@ import pytest
 
 from a3net.errors import InputError
 from a3net.model_io import load_model
-from jobs.recipes import load_recipe, load_search
 from pipeline.experiment.grids import Grid
 from pipeline.experiment.identity import run_id
 from pipeline.experiment.model_folders import export_model
-from pipeline.experiment.searches import Search
+from pipeline.experiment.presets import load_recipe
+from pipeline.experiment.search_records import Search
 from pipeline.experiment.studies import plan_grid, record_study
 from pipeline.experiment.task import Task
 from pipeline.storage import Location
+from pipeline.tuning.search import load_search
 from tests.a3net.test_plugins import METHOD, MODEL, loaded
 from tests.encoders import write_bert
 from tests.tasks import fit

@@ -5,10 +5,10 @@ from unittest.mock import Mock, patch
 import pytest
 
 from a3net.errors import InputError
-from jobs.recipes import load_search
 from pipeline.experiment.config import Config
 from pipeline.experiment.reuse import check_code, is_reused
-from pipeline.experiment.searches import Search, SearchTrial
+from pipeline.experiment.search_records import Search, SearchTrial
+from pipeline.tuning.search import load_search
 from tests import fabricated
 from tests.commands import SMALL_FLAGS, call
 from tests.tasks import SMALL, Stop, fit, small_task

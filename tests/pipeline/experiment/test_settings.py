@@ -4,10 +4,11 @@ import pytest
 import yaml
 
 from a3net import InputError
-from jobs.recipes import load_grids, load_recipe, load_request
 from pipeline.experiment.config import Config
 from pipeline.experiment.identity import run_id
+from pipeline.experiment.presets import load_grids, load_recipe
 from pipeline.experiment.settings import flatten
+from pipeline.tuning.study import load_request
 
 BOTH = {"w_p": 2e-4, "v_hat_p": 0.5e-4}
 SECTION_4_2 = {

@@ -2,10 +2,12 @@
 
 import pytest
 
-from jobs.recipes import load_recipe, load_search, load_sweep
+from pipeline.experiment.presets import load_recipe
 from pipeline.experiment.spaces import Range, most_epochs
 from pipeline.experiment.studies import record_study
 from pipeline.storage import Location
+from pipeline.tuning.search import load_search
+from pipeline.tuning.study import load_sweep
 from tests.commands import call
 
 

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from a3net.errors import InputError
-from jobs.recipes import load_grids, load_recipe
+from pipeline.experiment.presets import load_grids, load_recipe
 
 CASES = Path(__file__).parents[2] / "cases"
 

@@ -11,10 +11,10 @@ from scipy import stats
 
 from a3net.errors import InputError
 from a3net.scoring import judge, score
-from jobs.recipes import load_grids, load_recipe
 from pipeline.data.preprocess.stage import preprocess
 from pipeline.data.synthetic.sample import write_sample
 from pipeline.experiment.grids import Grid
+from pipeline.experiment.presets import load_grids, load_recipe
 from pipeline.experiment.runs import Run
 from pipeline.experiment.studies import plan_grid, record_study
 from pipeline.report import paper, summary, write_report

@@ -11,8 +11,8 @@ from scipy import stats
 
 from a3net.scoring import judge
 from jobs.commands.report import print_summary
-from jobs.recipes import load_grids, load_recipe
 from pipeline.experiment.grids import Grid
+from pipeline.experiment.presets import load_grids, load_recipe
 from pipeline.experiment.studies import plan_grid, record_study
 from pipeline.report import summarize_study, summary, write_report
 from pipeline.tracking import Store

@@ -4,8 +4,8 @@ import pytest
 
 from a3net import InputError, Reader
 from a3net.config import KINDS
-from jobs.recipes import load_recipe
 from pipeline.experiment.model_folders import export_model
+from pipeline.experiment.presets import load_recipe
 from pipeline.experiment.task import Task
 from pipeline.storage import Location
 from tests import toy

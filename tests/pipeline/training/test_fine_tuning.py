@@ -7,10 +7,10 @@ import torch
 
 from a3net.inference.reading import read
 from a3net.model_io import load_model, model_files
-from jobs.recipes import load_recipe
 from pipeline.data.preprocess.stage import preprocess
 from pipeline.data.synthetic.sample import write_sample
 from pipeline.experiment.finetuning import start_from
+from pipeline.experiment.presets import load_recipe
 from pipeline.experiment.task import Task
 from pipeline.storage import Location
 from pipeline.training.trainer import Trainer

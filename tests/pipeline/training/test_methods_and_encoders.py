@@ -6,10 +6,10 @@ from torch.nn.utils import parameters_to_vector
 from torch.testing import assert_close
 
 from a3net import InputError, Reader
-from jobs.recipes import load_grids, load_recipe
 from pipeline.evaluation.stress import Example, StressTest
 from pipeline.experiment.config import Config
 from pipeline.experiment.finetuning import start_from
+from pipeline.experiment.presets import load_grids, load_recipe
 from pipeline.experiment.task import Task
 from pipeline.storage import Location
 from pipeline.training import checkpoint

@@ -2,8 +2,8 @@
 
 import pytest
 
-from jobs.recipes import load_grids, load_recipe
 from pipeline.data.synthetic.sample import write_sample
+from pipeline.experiment.presets import load_grids, load_recipe
 from pipeline.experiment.runs import Run
 from pipeline.experiment.studies import plan_grid
 from pipeline.storage import Location

@@ -1,10 +1,10 @@
 import re
 
 from a3net import Reader
-from jobs.recipes import load_recipe
 from pipeline.data.preprocess.stage import preprocess
 from pipeline.data.statistics import summarise
 from pipeline.data.synthetic.sample import write_sample
+from pipeline.experiment.presets import load_recipe
 from pipeline.experiment.task import Task
 from tests.tasks import fit
 

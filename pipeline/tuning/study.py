@@ -10,7 +10,9 @@ from pipeline.console import say, warn
 from pipeline.data.dataset import Dataset
 from pipeline.data.statistics import too_small
 from pipeline.experiment.grids import Grid
+from pipeline.experiment.presets import listed, load_grids, load_recipe, parse_epsilons
 from pipeline.experiment.settings import Recipe
+from pipeline.experiment.spaces import parse_sweep
 from pipeline.experiment.studies import StudyGrid, plan_grid, plan_sweep, record_study
 from pipeline.experiment.task import Task
 from pipeline.launch.driver import Launch, check_stored, run_tasks
@@ -45,6 +47,41 @@ class Request:
             plan_grid(grid, self.recipe, seeds, data_id, requested=grid in self.grids)
             for grid in (*self.grids, *self.others)
         ]
+
+
+def load_request(
+    grid: str,
+    seeds: int,
+    targets: Sequence[str] | None,
+    epsilons: Sequence[str] | None,
+    preset: str,
+    assignments: Sequence[str] | None,
+) -> Request:
+    """What `tune`'s flags ask for, with every row's settings checked."""
+    recipe = load_recipe(preset, assignments or ())
+    grids = [each.sweeping(listed(targets), parse_epsilons(epsilons)) for each in load_grids(grid)]
+    if (targets or epsilons) and not any(each.sweep for each in grids):
+        raise InputError(f"The grid '{grid}' has no sweep for --target and --epsilon. Try eps.")
+    if any(key.split(".")[0] == "adversarial" for key in recipe.overrides):
+        raise InputError(
+            "--set adversarial… would change nothing, since each row of a grid states its whole "
+            "adversarial section. Use --target and --epsilon, or a grid file of your own."
+        )
+    names = {each.name for each in grids}
+    others = [each for each in load_grids("all") if each.name not in names]
+    request = Request(recipe, grids, seeds, others)
+    request.plan(data_id="")
+    return request
+
+
+def load_sweep(
+    sweeps: Sequence[str], seeds: int, preset: str, assignments: Sequence[str] | None
+) -> Request:
+    """What `tune --sweep` asks for, with every row's settings checked."""
+    recipe = load_recipe(preset, assignments or ())
+    request = Request(recipe, [], seeds, axes=parse_sweep(sweeps, recipe))
+    request.plan(data_id="")
+    return request
 
 
 def tune(

@@ -7,13 +7,10 @@ from pathlib import Path
 from a3net.errors import InputError, suggest
 from pipeline.experiment.grids import Grid
 from pipeline.experiment.settings import Recipe, Settings, flatten, parse_overrides
-from pipeline.experiment.spaces import parse_search, parse_sweep
 from pipeline.experiment.yaml_files import read_yaml
 from pipeline.storage import S3, Location
-from pipeline.tuning.grid_search import Request
-from pipeline.tuning.search import SearchRequest
 
-_HERE = Path(__file__).parent
+_HERE = Path(__file__).parents[1]
 PAPER_GRIDS = ("main", "ablation", "targets", "eps")
 
 
@@ -42,51 +39,9 @@ def _take_baselines(preset: Settings) -> tuple[Settings, dict[str, Settings]]:
     return own, baselines
 
 
-def load_request(
-    grid: str,
-    seeds: int,
-    targets: Sequence[str] | None,
-    epsilons: Sequence[str] | None,
-    preset: str,
-    assignments: Sequence[str] | None,
-) -> Request:
-    """What `tune`'s flags ask for, with every row's settings checked."""
-    recipe = load_recipe(preset, assignments or ())
-    grids = [each.sweeping(_listed(targets), parse_epsilons(epsilons)) for each in load_grids(grid)]
-    if (targets or epsilons) and not any(each.sweep for each in grids):
-        raise InputError(f"The grid '{grid}' has no sweep for --target and --epsilon. Try eps.")
-    if any(key.split(".")[0] == "adversarial" for key in recipe.overrides):
-        raise InputError(
-            "--set adversarial… would change nothing, since each row of a grid states its whole "
-            "adversarial section. Use --target and --epsilon, or a grid file of your own."
-        )
-    names = {each.name for each in grids}
-    others = [each for each in load_grids("all") if each.name not in names]
-    request = Request(recipe, grids, seeds, others)
-    request.plan(data_id="")
-    return request
-
-
-def load_sweep(
-    sweeps: Sequence[str], seeds: int, preset: str, assignments: Sequence[str] | None
-) -> Request:
-    """What `tune --sweep` asks for, with every row's settings checked."""
-    recipe = load_recipe(preset, assignments or ())
-    request = Request(recipe, [], seeds, axes=parse_sweep(sweeps, recipe))
-    request.plan(data_id="")
-    return request
-
-
-def load_search(
-    searches: Sequence[str], trials: int, preset: str, assignments: Sequence[str] | None
-) -> SearchRequest:
-    recipe = load_recipe(preset, assignments or ())
-    return SearchRequest(recipe, parse_search(searches, recipe), trials)
-
-
 def parse_epsilons(values: Sequence[str] | None) -> list[float]:
     try:
-        numbers = [float(value) for value in _listed(values)]
+        numbers = [float(value) for value in listed(values)]
     except ValueError as error:
         raise InputError(f"--epsilon takes numbers such as 1e-3,1e-2: {error}.") from None
     if not all(0 <= number < math.inf for number in numbers):
@@ -94,7 +49,7 @@ def parse_epsilons(values: Sequence[str] | None) -> list[float]:
     return numbers
 
 
-def _listed(values: Sequence[str] | None) -> list[str]:
+def listed(values: Sequence[str] | None) -> list[str]:
     """The values of an option that may be repeated, or hold several between commas."""
     return ",".join(values or ()).replace(",", " ").split()
 

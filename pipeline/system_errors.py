@@ -1,4 +1,4 @@
-"""Ordinary failures of the machine, in the user's terms: no memory left, or no space."""
+"""System errors in the user's terms: no memory left, or no space."""
 
 import errno
 import os

@@ -5,10 +5,10 @@ from types import SimpleNamespace
 from ray.tune.schedulers import TrialScheduler
 from ray.tune.search import Searcher
 
-from jobs.recipes import load_search
 from pipeline.experiment.curves import SCORE
-from pipeline.experiment.searches import Search, SearchTrial
-from pipeline.tuning.searcher import RecordedSearch
+from pipeline.experiment.search_records import Search, SearchTrial
+from pipeline.tuning.optuna_asha import RecordedSearch
+from pipeline.tuning.search import load_search
 from tests.tasks import small_task
 
 

@@ -20,7 +20,7 @@ from a3net.errors import InputError
 from pipeline.experiment import reruns, spaces
 from pipeline.experiment.curves import SCORE, best_scores, read_curve
 from pipeline.experiment.reuse import trained_by
-from pipeline.experiment.searches import Search, SearchTrial
+from pipeline.experiment.search_records import Search, SearchTrial
 from pipeline.experiment.settings import Recipe, Settings
 from pipeline.experiment.task import Task
 
