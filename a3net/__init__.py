@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from a3net.errors import InputError
 
 if TYPE_CHECKING:
-    from a3net.inference.documents import Documents
+    from a3net.documents.collection import Documents
     from a3net.inference.evidence import Answer
     from a3net.nn.target import Target
     from a3net.objectives.adversary import Adversary
@@ -23,7 +23,7 @@ _HOMES = {
     "Adversary": "objectives.adversary",
     "Target": "nn.target",
     "Answer": "inference.evidence",
-    "Documents": "inference.documents",
+    "Documents": "documents.collection",
     "Reader": "reader",
 }
 

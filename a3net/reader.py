@@ -8,8 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
+from a3net.documents.collection import Documents
 from a3net.errors import InputError
-from a3net.inference.documents import Documents
 from a3net.inference.evidence import Answer, combine
 from a3net.inference.reading import CANDIDATES, Reading, read
 from a3net.model_io import load_model

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
-from a3net.inference.documents import Documents, SkippedDocument
+from a3net.documents.collection import Documents, SkippedDocument
 from pipeline.console import warn
 
 

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple, Self
 
+from a3net.documents.files import files_under, read_document
+from a3net.documents.passages import Passage, split
+from a3net.documents.ranking import Index
 from a3net.errors import InputError
-from a3net.inference.document_files import files_under, read_document
 from a3net.inference.evidence import Answer
-from a3net.inference.passages import Passage, split
-from a3net.inference.retrieval import Index
 
 # So few short texts are all read: a search engine's results each add evidence.
 FEW = 32

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
 
 from a3net import Answer, Documents, InputError, Reader
-from a3net.inference import retrieval
-from a3net.inference.documents import SkippedDocument
-from a3net.inference.passages import split
+from a3net.documents import ranking as retrieval
+from a3net.documents.collection import SkippedDocument
+from a3net.documents.passages import split
 from tests.tiny import ALPHABET, PLUS, tiny_model
 
 READER = Reader(tiny_model(**PLUS))

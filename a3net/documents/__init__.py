@@ -1,0 +1,1 @@
+"""Files become blocks, blocks become passages, and an index ranks the passages."""
