@@ -1,0 +1,148 @@
+"""What every format becomes: blocks, each with its place, and the document that they make."""
+
+import bisect
+import itertools
+import json
+import re
+from collections.abc import Iterable, Sequence
+from enum import IntEnum
+from functools import cached_property
+from typing import NamedTuple, Self
+
+LONGEST_LABEL = 80  # characters of a heading or caption that are read with a passage
+_LEADS_IN = re.compile(r"[:：]\s*$|如下|下列|以下|下表")
+
+
+class Kind(IntEnum):
+    PARAGRAPH = 0
+    HEADING = 1
+    ITEM = 2
+    CODE = 3
+    ROW = 4
+    CAPTION = 5  # a heading for the table rows that follow it
+
+
+class Mark(NamedTuple):
+    """From `offset` on, a block's text is on this page and line."""
+
+    offset: int
+    page: int | None
+    line: int
+
+
+class Cell(NamedTuple):
+    """In a row's text, the header starts at `header` and the value is `start:end`."""
+
+    header: int
+    start: int
+    end: int
+
+
+class Block(NamedTuple):
+    kind: Kind
+    text: str
+    marks: Sequence[Mark]
+    level: int = 0  # how deep a heading, caption or list item is
+    cells: Sequence[Cell] = ()
+
+
+def join_blocks(blocks: Iterable[Block], separator: str) -> Block:
+    """One paragraph, in which each part keeps its place."""
+    texts, marks, offset = [], [], 0
+    for block in blocks:
+        texts.append(block.text)
+        marks += [Mark(offset + at, page, line) for at, page, line in block.marks]
+        offset += len(block.text) + len(separator)
+    return Block(Kind.PARAGRAPH, separator.join(texts), marks)
+
+
+class Document:
+    """Its text is its blocks' texts, with a line break between each two.
+
+    `title` is one that is no part of the text, such as that of front matter.
+    """
+
+    def __init__(self, blocks: Sequence[Block], title: str = "") -> None:
+        self.blocks, self.title = blocks, title
+        self.text = "\n".join(block.text for block in blocks)
+        self.starts = [0, *itertools.accumulate(len(block.text) + 1 for block in blocks)]
+
+    @classmethod
+    def from_string(cls, text: str) -> Self:
+        starts = [0, *(match.end() for match in re.finditer("\n", text))]
+        marks = [Mark(start, None, line) for line, start in enumerate(starts, 1)]
+        return cls([Block(Kind.PARAGRAPH, text, marks)])
+
+    def to_json(self) -> bytes:
+        content = json.dumps([self.blocks, self.title], ensure_ascii=False, separators=(",", ":"))
+        return content.encode(errors="surrogatepass")
+
+    @classmethod
+    def from_json(cls, content: bytes) -> Self:
+        blocks, title = json.loads(content)
+        return cls([Block(*fields) for fields in blocks], title)
+
+    def block_at(self, offset: int) -> int:
+        return bisect.bisect_right(self.starts, offset) - 1
+
+    def place(self, offset: int) -> tuple[int | None, int]:
+        """The page and line of a character."""
+        number = self.block_at(offset)
+        marks, inside = self.blocks[number].marks, offset - self.starts[number]
+        _, page, line = marks[max(0, bisect.bisect_right(marks, inside, key=lambda m: m[0]) - 1)]
+        return page, line
+
+    def above(self, number: int) -> list[int]:
+        """The blocks that say what a block is about, outermost first: its headings, and the
+        captions, list items and paragraph that lead into it."""
+        chain: list[int] = []
+        while (number := self.parents[number]) >= 0:
+            chain.append(number)
+        return chain[::-1]
+
+    def heading(self, offset: int) -> str:
+        """The title and headings over a character."""
+        blocks = [self.blocks[number] for number in self.above(self.block_at(offset))]
+        names = [block.text for block in blocks if block.kind in (Kind.HEADING, Kind.CAPTION)]
+        return " > ".join(dict.fromkeys(" ".join(n.split()) for n in [self.title, *names] if n))
+
+    @cached_property
+    def parents(self) -> list[int]:
+        """For each block, the one directly above it, or -1."""
+        parents: list[int] = []
+        open_: list[tuple[tuple[int, int], int]] = []  # the depth and number of possible parents
+        for number, block in enumerate(self.blocks):
+            if not block.text.strip():
+                parents.append(-1)
+                continue
+            depth = _depth(block)
+            # Of two headings that open a document, the first is its title.
+            if number == 1 and open_ and block.kind == self.blocks[0].kind == Kind.HEADING:
+                open_[0] = (0, -1), 0
+            while open_ and open_[-1][0] >= depth:
+                open_.pop()
+            parents.append(open_[-1][1] if open_ else -1)
+            if _can_lead(block):
+                open_.append((depth, number))
+        return parents
+
+
+def _depth(block: Block) -> tuple[int, int]:
+    if block.kind == Kind.PARAGRAPH and block.level:  # it continues a list item
+        return _DEPTHS[Kind.ITEM], block.level + 1
+    return _DEPTHS[block.kind], block.level
+
+
+_DEPTHS = {
+    kind: depth
+    for depth, kind in enumerate(
+        [Kind.HEADING, Kind.PARAGRAPH, Kind.ITEM, Kind.CAPTION, Kind.ROW, Kind.CODE]
+    )
+}
+
+
+def _can_lead(block: Block) -> bool:
+    if block.kind == Kind.PARAGRAPH:
+        is_label = len(block.text) <= LONGEST_LABEL // 2 and block.text[-1] not in "。！？.!?"
+        return is_label or bool(_LEADS_IN.search(block.text[-LONGEST_LABEL // 2 :]))
+    return block.kind not in (Kind.ROW, Kind.CODE)

@@ -1,0 +1,37 @@
+"""The most that a document may hold. docs/documents.md states these."""
+
+import zipfile
+
+# In bytes.
+FILE = 200_000_000
+UNPACKED = 500_000_000
+PACKING_RATIO = 100
+ANY_RATIO_BELOW = 20_000_000
+
+# Of a table, or of all a workbook's sheets, with empty and merged cells counted.
+CELLS = 2_000_000
+
+
+class Unreadable(Exception):
+    """Why a file is skipped, as the rest of a sentence that starts with its name."""
+
+
+def check_unpacked(unpacked: int, size: int) -> None:
+    most = min(UNPACKED, max(ANY_RATIO_BELOW, PACKING_RATIO * size))
+    if unpacked > most:
+        raise Unreadable(
+            f"unpacks to more than {most // 10**6} MB, the limit for a file of its size. "
+            "Split it, or save it as text."
+        )
+
+
+def check_archive(archive: zipfile.ZipFile, size: int) -> None:
+    check_unpacked(sum(entry.file_size for entry in archive.infolist()), size)
+
+
+def check_cells(cells: int) -> None:
+    if cells > CELLS:
+        raise Unreadable(
+            f"has tables that span more than the limit of {CELLS:,} cells. Split it, or delete "
+            "stray cells far from the table."
+        )

@@ -1,0 +1,237 @@
+"""A table of any format, as a block for each row that pairs headers with values."""
+
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from a3net.documents import limits
+from a3net.documents.blocks import LONGEST_LABEL, Block, Cell, Kind, Mark, join_blocks
+
+_MOST_HEADER_ROWS = 3
+_LONGEST_CELL = 3000  # characters; a table with a longer one only lays out a page
+_FIGURE = re.compile(r"[-+±~约<>≤≥¥￥$]?\s*\d[\d.,:/\s-]*\D{0,4}")
+_PERIOD = re.compile(r"(?:19|20)\d\d\s*年?(?:度|\d+月)?|\d+\s*(?:月份?|季度)")
+HEADER_END, CELL_END = "：", "；"
+HEADER_ROW = 1  # the level of a row that is probably its table's header
+
+
+@dataclass(eq=False)
+class TableCell:
+    """A merged cell is one object, at each of its places in a grid."""
+
+    blocks: list[Block] = field(default_factory=list)
+    is_header: bool = False
+    columns: int = 1
+    rows: int = 1
+    text: str = ""  # `table_blocks` sets it
+
+
+Row = Sequence[TableCell]
+
+
+def place_cells(rows: Sequence[Row]) -> list[list[TableCell]]:
+    """The grid of rows that list a merged cell only where it starts, as in HTML."""
+    placed: list[dict[int, TableCell]] = [{} for _ in rows]
+    covered = 0
+    for top, row in enumerate(rows):
+        left = 0
+        for cell in row:
+            while left in placed[top]:
+                left += 1
+            below = placed[top : top + cell.rows]
+            limits.check_cells(covered := covered + len(below) * cell.columns)
+            for places in below:
+                places.update(dict.fromkeys(range(left, left + cell.columns), cell))
+    width, empty = max((max(places, default=-1) + 1 for places in placed), default=0), TableCell()
+    limits.check_cells(width * len(rows))
+    return [[places.get(column, empty) for column in range(width)] for places in placed]
+
+
+def table_blocks(grid: Sequence[Row]) -> Iterator[Block]:
+    cells = list(dict.fromkeys(itertools.chain.from_iterable(grid)))
+    nested = []
+    for cell in cells:
+        cell.text = "\n".join(block.text for block in cell.blocks)
+    rows = _without_empty(grid)
+    if _is_layout(rows, cells):
+        yield from (block for cell in cells for block in cell.blocks)
+        return
+    for cell in cells:
+        if inner := [block for block in cell.blocks if block.kind == Kind.ROW]:
+            nested += inner
+            cell.blocks = [block for block in cell.blocks if block.kind != Kind.ROW]
+            cell.text = "\n".join(block.text for block in cell.blocks)
+    size = 0
+    for block in _form(rows) if _is_form(rows) else _under_headers(rows):
+        limits.check_unpacked(size := size + len(block.text), limits.FILE)
+        yield block
+    yield from nested
+
+
+def _without_empty(grid: Sequence[Row]) -> list[Row]:
+    """Without the rows and columns that are empty, or only continue merged cells."""
+    for _ in range(2):
+        pairs = itertools.pairwise([(), *map(tuple, grid)])
+        lines = [line for before, line in pairs if line != before and any(c.text for c in line)]
+        grid = list(zip(*lines, strict=True))
+    return list(grid)
+
+
+def _is_layout(rows: Sequence[Row], cells: Sequence[TableCell]) -> bool:
+    if not rows or len(rows[0]) == 1 or (len(rows) == 1 and not _is_form(rows)):
+        return True
+    return any(
+        len(cell.blocks) > 1
+        and (len(cell.text) > _LONGEST_CELL or any(b.kind == Kind.HEADING for b in cell.blocks))
+        for cell in cells
+    )
+
+
+def _filled(row: Row) -> list[TableCell]:
+    return [cell for cell in dict.fromkeys(row) if cell.text]
+
+
+def _is_banner(row: Row) -> bool:
+    """A title, a note or the name of a group of rows."""
+    filled = _filled(row)
+    return len(filled) == 1 and (row[0] is row[-1] or (len(row) > 2 and filled[0] is row[0]))
+
+
+def _is_figure(cell: TableCell) -> bool:
+    return bool(_FIGURE.fullmatch(cell.text)) and not _PERIOD.fullmatch(cell.text)
+
+
+def _is_form(rows: Sequence[Row]) -> bool:
+    """Whether each value follows its own label, and columns have no headers."""
+    lines = [cells for row in rows if len(cells := _filled(row)) > 1]
+    if not lines or len(lines[0]) % 2 or all(cell.is_header for cell in lines[0]):
+        return False
+    labels, values = lines[0][::2], lines[0][1::2]
+    if all(cell.is_header or cell.text.endswith((":", "：")) for cell in labels):
+        return True
+    if any(_is_figure(cell) for cells in lines for cell in cells[::2]):
+        return False
+    return any(_is_figure(cell) or len(cell.text) > LONGEST_LABEL // 4 for cell in values)
+
+
+def _form(rows: Sequence[Row]) -> Iterator[Block]:
+    for row in rows:
+        if _is_banner(row):
+            yield _caption(row, level=1)
+        elif _filled(row):
+            yield _labelled(row)
+
+
+def _labelled(row: Row) -> Block:
+    """A row in which labels and values take turns. The rest of an odd number name its group."""
+    cells = [cell for n, cell in enumerate(row) if not (cell.text and n and cell is row[n - 1])]
+    if not all(cell.is_header for cell in cells) and any(cell.is_header for cell in cells):
+        is_label = [cell.is_header for cell in cells]
+    else:
+        odd = len(cells) % 2
+        is_label = [n < odd or (n - odd) % 2 == 0 for n in range(len(cells))]
+    pairs, labels = [], []
+    for cell, labels_next in zip(cells, is_label, strict=True):
+        if labels_next:
+            labels.append(cell)
+        else:
+            pairs += [(_name(labels), cell)] if cell.text else [("", label) for label in labels]
+            labels = []
+    return _row([*pairs, *(("", label) for label in labels)])
+
+
+def _under_headers(rows: Sequence[Row]) -> Iterator[Block]:
+    headers: list[str] = []
+    header_texts: list[list[str]] = []
+    number = 0
+    while number < len(rows):
+        row, taken = rows[number], 1
+        if _is_banner(row) or (not headers and len(row) > 2 and _is_note(rows, number)):
+            yield _caption(row, level=2 if headers else 1)
+        elif not headers or all(cell.is_header for cell in _filled(row) or [TableCell()]):
+            top = _header_rows(rows[number : number + _MOST_HEADER_ROWS + 1])
+            headers, taken = _headers(top), len(top)
+            header_texts = [[cell.text for cell in line] for line in top]
+            yield _header_row(top)
+        elif _filled(row) and [cell.text for cell in row] not in header_texts:
+            names: dict[TableCell, list[str]] = {}
+            for header, cell in zip(headers, row, strict=True):
+                names.setdefault(cell, []).append(header)
+            yield _row([("/".join(dict.fromkeys(n)), cell) for cell, n in names.items()])
+        number += taken
+
+
+def _is_note(rows: Sequence[Row], number: int) -> bool:
+    """A line such as "单位：元" above the header, in any column."""
+    filled = _filled(rows[number])
+    is_alone = len(filled) == 1 and rows[number].count(filled[0]) == 1
+    return number + 2 < len(rows) and (is_alone or all("：" in cell.text for cell in filled))
+
+
+def _header_rows(rows: Sequence[Row]) -> list[Row]:
+    """The first row, and those under it that divide its headers further."""
+    top = [rows[0]]
+    for above, row in itertools.pairwise(rows[:-1]):
+        filled = _filled(row)
+        divides = any(
+            (above[n] is above[n - 1] or not above[n].text)
+            and any(cell.text for cell in above[:n])
+            and row[n].text
+            and row[n] is not row[n - 1]
+            for n in range(1, len(row))
+        )
+        # Without merged cells, a header that has no second row leaves a gap under it.
+        continues = any(
+            a is b or (not b.text and n == 0) or (a is above[n - 1] and a.text)
+            for n, (a, b) in enumerate(zip(above, row, strict=True))
+        )
+        is_marked = all(cell.is_header for cell in filled) and not _is_banner(row)
+        if not (is_marked or (divides and continues and not any(map(_is_figure, filled)))):
+            break
+        top.append(row)
+    return top
+
+
+def _headers(top: Sequence[Row]) -> list[str]:
+    rows = [list(row) for row in top]
+    for row in rows[:-1]:  # as CSV and Markdown write a merged header
+        for n in range(1, len(row)):
+            if not row[n].text and top[-1][n].text and top[-1][n - 1].text:
+                row[n] = row[n - 1]
+    return [_name(column) for column in zip(*rows, strict=True)]
+
+
+def _name(cells: Row) -> str:
+    parts = dict.fromkeys(" ".join(cell.text.split()).rstrip(":： ") for cell in cells)
+    return " ".join(filter(None, parts))[:LONGEST_LABEL]
+
+
+def _header_row(top: Sequence[Row]) -> Block:
+    """A narrow table may have no header at all, so its first row can answer too."""
+    if len(top) == 1 and len(top[0]) in (2, 4) and all(cell.text for cell in top[0]):
+        return _labelled(top[0])._replace(level=HEADER_ROW)
+    cells = dict.fromkeys(cell for row in top for cell in _filled(row))
+    return _row([("", cell) for cell in cells])._replace(level=HEADER_ROW)
+
+
+def _caption(row: Row, level: int) -> Block:
+    joined = join_blocks((block for cell in _filled(row) for block in cell.blocks), "\n")
+    is_short = len(joined.text) <= LONGEST_LABEL
+    return joined._replace(kind=Kind.CAPTION, level=level) if is_short else joined
+
+
+def _row(pairs: Sequence[tuple[str, TableCell]]) -> Block:
+    texts, marks, cells, offset = [], [], [], 0
+    for header, cell in pairs:
+        if not cell.text:
+            continue
+        label = header and header + HEADER_END
+        start = offset + len(label)
+        texts.append(label + cell.text)
+        for at, page, line in join_blocks(cell.blocks, "\n").marks:
+            if not marks or marks[-1][1:] != (page, line):
+                marks.append(Mark(start + at if at else offset, page, line))
+        cells.append(Cell(offset, start, start + len(cell.text)))
+        offset = start + len(cell.text) + len(CELL_END)
+    return Block(Kind.ROW, CELL_END.join(texts), marks, cells=cells)
