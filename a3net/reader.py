@@ -3,21 +3,19 @@
 import itertools
 import os
 import reprlib
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Self
 
 from a3net.documents.collection import Documents
+from a3net.documents.query import Query
 from a3net.errors import InputError
-from a3net.inference.evidence import Answer, combine
-from a3net.inference.reading import CANDIDATES, Reading, read
+from a3net.inference.evidence import Answer
+from a3net.inference.reading import CANDIDATES, read
 from a3net.model_io import load_model
-from a3net.models.base import Model, Span
+from a3net.models.base import Model
 from a3net.nn.devices import available_device
 from a3net.nn.kernels.cpu import forks
-from a3net.text.pairs import Pair
-from a3net.text.segmentation import segment
 
 LONGEST_QUESTION = 2000
 _QUESTIONS_AT_ONCE = 1000
@@ -38,6 +36,10 @@ class Reader:
         """Open a folder that `build-reader` or `train --export` wrote."""
         return cls(load_model(Path(folder).expanduser()).to(available_device(device)))
 
+    @property
+    def can_abstain(self) -> bool:
+        return self._model.config.can_abstain
+
     def answer(
         self, question: str, passages: Passages, *, top_k: int = 1, abstain: bool = False
     ) -> list[Answer]:
@@ -55,40 +57,21 @@ class Reader:
         if top_k < 1:
             raise InputError(f"top_k must be at least 1, not {top_k}.")
         threshold, count = abstention_threshold(self._model, abstain), max(top_k, CANDIDATES)
-        answers, waiting = [], map(_Query, pairs)
+        answers, waiting = [], map(_query, pairs)
         while queries := list(itertools.islice(waiting, _QUESTIONS_AT_ONCE)):
-            readings = iter(read(self._model, [p for query in queries for p in query.pairs], count))
+            together = [pair for query in queries for pair in query.pairs]
+            readings = iter(read(self._model, together, count, distinct=False))
             for query in queries:
-                answers.append(query.answers(readings, threshold)[:top_k])
+                answers.append(query.answers(self._model, readings, count, threshold)[:top_k])
         return answers
 
 
-class _Query:
-    """A question, and the passages retrieved for it."""
-
-    def __init__(self, pair: tuple[str, Passages]) -> None:
-        if not isinstance(pair, tuple | list) or len(pair) != 2:
-            raise InputError(f"Each pair must be (question, passages), not {reprlib.repr(pair)}.")
-        question, passages = pair
-        _check_question(question)
-        self._texts = passages if isinstance(passages, Documents) else Documents(passages)
-        self._found = self._texts._retrieve(question)
-        asked = segment(question)
-        self.pairs = [Pair(asked, segment(p.string(self._texts[p.text]))) for p in self._found]
-
-    def answers(self, readings: Iterator[Reading], threshold: float) -> list[Answer]:
-        """Takes as many readings as it has pairs."""
-        located = []
-        for passage, reading in zip(self._found, readings, strict=False):
-            text = self._texts[passage.text]
-            spans = [Span(*passage.locate(text, s.start, s.end), s.score) for s in reading.spans]
-            located.append(Reading(text, spans, reading.presence))
-
-        def sentence(number: int, span: Span) -> str:
-            return self._found[number].sentence_at(located[number].passage, span.start)
-
-        answers = combine(located, threshold, source=sentence)
-        return [replace(answer, passage=self._found[answer.passage].text) for answer in answers]
+def _query(pair: tuple[str, Passages]) -> Query:
+    if not isinstance(pair, tuple | list) or len(pair) != 2:
+        raise InputError(f"Each pair must be (question, passages), not {reprlib.repr(pair)}.")
+    question, passages = pair
+    _check_question(question)
+    return Query(question, passages if isinstance(passages, Documents) else Documents(passages))
 
 
 def _check_question(question: object) -> None:

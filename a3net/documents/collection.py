@@ -2,15 +2,18 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Mapping
+import zlib
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple, Protocol, Self
 
-from a3net.documents.files import files_under, read_document
-from a3net.documents.passages import Passage, split
+import numpy as np
+
+from a3net.documents.blocks import Document
+from a3net.documents.passages import DocumentPassage, split
 from a3net.documents.ranking import Index
+from a3net.documents.retrieval import Found, retrieve
 from a3net.errors import InputError
-from a3net.inference.evidence import Answer
 
 # So few short texts are all read: a search engine's results each add evidence.
 FEW = 32
@@ -21,11 +24,18 @@ PathLike = str | os.PathLike[str]
 class Place(NamedTuple):
     document: str | None  # the file's path, if the text came from one
     page: int | None  # of a PDF
-    line: int  # in the file or on the page; in Word, the paragraph
+    line: int  # in the file or on the page; in Word, the paragraph; in Excel, the row
+
+
+class Located(Protocol):
+    @property
+    def passage(self) -> int: ...
+    @property
+    def start(self) -> int: ...
 
 
 class SkippedDocument(UserWarning):
-    """A file could not be read. The message names it and the cause."""
+    """All or part of a file could not be read. The message names it and the cause."""
 
 
 class Documents:
@@ -37,47 +47,93 @@ class Documents:
             raise InputError("The passages are a dict, of which only the keys would be read. Pass "
                              "its values, or a list of strings.")  # fmt: skip
         is_several = isinstance(texts, Iterable) and not isinstance(texts, str | bytes)
-        self._texts: list[str] = list(texts) if is_several else [texts]  # type: ignore[list-item]
-        if not all(isinstance(text, str) for text in self._texts):
+        strings: list[str] = list(texts) if is_several else [texts]  # type: ignore[list-item]
+        if not all(isinstance(text, str) for text in strings):
             raise InputError("The question and every passage must be strings.")
-        self._origins: list[tuple[str | None, int | None]] = [(None, None)] * len(self._texts)
+        # A file's document stays packed until it is wanted.
+        self._documents: list[Document | bytes] = list(map(Document.from_string, strings))
+        self._files: list[Path] = []
 
-        distinct: dict[str, Passage] = {}
-        for number, text in enumerate(self._texts):
-            for passage in split(number, text):
-                distinct.setdefault(passage.string(text), passage)
-        self._passages = list(distinct.values())
-        whole = [n for n, passage in enumerate(self._passages) if passage.is_whole]
+        rows: dict[str, tuple[int, int, int, int]] = {}
+        whole: list[int] = []
+        for number in range(len(strings)):
+            places, is_whole = split(document := self._document(number))
+            for start, end in places:
+                string = DocumentPassage(document, start, end).string
+                if string not in rows:
+                    whole += [len(rows)] * is_whole
+                    rows[string] = number, start, end, len(rows)
+        # For each passage: its document, its start and end, and a number that equal ones share.
+        self._passages = np.array(list(rows.values()), np.int64).reshape(-1, 4)
         self._always = whole if len(whole) <= FEW else []
-        self._index = Index(distinct) if len(self._always) < len(distinct) else None
+        ranked = (self._passage(number).ranked_string for number in range(len(rows)))
+        self._index = Index.build(ranked) if len(self._always) < len(rows) else None
 
     @classmethod
-    def load(cls, paths: PathLike | Iterable[PathLike], encoding: str | None = None) -> Self:
-        """Read files and folders. A file that cannot be read is named in a warning, and skipped."""
+    def load(
+        cls,
+        paths: PathLike | Iterable[PathLike],
+        encoding: str | None = None,
+        index: PathLike | None = None,
+        progress: Callable[[int, int], None] = lambda done, total: None,
+    ) -> Self:
+        """Read files and folders. What cannot be read is named in a warning, and skipped.
+
+        The folder `index` keeps what was read, so that only changed files are read again.
+        `progress` is called with the number of files done, and of all.
+        """
+        from a3net.documents.store import read_files
+
         paths = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
-        files = [file for path in paths for file in files_under(Path(path).expanduser())]
-        texts: dict[tuple[str | None, int | None], str] = {}
-        for file in dict.fromkeys(files):
-            try:
-                texts |= {(str(file), n): text for n, text in read_document(file, encoding).items()}
-            except InputError as error:
-                warnings.warn(f"Skipped: {error}", SkippedDocument, stacklevel=2)
-        if not texts:
+        notes: list[str] = []
+        shelf, files = read_files(
+            [Path(path).expanduser() for path in paths],
+            encoding,
+            None if index is None else Path(index).expanduser(),
+            notes.append,
+            progress,
+        )
+        for note in notes:
+            warnings.warn(f"Skipped: {note}", SkippedDocument, stacklevel=2)
+        entries = [entry for entry in shelf.entries if entry.content]
+        if not entries:
             raise InputError(f"There is no readable document in {', '.join(map(str, paths))}.")
-        documents = cls(texts.values())
-        documents._origins = list(texts)
+        documents = cls([])
+        documents._documents = [entry.content for entry in entries]
+        documents._files = [files[entry.path] for entry in entries]
+        owners = np.repeat(np.arange(len(entries)), [len(entry.passages) for entry in entries])
+        documents._passages = np.c_[owners, np.concatenate([entry.passages for entry in entries])]
+        documents._index = shelf.index
         return documents
 
     def __len__(self) -> int:
-        return len(self._texts)
+        return len(self._documents)
 
     def __getitem__(self, number: int) -> str:
-        return self._texts[number]
+        return self._document(number).text
 
-    def locate(self, answer: Answer) -> Place:
-        line = self._texts[answer.passage].count("\n", 0, answer.start) + 1
-        return Place(*self._origins[answer.passage], line)
+    def locate(self, answer: Located) -> Place:
+        return self._place(answer.passage, answer.start)
 
-    def _retrieve(self, question: str) -> list[Passage]:
-        ranked = self._index.search(question) if self._index else []
-        return [self._passages[number] for number in sorted({*self._always, *ranked})]
+    def _place(self, number: int, offset: int) -> Place:
+        file = str(self._files[number]) if self._files else None
+        return Place(file, *self._document(number).place(offset))
+
+    def _document(self, number: int) -> Document:
+        document = self._documents[number]
+        if isinstance(document, bytes):
+            document = self._documents[number] = Document.from_json(zlib.decompress(document))
+        return document
+
+    def _passage(self, number: int) -> DocumentPassage:
+        owner, start, end, _ = self._passages[number].tolist()
+        name = self._files[owner].stem if self._files else ""
+        return DocumentPassage(self._document(owner), start, end, name)
+
+    def _retrieve(self, question: str) -> list[tuple[int, Found]]:
+        """The passages to read, each with the number of its document."""
+        found = {number: Found(self._passage(number)) for number in self._always}
+        if self._index:
+            digests, is_structured = self._passages[:, 3], bool(self._files)
+            found = retrieve(question, self._index, digests, self._passage, is_structured) | found
+        return [(int(self._passages[number, 0]), found[number]) for number in sorted(found)]

@@ -1,7 +1,7 @@
 """A question's answers, from the evidence of several passages."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from a3net.inference.reading import Reading
 from a3net.models.base import Span
@@ -10,13 +10,23 @@ from a3net.scoring import normalise
 
 @dataclass(frozen=True)
 class Answer:
-    """`text` is `passages[passage][start:end]`. Scores lie between 0 and 1."""
+    """`text` is `passages[passage][start:end]`. Scores lie between 0 and 1.
+
+    The other fields show where it stands. `sentence` is the row, for a table's cell, and starts at
+    `sentence_start` of the same text. `heading` has the title and headings, outermost first.
+    """
 
     text: str
     score: float
     passage: int
     start: int
     end: int
+    sentence: str = field(default="", compare=False)
+    sentence_start: int = field(default=0, compare=False)
+    heading: str = field(default="", compare=False)
+    document: str | None = field(default=None, compare=False)
+    page: int | None = field(default=None, compare=False)
+    line: int = field(default=1, compare=False)
 
 
 def combine(
@@ -26,19 +36,19 @@ def combine(
 ) -> list[Answer]:
     """The answers, best first, from the passages whose presence reaches `threshold`.
 
-    Evidence is weighted by its passage's presence, and counts once for each `source`. An answer is
-    shown where its evidence is strongest.
+    Evidence is weighted by its passage's presence and weight, and counts once for each `source`.
+    An answer is shown where its evidence is strongest.
     """
     evidence: dict[str, dict[Hashable, tuple[float, int, Span]]] = {}
     presences: dict[Hashable, float] = {}
     for i, reading in enumerate(readings):
         if reading.presence < threshold or not reading.spans:
             continue
-        best = source(i, reading.spans[0])
-        presences[best] = max(presences.get(best, 0.0), reading.presence)
+        best, presence = source(i, reading.spans[0]), reading.presence * reading.weight
+        presences[best] = max(presences.get(best, 0.0), presence)
         for span in reading.spans:
             found = evidence.setdefault(normalise(reading.passage[span.start : span.end]), {})
-            key, weight = source(i, span), reading.presence * span.score
+            key, weight = source(i, span), presence * span.score
             if key not in found or weight > found[key][0]:
                 found[key] = weight, i, span
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -28,6 +28,7 @@ class Reading:
     passage: str
     spans: list[Span]  # a pointer's distinct answers, best first; or all that a tagger marked
     presence: float  # the probability that the answer is here; 1 if the model cannot tell
+    weight: float = 1.0  # under 1 for a passage that ranks below another
 
 
 @torch.no_grad()
@@ -36,10 +37,12 @@ def read(
     pairs: Sequence[Pair],
     count: int = 1,
     around: Callable[[Batch], AbstractContextManager[object]] = nullcontext,
+    distinct: bool = True,
 ) -> list[Reading]:
     """Read every pair, to the end of its passage. Pointers give up to `count` answers each.
 
-    Each batch is decoded inside the context that `around` makes for it.
+    Each batch is decoded inside the context that `around` makes for it. Without `distinct`, a
+    reading has every span that was looked at, and the caller applies `best_distinct`.
     """
     config = model.config
     model.eval()
@@ -56,10 +59,11 @@ def read(
             results = model.decode(batch, looked_at)
         for i, result in zip(owners, results, strict=True):
             decoded[i].append(result)
-    return [
-        _join_windows(model, pair.passage.string, results, count)
+    readings = [
+        _join_windows(model, pair.passage.string, results)
         for pair, results in zip(pairs, decoded, strict=True)
     ]
+    return [best_distinct(model, reading, count) for reading in readings] if distinct else readings
 
 
 def _similar_lengths(parts: list[tuple[int, Pair]]) -> Iterator[list[tuple[int, Pair]]]:
@@ -77,7 +81,7 @@ def _similar_lengths(parts: list[tuple[int, Pair]]) -> Iterator[list[tuple[int, 
         yield group
 
 
-def _join_windows(model: Model, passage: str, results: list[Decoded], count: int) -> Reading:
+def _join_windows(model: Model, passage: str, results: list[Decoded]) -> Reading:
     if not results:
         return Reading(passage, [], 0.0)
     config = model.config
@@ -90,21 +94,21 @@ def _join_windows(model: Model, passage: str, results: list[Decoded], count: int
     spans = sorted((Span(*place, score) for place, score in places.items()), key=_best_first)
     if config.trims_brackets:
         spans = [Span(*trim_brackets(passage, start, end), score) for start, end, score in spans]
-    if not config.gives_several_answers:
-        spans = _distinct(passage, spans, add_up=config.pools_equal_answers)[:count]
     return Reading(passage, spans, float(np.exp(beliefs.max())) if config.can_abstain else 1.0)
 
 
-def _distinct(passage: str, spans: list[Span], add_up: bool) -> list[Span]:
-    """The best span of each text, with its own score or with that of all its occurrences."""
+def best_distinct(model: Model, reading: Reading, count: int) -> Reading:
+    """A pointer's best span of each text, with its own score or that of all its occurrences."""
+    if model.config.gives_several_answers:
+        return reading
     best: dict[str, Span] = {}
-    for span in spans:
-        text = normalise(passage[span.start : span.end])
+    for span in reading.spans:
+        text = normalise(reading.passage[span.start : span.end])
         if text not in best:
             best[text] = span
-        elif add_up:
+        elif model.config.pools_equal_answers:
             best[text] = best[text]._replace(score=min(1.0, best[text].score + span.score))
-    return sorted(best.values(), key=_best_first)
+    return replace(reading, spans=sorted(best.values(), key=_best_first)[:count])
 
 
 def _best_first(span: Span) -> tuple[float, int]:

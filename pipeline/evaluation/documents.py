@@ -1,21 +1,53 @@
 """`--document`, for the commands that take it."""
 
-import logging
+import time
 import warnings
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
-from a3net.documents.collection import Documents, SkippedDocument
-from pipeline.console import warn
+from rich.progress import MofNCompleteColumn, Progress
+
+from a3net import Answer, Documents
+from a3net.documents.collection import SkippedDocument
+from pipeline.console import messages, say, warn
+
+_CONTEXT = 80  # characters on each side of an answer
+_SECONDS_BETWEEN_LINES = 5
 
 
-def load_documents(paths: Sequence[Path], encoding: str | None = None) -> Documents:
-    logging.getLogger("pypdf").setLevel(logging.CRITICAL)  # a file that fails is named below
+def load_documents(
+    paths: Sequence[Path], encoding: str | None = None, index: Path | None = None
+) -> Documents:
+    """With progress, as a bar on a terminal and as a line now and then elsewhere."""
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    bar = Progress(*columns, console=messages, transient=True, disable=not messages.is_terminal)
+    task, last_line = bar.add_task("Reading documents", total=None), time.monotonic()
+
+    def progress(done: int, total: int) -> None:
+        nonlocal last_line
+        bar.update(task, completed=done, total=total)
+        if bar.disable and time.monotonic() - last_line > _SECONDS_BETWEEN_LINES:
+            last_line = time.monotonic()
+            say(f"Read {done:,} of {total:,} files.")
+
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", SkippedDocument)
         try:
-            return Documents.load(paths, encoding)
+            with bar:
+                return Documents.load(paths, encoding, index=index, progress=progress)
         finally:
             for warning in caught:
                 if warning.category is SkippedDocument:
                     warn(str(warning.message))
+
+
+def answers_json(answers: Sequence[Answer], documents: Documents) -> dict[str, Any]:
+    """What `answer --json` prints and `serve` replies."""
+
+    def context(answer: Answer) -> dict[str, str]:
+        around = slice(max(0, answer.start - _CONTEXT), answer.end + _CONTEXT)
+        return {"context": documents[answer.passage][around]} if answer.document else {}
+
+    return {"answers": [asdict(answer) | context(answer) for answer in answers]}

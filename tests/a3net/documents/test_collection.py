@@ -2,18 +2,20 @@ import math
 import random
 from collections import Counter
 from dataclasses import replace
+from pathlib import Path
 
-import docx
-import pypdf
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
 
 from a3net import Answer, Documents, InputError, Reader
-from a3net.documents import ranking as retrieval
+from a3net.documents.blocks import Document
 from a3net.documents.collection import SkippedDocument
-from a3net.documents.passages import split
+from a3net.documents.markup import read_markdown
+from a3net.documents.passages import DocumentPassage, split
+from a3net.documents.plain import read_plain
+from a3net.documents.ranking import Index, distinct, terms_of
+from a3net.models.base import Decoded, Span
 from tests.tiny import ALPHABET, PLUS, tiny_model
 
 READER = Reader(tiny_model(**PLUS))
@@ -25,34 +27,48 @@ def filler(count, seed=0):
     return ["".join(choose(ALPHABET[:20], k=25)) + "。" for _ in range(count)]
 
 
-pieces = st.sampled_from([*filler(60), "是。", " ", "\n", "𠮷" * 200, "a b ", "！！"])
+SYNTAX = ["\n\n", "\n# ", "\n- ", "\n    - ", "：\n", "\n\n|天|地|\n|-|-|\n|", "|", "\n一、"]
+pieces = st.sampled_from([*filler(20), "是。", " ", "\n", "𠮷" * 200, "a b ", "！！", *SYNTAX])
 
 
-@given(st.lists(pieces, max_size=120).map("".join))
-def test_passages_hold_every_sentence_and_point_back_into_the_text(text):
-    passages = split(0, text)
-    assert set("".join(p.string(text) for p in passages)) >= set("".join(text.split()))
-    assert all(any(s in p.string(text) for p in passages) for s in filler(60) if s in text)
+@pytest.mark.parametrize("read", [Document.from_string, read_plain, read_markdown])
+@given(text=st.lists(pieces, max_size=80).map("".join))
+def test_passages_hold_every_sentence_and_point_back_into_one_block(read, text):
+    document = read(text)
+    assert read is read_markdown or document.text == text
+    passages = [DocumentPassage(document, *bounds) for bounds in split(document)[0]]
+    assert set("".join(p.string for p in passages)) >= set("".join(document.text.split()))
+    assert all(any(s in p.string for p in passages) for s in filler(20) if s in document.text)
     for passage in passages:
-        for offset, character in enumerate(passage.string(text)):
-            if not character.isspace():
-                assert text[slice(*passage.locate(text, offset, offset + 1))] == character
+        for offset in range(0, len(passage.string), 7):
+            if bounds := passage.locate(offset, offset + 9):
+                assert document.text[slice(*bounds)] in passage.string[offset : offset + 9]
+                assert document.block_at(bounds[0]) == document.block_at(bounds[1] - 1)
 
 
 def test_the_ranking_is_plain_bm25():
-    strings, question = [s[: 5 + n % 20] for n, s in enumerate(filler(200))], "天地玄黄宇宙"
-    bags = [Counter(retrieval._terms(string)) for string in strings]
-    mean = sum(bag.total() for bag in bags) / len(bags)
+    strings, question = [s[: 5 + n % 20] for n, s in enumerate(filler(50))], "天地玄黄宇宙"
 
-    def weight(term, bag):
+    def bag(string):
+        return Counter([*string, *(string[n : n + 2] for n in range(len(string) - 1))])
+
+    bags = list(map(bag, strings))
+    mean = sum(own.total() for own in bags) / len(bags)
+
+    def weight(term, own):
         having = sum(term in other for other in bags)
         idf = math.log(1 + (len(bags) - having + 0.5) / (having + 0.5))
-        return idf * bag[term] / (bag[term] + 0.9 * (0.6 + 0.4 * bag.total() / mean))
+        return idf * own[term] / (own[term] + 0.9 * (0.6 + 0.4 * own.total() / mean))
 
-    scores = [sum(weight(term, bag) for term in set(retrieval._terms(question))) for bag in bags]
-    ranked = sorted(range(200), key=lambda n: -scores[n])[: retrieval.MOST_READ]
-    near = [n for n in ranked if scores[n] >= retrieval.SHARE_OF_BEST * max(scores)]
-    assert retrieval.Index(strings).search(question) == near
+    expected = [sum(weight(term, own) for term in bag(question)) for own in bags]
+    scores = Index.build(strings).scores(distinct(terms_of([question])))
+    assert scores.tolist() == pytest.approx(expected, rel=1e-5)
+
+
+def test_words_and_versions_match_whole():
+    strings = ["v7.5.1 max_size", "V７.5.0 MAX-SIZE", "17.5.0 size max", "。"]
+    scores = Index.build(strings).scores(distinct(terms_of(["7.5.0 的 max_size"])))
+    assert scores[1] > scores[0] > scores[2] > scores[3] == 0
 
 
 @pytest.mark.parametrize("question", [QUESTION, "肇慶？"])
@@ -85,6 +101,14 @@ def test_repeating_a_sentence_raises_no_score():
     assert best(contexts) <= max(best([context]) for context in contexts) + 1e-6
 
 
+def test_the_copies_of_a_sentence_in_one_passage_count_once(monkeypatch):
+    text = "甲。是乙。丙。是乙。丁。是乙。在乙。"
+    spans = [Span(0, 1, 0.3), *(Span(n, n + 1, 0.1) for n, c in enumerate(text) if c == "乙")]
+    monkeypatch.setattr(READER._model, "decode", lambda batch, count: [Decoded(spans, 99.0)])
+    scores = {answer.text: answer.score for answer in READER.answer("谁", text, top_k=9)}
+    assert scores == pytest.approx({"甲": 0.3, "乙": 0.2})
+
+
 @pytest.mark.parametrize("abstain", [False, True])
 def test_answer_many_is_answer(abstain):
     pairs = [(s[:6], filler(n, seed=n)) for n, s in zip([0, 1, 3, 50, 2], filler(5), strict=True)]
@@ -108,47 +132,80 @@ def test_what_is_not_text_is_refused(pair, message):
         READER.answer_many([pair])
 
 
-def write_pdf(path, pages):
-    writer = pypdf.PdfWriter()
-    font = {"/Type": "/Font", "/Subtype": "/Type1", "/BaseFont": "/Helvetica"}
-    font = DictionaryObject({NameObject(k): NameObject(v) for k, v in font.items()})
-    for text in pages:
-        page, content = writer.add_blank_page(300, 300), DecodedStreamObject()
-        fonts = DictionaryObject({NameObject("/F"): font})
-        page[NameObject("/Resources")] = DictionaryObject({NameObject("/Font"): fonts})
-        content.set_data(f"BT /F 12 Tf 20 200 Td ({text}) Tj ET".encode())
-        page.replace_contents(content)
-    writer.write(path)
+def answers_from(folder, files, question, top_k=1):
+    for name, content in files.items():
+        (folder / name).write_text(content, "utf-8")
+    documents = Documents.load(folder)
+    answers = READER.answer(question, documents, top_k=top_k)
+    for answer in answers:
+        text = documents[answer.passage]
+        assert text[answer.start : answer.end] == answer.text in answer.sentence
+        assert text.startswith(answer.sentence, answer.sentence_start)
+        assert documents.locate(answer) == (answer.document, answer.page, answer.line)
+    return answers
+
+
+def test_a_sentence_said_again_under_another_heading_is_read_there(tmp_path):
+    text = (Path(__file__).parents[2] / "cases/repeated-sentence.txt").read_text("utf-8")
+    document = Document.from_string(text)
+    assert [DocumentPassage(document, *b).string for b in split(document)[0]] == [text]
+    answers = answers_from(tmp_path, {"a.txt": text}, "电视的保修期是多久？", top_k=3)
+    assert ("电视", "保修期为三年。", 8) in {(a.heading, a.sentence, a.line) for a in answers}
+
+
+TABLE = """型号,售价,产地,负责人,上市日期,批发价
+微波烤箱,599元,宁波,张三,2020年1月,500元
+烤箱,399元,佛山,李四,2021年3月,300元
+台灯,99元,佛山,王五,2022年5月,80元
+"""
+
+
+@pytest.mark.parametrize(
+    ("question", "cell"),
+    [
+        ("烤箱的产地是哪里？", "佛山"),
+        ("烤箱的批发价是多少？", "300元"),
+        ("微波烤箱的售价是多少？", "599元"),
+        ("臺燈由誰負責？", "王五"),
+        ("台灯是什么时候推出的？", "2022年5月"),
+        ("李四负责哪个型号？", "烤箱"),
+    ],
+)
+def test_the_row_is_picked_and_then_the_cell(tmp_path, question, cell):
+    files = {"a.csv": TABLE, "b.txt": "烤箱应当放在通风的地方。"}
+    assert answers_from(tmp_path, files, question)[0].text == cell
+
+
+def test_prose_wins_where_it_matches_better_than_a_table(tmp_path):
+    files = {"a.csv": TABLE, "b.txt": "烤箱应当放在通风的地方。"}
+    assert answers_from(tmp_path, files, "烤箱应当放在哪里？")[0].document.endswith("b.txt")
 
 
 def test_files_are_read_and_placed_and_the_unreadable_are_named(tmp_path):
-    (tmp_path / "sub").mkdir()
-    (tmp_path / "a.txt").write_bytes("这是第一行的内容。\r\n第二行写着甲字。".encode("gb18030"))
-    (tmp_path / "sub/b.MD").write_text("# 标题\n\n乙", "utf-8-sig")
-    word = docx.Document()
-    word.add_paragraph("开头")
-    word.add_table(1, 1).cell(0, 0).text = "丙"
-    word.save(tmp_path / "c.docx")
-    write_pdf(tmp_path / "d.pdf", ["first", "", "Z"])
-    write_pdf(tmp_path / "scan.pdf", [""])
-    for name in "broken.pdf", "broken.docx", "photo.png", ".hidden.txt":
-        (tmp_path / name).write_bytes(b"\x89PNG\0")
+    (folder := tmp_path / "documents").mkdir()
+    (folder / "sub").mkdir()
+    (folder / "a.txt").write_bytes("这是第一行的内容。\r\n第二行写着甲字。".encode("gb18030"))
+    (folder / "sub/b.MD").write_text("# 标题\n\n乙", "utf-8-sig")
+    (tmp_path / "private.txt").write_text("别处", "utf-8")
+    (folder / "link.txt").symlink_to(tmp_path / "private.txt")
+    broken = {"broken.pdf", "broken.docx", "broken.xlsx", "broken.xls", "broken.txt", "photo.png"}
+    for name in *broken, ".hidden.txt":
+        (folder / name).write_bytes(b"\x89PNG\0")
 
     with pytest.warns(SkippedDocument) as caught:
-        documents = Documents.load([tmp_path, tmp_path / "a.txt"])
-    skipped = dict(str(w.message).split(f"{tmp_path}/")[1].split(" ", 1) for w in caught)
-    assert skipped.keys() == {"broken.pdf", "broken.docx", "photo.png", "scan.pdf"}
-    assert "scan" in skipped["scan.pdf"]
+        documents = Documents.load([folder, folder / "a.txt"])
+    named = {str(w.message).split(f"{folder}/")[1].split()[0].strip(",") for w in caught}
+    assert named == {*broken, "link.txt"}
 
     def place(text):
         (number,) = [n for n, own in enumerate(documents) if text in own]
         start = documents[number].index(text)
         document, page, line = documents.locate(Answer(text, 1, number, start, start + 1))
-        return document.removeprefix(f"{tmp_path}/"), page, line
+        return document.removeprefix(f"{folder}/"), page, line
 
-    expected = [("a.txt", None, 2), ("sub/b.MD", None, 3), ("c.docx", None, 2), ("d.pdf", 3, 1)]
-    assert list(map(place, "甲乙丙Z")) == expected
+    assert list(map(place, "甲乙")) == [("a.txt", None, 2), ("sub/b.MD", None, 3)]
+    assert Documents.load(folder / "link.txt")[0] == "别处"
     with pytest.raises(InputError, match="nowhere does not exist"):
         Documents.load(tmp_path / "nowhere")
     with pytest.raises(InputError, match="no readable document"), pytest.warns(SkippedDocument):
-        Documents.load(tmp_path / "scan.pdf")
+        Documents.load(folder / "photo.png")

@@ -1,0 +1,88 @@
+"""One question's answers, from the model's readings of the passages retrieved for it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from a3net.documents.cells import cell_odds
+from a3net.documents.collection import Documents
+from a3net.documents.passages import DocumentPassage
+from a3net.documents.retrieval import Found
+from a3net.documents.tables import HEADER_ROW
+from a3net.inference.evidence import Answer, combine
+from a3net.inference.reading import Reading, best_distinct
+from a3net.models.base import Model, Span
+from a3net.text.pairs import Pair
+from a3net.text.segmentation import segment
+
+_LONGEST_VALUE = 30
+_HEADER_ROW_PRIOR = 0.3
+_FLOOR = 0.1
+
+
+class Query:
+    def __init__(self, question: str, documents: Documents) -> None:
+        self._question, self._documents = question, documents
+        retrieved = documents._retrieve(question)
+        self._owners = [owner for owner, _ in retrieved]
+        self._found = [found for _, found in retrieved]
+        asked = segment(question)
+        self.pairs = [Pair(asked, segment(found.passage.string)) for found in self._found]
+
+    def answers(
+        self, model: Model, readings: Iterator[Reading], count: int, threshold: float
+    ) -> list[Answer]:
+        """Takes as many readings as it has pairs."""
+        weighed = []
+        for found, raw in zip(self._found, readings, strict=False):
+            reading = best_distinct(model, self._located(found.passage, raw), count)
+            if found.passage.cells:
+                reading = self._of_a_row(found, reading)
+            weighed.append(replace(reading, weight=found.weight))
+
+        def sentence(number: int, span: Span) -> str:
+            passage = self._found[number].passage
+            return passage.document.text[slice(*passage.sentence(span.start, span.start + 1))]
+
+        return [self._placed(answer) for answer in combine(weighed, threshold, sentence)]
+
+    def _located(self, passage: DocumentPassage, reading: Reading) -> Reading:
+        """With the document's offsets. Of a sentence's copies, only the best keeps its spans."""
+        text, spans = passage.document.text, []
+        first_copy: dict[tuple[str, str], int] = {}
+        for span in reading.spans:
+            if bounds := passage.locate(span.start, span.end):
+                start, end = passage.sentence(bounds[0], bounds[0] + 1)
+                key = text[start:end], text[slice(*bounds)]
+                if first_copy.setdefault(key, start) == start:
+                    spans.append(Span(*bounds, span.score))
+        return Reading(text, spans, reading.presence)
+
+    def _of_a_row(self, found: Found, reading: Reading) -> Reading:
+        passage = found.passage
+        odds, named = cell_odds(self._question, passage.cells)
+        bounds = passage.cell_bounds
+        inside = [[s for s in reading.spans if start <= s.start < end] for start, end in bounds]
+        odds *= _FLOOR + np.array([sum(span.score for span in spans) for spans in inside])
+        spans = []
+        for (start, end), chance, own in zip(bounds, odds / odds.sum(), inside, strict=True):
+            if own and end - start > _LONGEST_VALUE and own[0].score > 0.3:
+                start, end, _ = own[0]
+            spans.append(Span(start, end, float(chance)))
+        presence = max(reading.presence, named)
+        if passage.block.level == HEADER_ROW:
+            presence *= _HEADER_ROW_PRIOR
+        return Reading(reading.passage, sorted(spans, key=lambda span: -span.score), presence)
+
+    def _placed(self, answer: Answer) -> Answer:
+        owner, passage = self._owners[answer.passage], self._found[answer.passage].passage
+        start, end = passage.sentence(answer.start, answer.end)
+        return replace(
+            answer,
+            passage=owner,
+            sentence=passage.document.text[start:end],
+            sentence_start=start,
+            heading=passage.document.heading(answer.start),
+            **self._documents._place(owner, answer.start)._asdict(),
+        )
