@@ -14,6 +14,7 @@ from jobs.commands.report import report
 from jobs.commands.reproduce import reproduce
 from jobs.commands.runs import runs
 from jobs.commands.score import score
+from jobs.commands.serve import serve
 from jobs.commands.stress import stress
 from jobs.commands.submit import logs, submit
 from jobs.commands.train import train
@@ -30,6 +31,7 @@ COMMANDS: list = [
     build_reader,
     predict,
     answer,
+    serve,
     stress,
     log_model,
     score,

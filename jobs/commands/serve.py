@@ -1,0 +1,37 @@
+"""`serve`: answers over HTTP, and a page to ask on."""
+
+from typing import Annotated
+
+import typer
+
+from jobs import options
+from jobs.commands.answer import DocumentPaths, Index, MorePaths, TopK
+from jobs.plugin_option import Plugins
+from jobs.read_options import Encoding, read_options
+
+
+def serve(
+    model: options.Model,
+    paths: DocumentPaths,
+    more_paths: MorePaths = None,
+    index: Index = None,
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="Where to listen. 0.0.0.0 lets others ask.")
+    ] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 8000,
+    top_k: TopK = 1,
+    abstain: options.Abstain = False,
+    encoding: Encoding = None,
+    plugins: Plugins = None,
+    workspace: options.Workspace = options.DEFAULT_WORKSPACE,
+) -> None:
+    """Answer from files and folders on a web page, and at POST /answer."""
+    from a3net import Reader
+    from pipeline.evaluation.documents import load_documents
+    from pipeline.experiment.model_folders import find_model, open_model
+    from pipeline.storage import Location
+    from pipeline.web import server
+
+    reader = Reader(open_model(find_model(Location(workspace), model)))
+    files, codec = [*(paths or []), *(more_paths or [])], read_options(None, encoding).encoding
+    server.serve(reader, lambda: load_documents(files, codec, index), host, port, top_k, abstain)

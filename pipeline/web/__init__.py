@@ -1,0 +1,1 @@
+"""`serve`: a model and its documents, behind a page and `POST /answer`."""
