@@ -12,13 +12,12 @@ import numpy as np
 import safetensors.numpy
 from filelock import FileLock
 
-from a3net import __version__
 from a3net.documents.files import INDEX_NAME, check_file, find_files, read_document
 from a3net.documents.passages import DocumentPassage, split
 from a3net.documents.ranking import Index
 from a3net.errors import InputError
 
-FORMAT = 1  # raise it with any change to how files become blocks, passages or terms
+FORMAT = 1
 
 Progress = Callable[[int, int], None]
 
@@ -53,7 +52,7 @@ def read_files(
     """Also gives each entry's path as the user wrote it."""
     files = find_files(paths)
     roots = [path.resolve() for path in paths]
-    settings = {"format": FORMAT, "version": __version__, "encoding": encoding}
+    settings = {"format": FORMAT, "code": _code_digest(), "encoding": encoding}
     old = (folder and _open(folder, settings)) or Shelf([], Index.build([]))
     known = {entry.path: entry for entry in old.entries}
     entries: list[Entry] = []
@@ -79,6 +78,13 @@ def read_files(
     if folder:
         _save(folder, shelf, settings)
     return shelf, files
+
+
+def _code_digest() -> str:
+    """Other code may make other blocks, passages or terms of the same files."""
+    library = Path(__file__).parents[1]
+    sources = sorted([*library.glob("documents/*.py"), *library.glob("text/*.py")])
+    return hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()
 
 
 def _read(
