@@ -9,7 +9,7 @@ from typing import Literal
 
 from a3net.scoring.matching import NO_ANSWER, NO_RESULT
 
-Metric = Literal["squad", "cmrc"]
+Script = Literal["squad", "cmrc"]
 
 _ASCII_PUNCTUATION = str.maketrans("", "", string.punctuation)
 _ARTICLES = re.compile(r"\b(a|an|the)\b")
@@ -27,13 +27,13 @@ _SPLIT_OFF = re.compile(
 
 
 def official_score(
-    golds: Sequence[Sequence[str]], answers: Sequence[str | None], metric: Metric
+    golds: Sequence[Sequence[str]], answers: Sequence[str | None], script: Script
 ) -> dict[str, float]:
     """`exact` and `f1` in percent. Each question has its gold answers and one answer.
 
     "" is the answer that there is none. None is a missing prediction, which always scores 0.
     """
-    scores = [score_answer(*pair, metric) for pair in zip(golds, answers, strict=True)]
+    scores = [score_answer(*pair, script) for pair in zip(golds, answers, strict=True)]
     total = max(len(scores), 1)
     return {
         "exact": 100 * sum(exact for exact, _ in scores) / total,
@@ -41,12 +41,12 @@ def official_score(
     }
 
 
-def score_answer(golds: Sequence[str], answer: str | None, metric: Metric) -> tuple[float, float]:
+def score_answer(golds: Sequence[str], answer: str | None, script: Script) -> tuple[float, float]:
     """One answer's exact match and F1, from 0 to 1, each against its nearest gold answer."""
     if answer is None:
         return 0.0, 0.0
     answer = "" if answer in (NO_ANSWER, NO_RESULT) else answer
-    return _METRICS[metric]([gold for gold in golds if gold != NO_ANSWER], answer)
+    return _SCRIPTS[script]([gold for gold in golds if gold != NO_ANSWER], answer)
 
 
 def _squad(golds: list[str], answer: str) -> tuple[float, float]:
@@ -82,4 +82,4 @@ def _f1(shared: int, gold: list[str], answer: list[str]) -> float:
     return 2 * shared / (len(gold) + len(answer)) if shared else 0.0
 
 
-_METRICS = {"squad": _squad, "cmrc": _cmrc}
+_SCRIPTS = {"squad": _squad, "cmrc": _cmrc}
