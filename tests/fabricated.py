@@ -10,8 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from a3net.scoring import score
+from pipeline.evaluation.gold import Gold
 from pipeline.evaluation.predictions import json_lines
+from pipeline.evaluation.tests import Test, run_metric, stress_scores
 from pipeline.experiment.presets import load_grids, load_recipe
 from pipeline.experiment.studies import plan_grid, record_study
 from pipeline.experiment.task import Task
@@ -25,13 +26,13 @@ def start(workspace, dataset, config, seed, name="base"):
     return task.run
 
 
-def curve(epochs, level=50.0):
+def curve(epochs, level=50.0, kinds=("strict", "fuzzy")):
     return [
         {"epoch": epoch, "step": 10 * epoch, "loss": (200 - level) / 25 / epoch**0.5}
         | {
             f"{split}_{kind}": level * (1 - 0.5**epoch)
             for split in ("validation", "test")
-            for kind in ("strict", "fuzzy")
+            for kind in kinds
         }
         for epoch in range(1, epochs + 1)
     ]
@@ -39,7 +40,7 @@ def curve(epochs, level=50.0):
 
 def finish(run, dataset, skill=0.5, validation_skill=None, tagger=False, best_epoch=3, code="aaa"):
     """`skill` is about the share of right answers. Runs find the same pairs hard."""
-    scores = {"test": None}
+    scores, metric = {"test": None}, run_metric(run)
     for split in sorted({"validation", "test"} & set(dataset.splits)):
         luck, difficulty = random.Random(run.id + split), random.Random(split)
         level = validation_skill if split == "validation" and validation_skill else skill
@@ -51,8 +52,11 @@ def finish(run, dataset, skill=0.5, validation_skill=None, tagger=False, best_ep
             line["spans"] *= times
         run.predictions(split).write_bytes(json_lines(lines))
         answers = [line["answers"] for line in lines]
-        scores[split] = score([p["answers"] for p in pairs], answers, dataset.lexicon())
-    run.write("curves", {"points": curve(4, scores["validation"]["fuzzy"]["f1"])})
+        scores[split] = metric.scores([p["answers"] for p in pairs], answers, dataset.lexicon())
+    run.write(
+        "curves",
+        {"points": curve(4, metric.of(scores["validation"]), [m.name for m in metric.family])},
+    )
     summary = {"run": run.id, "code": code, "epochs": 4, "best_epoch": best_epoch, "steps": 40}
     summary |= {"seconds": 60.0, "finished": 2e9, "parameters": 9, "hardware": "CPU", "workers": 1}
     run.write("result", summary | scores)
@@ -66,7 +70,7 @@ def _line(pair, right):
 
 
 def stress(run, loss):
-    """Scores that fall by `loss` with each step of ε."""
+    """Scores without their answers, as earlier releases kept them. They fall by `loss` a step."""
     clean = run.read("result")["test"]["fuzzy"]["f1"]
     steps = [("clean", None, 0), ("homophone", None, 1), ("traditional", None, 2)]
     steps += [("distractor", None, 3)]
@@ -76,6 +80,18 @@ def stress(run, loss):
         for kind, e, n in steps
     ]
     run.write("stress", {"split": "test", "pairs": 60, "conditions": conditions})
+
+
+def stress_with_answers(run, dataset, skill):
+    gold, luck = Gold.of_split(dataset, "test").positives(), random.Random(run.id)
+    answers = {
+        condition: [p.answers[:1] if luck.random() < skill else ["x"] for _, p in gold.pairs]
+        for condition in [("clean", None), ("noise", 0.1), ("homophone", None)]
+    }
+    for condition, own in answers.items():
+        Test.of_stress(gold, condition).keep(run, own)
+    run.write("stress", {"split": "test", **stress_scores(gold, run_metric(run), answers)})
+    return answers
 
 
 def plan(workspace, dataset, grids, seeds=(1, 2, 3), preset="quick", overrides=()):

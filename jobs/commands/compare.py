@@ -41,42 +41,45 @@ def compare(
 
     if not gold and (lexicon or columns or encoding):
         raise InputError("--lexicon, --columns and --encoding are for the file that --gold names.")
-    place, synthetic = Location(workspace), False
-    sides = stage.find_side(place, a, data, study), stage.find_side(place, b, data, study)
-    if gold:
-        labelled = stage.gold_of_file(gold, split, lexicon, read_options(columns, encoding))
-        source = str(gold)
-    else:
-        labelled, split, dataset = stage.gold_of_workspace(place, sides, data, split)
-        source, synthetic = f"the {split} split of {dataset.name}", dataset.synthetic
-    result = stage.compare(*sides, labelled, split or "test", examples) | {"gold": source}
+    result = stage.compare(
+        Location(workspace),
+        a,
+        b,
+        gold=gold,
+        split=split,
+        lexicon=lexicon,
+        options=read_options(columns, encoding),
+        data=data,
+        study=study,
+        examples=examples,
+    )
     print_json(result) if as_json else _show(result)
-    for note in caveats(synthetic, labelled.lexicon.official):
+    for note in caveats(result["synthetic"], result["comparable"] or "fuzzy" not in result):
         (warn if as_json else show)(note)
 
 
 def _show(result: dict[str, Any]) -> None:
+    from a3net.scoring.metrics import METRICS
     from pipeline.console import printable
     from pipeline.report.document import counted, signed
 
-    def cells(kind: str) -> list[str]:
-        own = result[kind]
+    metric, rows = METRICS[result["metric"]], []
+    for each in metric.family:
+        own = result[each.name]
         bounds = "" if own["low"] is None else f" [{signed(own['low'])}, {signed(own['high'])}]"
-        needs = f" (needs {own['seeds_needed']})" if own["seeds_needed"] else ""
         scores = f"{own['a']:.2f}", f"{own['b']:.2f}", signed(own["difference"]) + bounds
-        return [f"{kind.capitalize()} F1", *scores, own["conclusion"] + needs]
-
+        rows.append([each.label, *scores, own["conclusion"]])
     show(printable(f"A is {result['a']}, and B is {result['b']}."))
     show(printable(f"Scored on {counted(result['pairs'], 'pair')}: {result['gold']}."))
-    show_table(["", "A", "B", "B − A", "B is"], map(cells, ("strict", "fuzzy")))
+    show_table(["", "A", "B", "B − A", "Verdict on B"], rows)
     if varied := " and ".join(result["seeds_of"]):
         covers = f"and for other seeds of {varied}, from {result['seeds']} seeds"
     else:
         covers = "but not for other seeds: compare two rows for that"
     show(printable(f"The 95% intervals allow for other questions, {covers}."))
     for name, verb in ("fixed", "fixes"), ("broken", "breaks"):
-        each = " a seed" if varied else ""
-        show(f"\nBy Fuzzy matching, B {verb} {result[name]['pairs']:.4g} of the pairs{each}.")
+        per_seed = " a seed" if varied else ""
+        show(f"\nBy {metric.label}, B {verb} {result[name]['pairs']:.4g} of the pairs{per_seed}.")
         for example in result[name]["examples"]:
             texts = (" / ".join(example[key]) or "no answer" for key in ("gold", "a", "b"))
             show(printable(f"  {example['question']} ({example['id']})"))

@@ -41,20 +41,21 @@ def evaluate(
     as_json: options.Json = False,
 ) -> None:
     """Score a model on a file, with its errors by question word, answer length and kind."""
-    from pipeline.evaluation.documents import load_documents
-    from pipeline.evaluation.evaluate import evaluate_file
-    from pipeline.evaluation.score import choose_split, find_lexicon
-    from pipeline.experiment.model_folders import find_model, open_model
-    from pipeline.ingest import find_source
+    from pipeline.evaluation.evaluate import evaluate_model
     from pipeline.storage import Location
 
-    mode = choose_mode(vote, combined)
-    source = find_source(file, read_options(columns, encoding))
-    chosen, word_lists = choose_split(source, split, file), find_lexicon(lexicon, file, source)
-    loaded = open_model(find_model(Location(workspace), model), device)
-    index = load_documents(documents, chosen.options.encoding) if documents else None
-    result = evaluate_file(
-        loaded, chosen, word_lists, mode=mode, metric=metric, abstain=abstain, documents=index
+    result = evaluate_model(
+        Location(workspace),
+        model,
+        file,
+        metric=metric,
+        lexicon=lexicon,
+        mode=choose_mode(vote, combined),
+        documents=documents or (),
+        abstain=abstain,
+        split=split,
+        options=read_options(columns, encoding),
+        device=device,
     )
     show_scores(result, as_json)
     if not as_json:

@@ -46,29 +46,26 @@ def predict(
 ) -> None:
     """Answer every question of a file, from its own passages or from documents."""
     from pipeline.console import say
-    from pipeline.evaluation.prediction_files import is_ours
-    from pipeline.evaluation.score import choose_split
-    from pipeline.experiment.model_folders import files_of, find_model, open_model
-    from pipeline.ingest import find_source
-    from pipeline.outputs import OutputFile
+    from pipeline.evaluation.predict import predict_file
     from pipeline.storage import Location
 
-    source = find_source(file, read_options(columns, encoding))
-    chosen = choose_split(source, split, file)
-    folder = find_model(Location(workspace), model)
-    data = [path for each in source.splits.values() for path in each.paths]
-    inputs = [*data, *(documents or ()), *(plugins or ()), *files_of(folder)]
-    output = OutputFile(out, is_ours, inputs=inputs, force=force)
-
-    from pipeline.evaluation.documents import load_documents
-    from pipeline.evaluation.predict import predict_file
-
-    loaded = open_model(folder, device)
-    index = load_documents(documents, chosen.options.encoding) if documents else None
-    result = predict_file(loaded, chosen, output, abstain, squad=form == "squad", documents=index)
+    result = predict_file(
+        Location(workspace),
+        model,
+        file,
+        out,
+        squad=form == "squad",
+        documents=documents or (),
+        abstain=abstain,
+        split=split,
+        options=read_options(columns, encoding),
+        plugins=plugins or (),
+        force=force,
+        device=device,
+    )
     unit = "questions" if documents else "passages"
     summary = f"Answered {result['answered']:,} of {result['passages']:,} {unit}: {result['out']}"
-    if output.is_stdout:
+    if result.pop("is_stdout"):
         say(json.dumps(result, ensure_ascii=False) if as_json else summary)
     elif as_json:
         print_json(result)

@@ -38,52 +38,41 @@ def report(
 
 
 def print_report(written: "Report", as_json: bool = False) -> None:
-    """The first table of scores, the findings and where the rest is."""
+    """What ran, the first table of scores, what it shows, and where the rest is."""
     from pipeline.console import printable, warn
-    from pipeline.report import PAGE, summary
-    from pipeline.report.document import interval_cell, verdict_cell
+    from pipeline.report import summary
 
-    page = written.folder / PAGE
     if as_json:
         for caution in written.cautions:
             warn(printable(caution))
-        print_json({"report": str(page), **summary(written)})
+        print_json({"report": str(written.page), **summary(written)})
         return
-    show(printable(written.title))
-    for name in "Study", "Preset", "Overrides", "Other studies":
-        if name in written.facts:
-            show(printable(f"{name}: {written.facts[name]}"))
-    for table in written.tables[1:2]:
-        print_table(table)
-    if written.findings:
-        show("What adversarial training does to F1, with 95% intervals:")
+    facts = [f"{n}: {written.facts[n]}." for n in ("Study", "Preset", "Runs") if n in written.facts]
+    show(printable(" ".join([f"{written.title}.", *facts])))
+    for section in written.sections[:1]:
+        print_table(section.tables[0])
     for finding in written.findings:
-        show(f"  {finding.question}")
-        for kind, verdict in finding.verdicts.items():
-            found = verdict and f"{interval_cell(verdict.interval)}, {verdict_cell(verdict)}"
-            show(f"    {kind.capitalize()}: {found or 'missing'}")
+        difference, verdict = finding.cells[written.metric.label]
+        show(printable(f"{finding.question}: {difference} {written.metric.label}, {verdict}."))
     for caution in written.cautions:
         show(printable(caution))
-    show(f"The report is at {printable(page)}, with Markdown, LaTeX, CSV and figures beside it.")
+    show(f"Report: {printable(written.page)}")
 
 
-def print_summary(summary: "StudySummary") -> None:
+def print_summary(summary: "StudySummary", test: str | None = None) -> None:
     """Each grid's scores and differences from its base, the best row, and where the files are."""
     from pipeline.console import printable
-    from pipeline.report import PAGE
 
-    for section in summary.sections:
+    for section in summary.sections(test):
         print_table(section.tables[0])
         for table in section.tables:
             if table.name.endswith("_differences"):
-                print_differences(table)
-    for line in (*summary.cautions, summary.outcome.sentence):
+                _print_differences(table, summary.report.metric.label)
+    for line in (*summary.report.cautions, summary.outcome.sentence):
         show(printable(line))
-    for kind, paths in zip(("Table", "Figure"), summary.files(), strict=True):
-        for path in paths:
-            show(printable(f"{kind}: {path}"))
-    if summary.folder:
-        show(printable(f"Report: {summary.folder / PAGE}"))
+    for kind, path in summary.files(test).items():
+        if path:
+            show(printable(f"{kind.capitalize()}: {path}"))
 
 
 def print_table(table: "Table") -> None:
@@ -94,12 +83,14 @@ def print_table(table: "Table") -> None:
     show(printable(" ".join(table.notes)) + "\n")
 
 
-def print_differences(table: "Table") -> None:
-    """One measure above the other, as both do not fit across a terminal. Costs go with the last."""
+def _print_differences(table: "Table", metric: str) -> None:
+    """In the study's metric only, as both measures do not fit across a terminal."""
     from pipeline.console import printable
 
+    first = table.header.index(f"Δ {metric}")
+    columns = [0, first, first + 1, *range(5, len(table.header))]
     show(printable(table.heading))
-    for columns in slice(1, 3), slice(3, None):
-        rows = [[row[0], *row[columns]] for row in table.rows]
-        show_table([table.header[0], *table.header[columns]], rows)
+    show_table(
+        [table.header[n] for n in columns], ([row[n] for n in columns] for row in table.rows)
+    )
     show(printable(" ".join(table.notes)) + "\n")

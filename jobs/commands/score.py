@@ -80,6 +80,11 @@ def show_scores(result: dict[str, Any], as_json: bool) -> None:
         show_table(["", "Exact", "F1", _unit(result)], [row])
     else:
         _show_webqa(result)
+    if (worst := result.get("worst_case")) and not as_json:
+        found = f"Strict F1 {worst['strict']['f1']:.2f}, Fuzzy F1 {worst['fuzzy']['f1']:.2f}"
+        if "metric" in worst:
+            found = f"exact {worst['exact']:.2f}, F1 {worst['f1']:.2f}"
+        show(f"On the worst variant of each of {worst['strict']['total']:,} questions: {found}.")
     if "metric" not in result:
         for note in caveats(synthetic=False, comparable=result["comparable"]):
             (warn if as_json else show)(note)

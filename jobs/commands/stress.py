@@ -1,7 +1,7 @@
 """`stress`: a model's scores under perturbed input."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -27,31 +27,33 @@ def stress(
     as_json: options.Json = False,
 ) -> None:
     """Score a model under the paper's perturbation, noise, PGD, typos and distractors."""
-    from pipeline.evaluation.stress import StressTest
-    from pipeline.evaluation.stress_examples import EPSILONS, examples_of_file
-    from pipeline.experiment.model_folders import find_model, open_model
+    from a3net.scoring.metrics import METRICS
     from pipeline.experiment.presets import parse_epsilons
     from pipeline.storage import Location
-    from pipeline.tuning.stress_tasks import stress_on_cluster
+    from pipeline.tuning.stress_tasks import stress_model
 
-    values, reading = parse_epsilons(epsilons) or EPSILONS, read_options(columns, encoding)
-    loaded = open_model(find_model(Location(workspace), model), "cpu" if address else device)
-    examples, word_lists = examples_of_file(file, split, lexicon, reading)
-    if address:
-        result = stress_on_cluster(loaded, examples, word_lists, device, address, values, seed)
-    else:
-        result = StressTest(examples, word_lists, seed).measure(loaded, values)
+    result = stress_model(
+        Location(workspace),
+        model,
+        file,
+        epsilons=parse_epsilons(epsilons),
+        seed=seed,
+        split=split,
+        lexicon=lexicon,
+        options=read_options(columns, encoding),
+        device=device,
+        address=address,
+    )
     if as_json:
         print_json(result)
         return
+    metrics = METRICS[result["metric"]].family
     rows = [
-        [c["kind"], f"{c['epsilon']:g}" if c["epsilon"] is not None else "", *_figures(c)]
+        [c["kind"], "" if c["epsilon"] is None else f"{c['epsilon']:g}"]
+        + [f"{c[metric.name]:.2f}" for metric in metrics]
         for c in result["conditions"]
     ]
-    show_table(["Condition", "ε", "Strict F1", "Fuzzy F1"], rows)
-    for note in [f"{result['pairs']:,} positive pairs.", *caveats(False, result["comparable"])]:
+    show_table(["Condition", "ε", *(metric.label for metric in metrics)], rows)
+    show(f"{result['pairs']:,} positive pairs.")
+    for note in caveats(False, result["comparable"] or not metrics[0].is_webqa):
         show(note)
-
-
-def _figures(condition: dict[str, Any]) -> list[str]:
-    return [f"{condition[kind]:.2f}" for kind in ("strict", "fuzzy")]

@@ -1,1 +1,1 @@
-"""Predicting, scoring and stress tests."""
+"""Predicting and scoring: on a split, on a file, or under stress."""

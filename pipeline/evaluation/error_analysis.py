@@ -8,7 +8,7 @@ from typing import Any
 from a3net.scoring import Lexicon, judge, normalise
 from a3net.scoring.matching import NO_ANSWER
 from pipeline.data.occurrences import find_occurrences
-from pipeline.evaluation.score import Example
+from pipeline.evaluation.score import Answered
 
 KINDS = ("boundary", "other_span", "no_answer", "false_answer")
 
@@ -29,14 +29,14 @@ _LENGTHS = {"1": 1, "2": 2, "3-4": 4, "5-8": 8, "9-16": 16}
 _EXAMPLES_OF_EACH_KIND = 5
 
 
-def analyse(examples: Sequence[Example], lexicon: Lexicon) -> dict[str, Any]:
+def analyse(examples: Sequence[Answered], lexicon: Lexicon) -> dict[str, Any]:
     verdicts = [judge(each.golds, each.answers, lexicon) for each in examples]
-    wrong: dict[str, list[Example]] = {kind: [] for kind in KINDS}
+    wrong: dict[str, list[Answered]] = {kind: [] for kind in KINDS}
     for example, (strict, _) in zip(examples, verdicts, strict=True):
         if not strict and (kind := _kind(example)):
             wrong[kind].append(example)
 
-    def scores_by(group_of: Callable[[Example], str], order: Iterable[str]) -> dict[str, Any]:
+    def scores_by(group_of: Callable[[Answered], str], order: Iterable[str]) -> dict[str, Any]:
         groups = defaultdict(list)
         for example, verdict in zip(examples, verdicts, strict=True):
             groups[group_of(example)].append(verdict)
@@ -61,21 +61,21 @@ def _scores(verdicts: list[tuple[bool, bool]]) -> dict[str, float]:
     return {"total": len(verdicts), "strict": strict, "fuzzy": fuzzy}
 
 
-def _question_word(example: Example) -> str:
+def _question_word(example: Answered) -> str:
     text = example.question.lower()
     return next(
         (name for name, words in _QUESTION_WORDS.items() if re.search(words, text)), "other"
     )
 
 
-def _answer_length(example: Example) -> str:
+def _answer_length(example: Answered) -> str:
     if example.golds[0] == NO_ANSWER:
         return "no answer"
     length = len(normalise(example.golds[0]))
     return next((name for name, longest in _LENGTHS.items() if length <= longest), "17+")
 
 
-def _kind(example: Example) -> str | None:
+def _kind(example: Answered) -> str | None:
     """Of an example that Strict counts as wrong. None if it rightly has no answer."""
     golds = [gold for gold in example.golds if gold != NO_ANSWER]
     if not golds:

@@ -1,38 +1,45 @@
-"""The `evaluate` stage: `predict` and `score` in one, with the errors analysed."""
+"""The `evaluate` stage for one model: `predict` and `score` in one, with the errors analysed."""
 
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
-from a3net import Documents
-from a3net.models.base import Model
-from a3net.scoring import Lexicon
-from a3net.scoring.official import Metric
+from a3net.scoring.official import Script
+from pipeline.evaluation.documents import load_documents
 from pipeline.evaluation.error_analysis import analyse
+from pipeline.evaluation.gold import read_gold
 from pipeline.evaluation.predict import predict_all
 from pipeline.evaluation.prediction_files import Prediction
-from pipeline.evaluation.score import Mode, report_reading, require_labels, score_questions
-from pipeline.ingest import DataFile, ReadLog, read_questions
+from pipeline.evaluation.score import Mode, score_questions
+from pipeline.experiment.model_folders import find_model, open_model
+from pipeline.ingest import ReadOptions
+from pipeline.storage import Location
 
 
-def evaluate_file(
-    model: Model,
-    file: DataFile,
-    lexicon: Lexicon,
+def evaluate_model(
+    workspace: Location,
+    model: str,
+    file: Path,
     *,
+    metric: Script | None = None,
+    lexicon: Path | None = None,
     mode: Mode = "pair",
-    metric: Metric | None = None,
+    documents: Sequence[Path] = (),
     abstain: bool = False,
-    documents: Documents | None = None,
+    split: str | None = None,
+    options: ReadOptions | None = None,
+    device: str = "auto",
 ) -> dict[str, Any]:
-    log = ReadLog()
-    questions = list(read_questions(file, log, need_passages=documents is None))
-    report_reading(log)
-    require_labels(questions, file)
+    """The result of `score`, and `errors`."""
+    loaded = open_model(find_model(workspace, model), device)
+    gold, log = read_gold(file, split, lexicon, options, need_passages=not documents)
+    index = load_documents(documents, options.encoding if options else None) if documents else None
     given = {
         line["id"]: Prediction(
             tuple(line["answers"]),
             tuple(line["question_answers"]) if "question_answers" in line else None,
         )
-        for line in predict_all(model, questions, abstain, documents)
+        for line in predict_all(loaded, gold.questions, abstain, index)
     }
-    result, examples = score_questions(questions, log, given, "the model", lexicon, mode, metric)
-    return result | {"errors": analyse(examples, lexicon)}
+    result, answered = score_questions(gold, log, given, "the model", mode, metric)
+    return result | {"errors": analyse(answered, gold.lexicon)}

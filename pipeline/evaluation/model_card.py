@@ -5,18 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from a3net import __version__
-from a3net.inference.reading import read
-from a3net.scoring import Lexicon, score
-from a3net.scoring.official import official_score
-from a3net.text.pairs import Pair
-from a3net.text.segmentation import segment
+from a3net.config import without_paths
 from pipeline.console import printable
 from pipeline.data import open_sets
 from pipeline.data.dataset import Dataset
-from pipeline.evaluation.predictions import given_answers
-from pipeline.experiment.model_folders import open_model
+from pipeline.evaluation.evaluate import evaluate_model
 from pipeline.experiment.runs import Run
-from pipeline.ingest import read_questions
 from pipeline.storage import Location
 
 _CARD = """\
@@ -46,13 +40,10 @@ In percent, from one seed.
 
 def score_on_cmrc(folder: Location, file: Path) -> tuple[dict[str, float], dict[str, Any]]:
     """CMRC's official measures, and those that `train` gives."""
-    model, golds, pairs = open_model(folder, "auto"), [], []
-    for question in read_questions(file):
-        golds += [passage.answers for passage in question.passages]
-        pairs += [Pair(segment(question.text), segment(p.text)) for p in question.passages]
-    answers = [given_answers(model, reading) for reading in read(model, pairs)]
-    official = official_score(golds, [next(iter(own), None) for own in answers], "cmrc")
-    return official, score(golds, answers, Lexicon.builtin())
+    result = evaluate_model(folder, str(folder), file, metric="cmrc")
+    return {key: result[key] for key in ("exact", "f1")}, {
+        key: result[key] for key in ("strict", "fuzzy", "character_f1", "comparable")
+    }
 
 
 def model_card(run: Run, own: Dataset | None, cmrc: dict[str, float]) -> str:
@@ -72,7 +63,7 @@ def model_card(run: Run, own: Dataset | None, cmrc: dict[str, float]) -> str:
         for split in filter(result.get, ("validation", "test")):
             scores.append((f"{name}, {split}", "Strict F1", result[split]["strict"]["f1"]))
             scores.append((f"{name}, {split}", "Character F1", result[split]["character_f1"]))
-    if encoder := config["settings"]["model"].get("character_vectors"):
+    if encoder := without_paths(config["settings"]["model"]).get("character_vectors"):
         notes.append(f"The character vectors come from `{encoder}`, under that model's licence.")
     return _CARD.format(
         parameters=result["parameters"],

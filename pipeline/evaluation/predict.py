@@ -1,6 +1,7 @@
 """The `predict` stage: a model's answers for any readable data file."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,33 +15,51 @@ from a3net.text.pairs import Pair
 from a3net.text.segmentation import Text
 from pipeline.console import messages
 from pipeline.data.words import in_other_passages, source_words, tokenise, words_of
-from pipeline.evaluation.prediction_files import FORMAT, by_id
+from pipeline.evaluation.documents import load_documents
+from pipeline.evaluation.gold import choose_split, report_reading
+from pipeline.evaluation.prediction_files import FORMAT, by_id, is_ours
 from pipeline.evaluation.predictions import json_lines, prediction_lines
-from pipeline.evaluation.score import report_reading
-from pipeline.ingest import DataFile, Passage, Question, ReadLog, read_questions
-from pipeline.outputs import OutputFile
+from pipeline.experiment.model_folders import files_of, find_model, open_model
+from pipeline.ingest import Passage, Question, ReadLog, ReadOptions, find_source, read_questions
+from pipeline.outputs import OutputFile, Place
+from pipeline.storage import Location
 
 _PAIRS_AT_ONCE = 2000
 
 
 def predict_file(
-    model: Model,
-    file: DataFile,
-    out: OutputFile,
-    abstain: bool,
+    workspace: Location,
+    model: str,
+    file: Path,
+    out: Place,
     *,
     squad: bool = False,
-    documents: Documents | None = None,
+    documents: Sequence[Path] = (),
+    abstain: bool = False,
+    split: str | None = None,
+    options: ReadOptions | None = None,
+    plugins: Sequence[Path] = (),
+    force: bool = False,
+    device: str = "auto",
 ) -> dict[str, Any]:
+    """Write a model's answers to `out`, which may be none of the inputs, and count them."""
+    source, folder = find_source(file, options), find_model(workspace, model)
+    chosen = choose_split(source, split, file)
+    data = [path for each in source.splits.values() for path in each.paths]
+    inputs: list[Place] = [*data, *documents, *plugins, *files_of(folder)]
+    output = OutputFile(out, is_ours, inputs=inputs, force=force)
+    loaded = open_model(folder, device)
+    index = load_documents(documents, chosen.options.encoding) if documents else None
     log, parts, firsts = ReadLog(), [], []
-    questions = read_questions(file, log, need_passages=documents is None)
-    for line in predict_all(model, questions, abstain, documents):
+    questions = read_questions(chosen, log, need_passages=index is None)
+    for line in predict_all(loaded, questions, abstain, index):
         parts.append(b"" if squad else json_lines([line]))
         firsts.append((line["id"], (*line["answers"], "")[0]))
     report_reading(log)
-    out.write(by_id(firsts) if squad else b"".join(parts))
+    output.write(by_id(firsts) if squad else b"".join(parts))
     return {
-        "out": str(out),
+        "out": str(output),
+        "is_stdout": output.is_stdout,
         "questions": log.questions,
         "passages": log.passages,
         "answered": sum(bool(answer) for _, answer in firsts),
@@ -50,7 +69,10 @@ def predict_file(
 
 
 def predict_all(
-    model: Model, questions: Iterable[Question], abstain: bool, documents: Documents | None
+    model: Model,
+    questions: Iterable[Question],
+    abstain: bool = False,
+    documents: Documents | None = None,
 ) -> Iterator[dict[str, Any]]:
     """The lines of a predictions file, for any number of questions, with a progress display."""
     threshold = abstention_threshold(model, abstain)

@@ -1,30 +1,24 @@
-"""Score predictions against gold answers."""
+"""The `score` stage: anyone's predictions against gold answers."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from a3net.errors import InputError, suggest
-from a3net.scoring import Lexicon, question_gold, score, vote
+from a3net.errors import InputError
+from a3net.scoring import question_gold, score, vote
 from a3net.scoring.matching import NO_ANSWER
-from a3net.scoring.official import Metric, official_score
-from pipeline.console import say, warn
+from a3net.scoring.metrics import METRICS, is_chinese
+from a3net.scoring.official import Script, official_score
+from pipeline.console import warn
+from pipeline.evaluation.gold import Gold, read_gold
 from pipeline.evaluation.prediction_files import Prediction, read_predictions
-from pipeline.ingest import (
-    DataFile,
-    Question,
-    ReadLog,
-    ReadOptions,
-    Source,
-    find_source,
-    read_questions,
-)
+from pipeline.ingest import Question, ReadLog, ReadOptions
 
 # Each pair by itself; or each question, by its passages' vote or by the model's own combination.
 Mode = Literal["pair", "vote", "combined"]
 
 
-class Example(NamedTuple):
+class Answered(NamedTuple):
     """What is scored: a pair, or a question with all its passages."""
 
     id: str
@@ -42,94 +36,61 @@ def score_file(
     lexicon: Path | None = None,
     mode: Mode = "pair",
     split: str | None = None,
-    metric: Metric | None = None,
+    metric: Script | None = None,
     options: ReadOptions | None = None,
 ) -> dict[str, Any]:
     """The result of `a3net.scoring.score`, and counts of whatever did not line up."""
     given = read_predictions(predictions)
-    source = find_source(gold, options)
-    word_lists = find_lexicon(lexicon, gold, source)
-    log = ReadLog()
-    questions = list(read_questions(choose_split(source, split, gold), log, need_passages=False))
-    report_reading(log)
-    return score_questions(questions, log, given, predictions, word_lists, mode, metric)[0]
+    labelled, log = read_gold(gold, split, lexicon, options, need_passages=False)
+    return score_questions(labelled, log, given, predictions, mode, metric)[0]
 
 
 def score_questions(
-    questions: Sequence[Question],
+    gold: Gold,
     log: ReadLog,
     given: Mapping[str, Prediction],
     origin: object,
-    lexicon: Lexicon,
     mode: Mode,
-    metric: Metric | None,
-) -> tuple[dict[str, Any], list[Example]]:
-    """The scores, and the examples behind them. `origin` names the predictions in errors."""
-    gaps = _check_coverage(questions, given, log.file, origin)
-    examples = [each for each in _examples(questions, given, mode, origin) if each.golds]
-    golds = [each.golds for each in examples]
-    result = score(golds, [each.answers for each in examples], lexicon)
-    if metric:
-        firsts = [(*each.answers, "")[0] if each.predicted else None for each in examples]
-        result |= {"metric": metric, **official_score(golds, firsts, metric)}
-    elif count := sum(
-        each.predicted and NO_ANSWER in each.golds and not each.answers for each in examples
-    ):
+    metric: Script | None,
+) -> tuple[dict[str, Any], list[Answered]]:
+    """The scores, and the answers behind them. `origin` names the predictions in errors."""
+    metric = metric or (None if is_chinese(gold.text) else "squad")
+    gaps = _check_coverage(gold, given, log.file, origin)
+    scored = [each for each in _answered(gold.questions, given, mode, origin) if each.golds]
+
+    def scores(items: Sequence[Answered]) -> dict[str, Any]:
+        golds = [each.golds for each in items]
+        found = score(golds, [each.answers for each in items], gold.lexicon)
+        firsts = [(*each.answers, "")[0] if each.predicted else None for each in items]
+        return found | (
+            {"metric": metric, **official_score(golds, firsts, metric)} if metric else {}
+        )
+
+    result, labelled = scores(scored), gold.labelled()
+    if labelled.originals and mode == "pair":
+        worst = labelled.worst_variants(METRICS[metric or "fuzzy"], [e.answers for e in scored])
+        result["worst_case"] = scores([scored[pair] for pair in worst])
+    empty = sum(each.predicted and NO_ANSWER in each.golds and not each.answers for each in scored)
+    if empty and not metric:
         warn(
-            f"{count:,} empty predictions are for questions that have no answer, and WebQA's "
+            f"{empty:,} empty predictions are for questions that have no answer, and WebQA's "
             "measures give them no credit. --metric squad does."
         )
-    result |= {"mode": mode, "gold": log.file, "lexicon": lexicon.fingerprint, **gaps}
-    return result | {"skipped": dict(log.skipped), "columns": log.columns}, examples
+    result |= {"mode": mode, "gold": log.file, "lexicon": gold.lexicon.fingerprint, **gaps}
+    return result | {"skipped": dict(log.skipped), "columns": log.columns}, scored
 
 
-def report_reading(log: ReadLog) -> None:
-    say(f"Read {log.summary()}")
-    for message in log.warnings():
-        warn(message)
-
-
-def choose_split(source: Source, split: str | None, gold: Path) -> DataFile:
-    if split is None and len(source.splits) == 1:
-        return next(iter(source.splits.values()))
-    if "all" in source.splits:
-        raise InputError(f"{gold} has no splits. Leave out --split.")
-    split = split or "test"
-    if split not in source.splits:
-        raise InputError(f"{gold} has no '{split}' for --split. {suggest(split, source.splits)}")
-    say(f"Reading {source.splits[split]}")
-    return source.splits[split]
-
-
-def find_lexicon(named: Path | None, gold: Path, source: Source) -> Lexicon:
-    if named:
-        return Lexicon.load(named)
-    with source.evaluation_folder() as beside:
-        if beside:
-            say(f"Using the lexicon in evaluation/ beside {gold}")
-            return Lexicon.load(beside)
-    return Lexicon.builtin()
-
-
-def require_labels(questions: Sequence[Question], file: object) -> None:
-    if not any(passage.answers for question in questions for passage in question.passages):
-        raise InputError(
-            f"{file} has no gold answers to score against. Give a labelled file, or name its "
-            "answers with --columns."
-        )
-
-
-def _examples(
+def _answered(
     questions: Sequence[Question], given: Mapping[str, Prediction], mode: Mode, origin: object
-) -> Iterator[Example]:
+) -> Iterator[Answered]:
     for question in questions:
         found = {p.id: given[p.id] for p in question.passages if p.id in given}
         if mode == "pair":
             for p in question.passages:
                 answers = found.get(p.id, Prediction()).answers
-                yield Example(p.id, question.text, [p.text], p.answers, answers, p.id in found)
+                yield Answered(p.id, question.text, [p.text], p.answers, answers, p.id in found)
         else:
-            yield Example(
+            yield Answered(
                 question.id,
                 question.text,
                 [passage.text for passage in question.passages],
@@ -140,14 +101,13 @@ def _examples(
 
 
 def _check_coverage(
-    questions: Sequence[Question], given: Mapping[str, Prediction], gold: str, origin: object
+    gold: Gold, given: Mapping[str, Prediction], file: str, origin: object
 ) -> dict[str, int]:
     """Refuse files with nothing to score, and tell of each kind of id that only one side has."""
-    require_labels(questions, gold)
-    golds = {passage.id: passage.answers for question in questions for passage in question.passages}
+    golds = {passage.id: passage.answers for _, passage in gold.pairs}
     if not golds.keys() & given.keys():
         raise InputError(
-            f"No id in {origin} is in {gold}: one has ids like {next(iter(given))!r}, the "
+            f"No id in {origin} is in {file}: one has ids like {next(iter(given))!r}, the "
             f"other like {next(iter(golds))!r}. Use the ids of the passages in that gold file."
         )
     gaps = {

@@ -1,4 +1,4 @@
-"""The `stress` stage: a model's scores when its input is perturbed."""
+"""A model's answers when its input is perturbed."""
 
 import random
 from collections.abc import Iterator, Sequence
@@ -14,14 +14,15 @@ from a3net.inference.reading import Reading, read
 from a3net.models.base import Model
 from a3net.nn.batch import Batch
 from a3net.objectives.adversary import Adversary
-from a3net.scoring import Lexicon, score
+from a3net.scoring.metrics import Answers, is_chinese
 from a3net.text.pairs import Pair
 from a3net.text.segmentation import segment
 from pipeline.console import messages
 from pipeline.data.occurrences import find_occurrences
 from pipeline.evaluation.perturbations import KINDS, perturb
 from pipeline.evaluation.predictions import given_answers
-from pipeline.evaluation.stress_examples import EPSILONS, Example
+from pipeline.evaluation.tests import EPSILONS, Condition
+from pipeline.ingest import Passage, Question
 
 _TARGETS = ("w_p", "v_hat_p")  # the paper's; a model that has neither is attacked on its first
 _ATTACKS: dict[str, dict[str, Any]] = {
@@ -32,44 +33,36 @@ _ATTACKS: dict[str, dict[str, Any]] = {
 _PGD_EPSILONS = 2  # It costs a pass a step, so of the default ε only the largest get it.
 
 
-class StressTest:
-    """The perturbed texts are made once, and are the same for every model."""
+class Stress:
+    """Answers positive pairs under each condition. All models get the same changed texts."""
 
-    def __init__(self, examples: Sequence[Example], lexicon: Lexicon, seed: int = 0) -> None:
-        self._golds, self._lexicon = [example.answers for example in examples], lexicon
-        questions = [segment(example.question) for example in examples]
-        others = [example.passage for example in examples]
+    def __init__(
+        self, questions: Sequence[Question], epsilons: Sequence[float] = EPSILONS, seed: int = 0
+    ) -> None:
+        pairs = [(question.text, p) for question in questions for p in question.passages]
+        asked, others = [segment(text) for text, _ in pairs], [p.text for _, p in pairs]
+        self._epsilons = epsilons
         self._clean = [
-            Pair(question, segment(example.passage), _occurrences(example))
-            for question, example in zip(questions, examples, strict=True)
+            Pair(question, segment(passage.text), _occurrences(passage))
+            for question, (_, passage) in zip(asked, pairs, strict=True)
         ]
         self._changed = {}
-        for kind in KINDS:
+        for kind in KINDS if is_chinese(" ".join(others[:500])) else ():
             rng = random.Random(f"{seed} {kind}")
-            texts = (perturb(kind, e.question, e.passage, e.answers, rng, others) for e in examples)
-            self._changed[kind] = list(map(Pair, questions, map(segment, texts)))
+            texts = (perturb(kind, text, p.text, p.answers, rng, others) for text, p in pairs)
+            self._changed[kind] = list(map(Pair, asked, map(segment, texts)))
 
-    def measure(self, model: Model, epsilons: Sequence[float] = EPSILONS) -> dict[str, Any]:
-        conditions: list[tuple[str, float | None]] = [("clean", None)]
+    def __call__(self, model: Model) -> dict[Condition, Answers]:
+        conditions: list[Condition] = [("clean", None)]
         if model.config.targets:
-            conditions += [(kind, e) for kind in ("adversarial", "noise") for e in sorted(epsilons)]
-            strongest = EPSILONS[-_PGD_EPSILONS:] if epsilons == EPSILONS else sorted(epsilons)
-            conditions += [("pgd", epsilon) for epsilon in strongest]
-        conditions += [(kind, None) for kind in KINDS]
-        results = []
+            sizes = sorted(self._epsilons)
+            conditions += [(kind, size) for kind in ("adversarial", "noise") for size in sizes]
+            strongest = sizes[-_PGD_EPSILONS:] if self._epsilons == EPSILONS else sizes
+            conditions += [("pgd", size) for size in strongest]
+        conditions += [(kind, None) for kind in self._changed]
         quiet = not messages.is_terminal
-        for kind, epsilon in track(
-            conditions, "Stress", console=messages, transient=True, disable=quiet
-        ):
-            answers = [given_answers(model, r) for r in self._read(model, kind, epsilon)]
-            scores = score(self._golds, answers, self._lexicon)
-            f1 = {name: scores[name]["f1"] for name in ("strict", "fuzzy")}
-            results.append({"kind": kind, "epsilon": epsilon, **f1})
-        return {
-            "pairs": len(self._golds),
-            "comparable": scores["comparable"],
-            "conditions": results,
-        }
+        shown = track(conditions, "Stress", console=messages, transient=True, disable=quiet)
+        return {c: [given_answers(model, r) for r in self._read(model, *c)] for c in shown}
 
     def _read(self, model: Model, kind: str, epsilon: float | None) -> list[Reading]:
         if epsilon is None:
@@ -80,8 +73,8 @@ class StressTest:
         return read(model, self._clean, around=partial(_attacked, model, adversary))
 
 
-def _occurrences(example: Example) -> np.ndarray:
-    return np.array(find_occurrences(example.passage, example.answers), np.int32).reshape(-1, 2)
+def _occurrences(passage: Passage) -> np.ndarray:
+    return np.array(find_occurrences(passage.text, passage.answers), np.int32).reshape(-1, 2)
 
 
 @contextmanager

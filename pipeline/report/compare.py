@@ -1,23 +1,23 @@
 """The `compare` stage: two runs, rows or predictions files, paired by question and by seed."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-import numpy as np
-
 from a3net.errors import InputError, suggest
+from a3net.scoring.metrics import METRICS, Answers, default_metric
 from pipeline.console import warn
 from pipeline.data.dataset import Dataset, open_dataset
-from pipeline.evaluation.score import choose_split, find_lexicon, read_predictions
+from pipeline.evaluation.gold import Gold, read_gold
+from pipeline.evaluation.prediction_files import read_predictions
+from pipeline.evaluation.tests import Test, run_metric
 from pipeline.experiment.runs import Run, all_runs, find_run
 from pipeline.experiment.studies import StudyRow, all_studies
-from pipeline.ingest import ReadLog, ReadOptions, find_source, read_questions
-from pipeline.report.gold import KINDS, Answers, Gold
+from pipeline.ingest import ReadOptions
+from pipeline.report.examples import changes
 from pipeline.report.intervals import paired_interval
-from pipeline.report.results import choose
+from pipeline.report.results import choose, tuned_grids
 from pipeline.report.verdicts import judge_together
 from pipeline.storage import Location
 
@@ -50,7 +50,46 @@ class Side:
         return [given[id].answers if id in given else () for id in gold.ids]
 
 
-def find_side(workspace: Location, name: str, data: str | None, study: str | None) -> Side:
+def compare(
+    workspace: Location,
+    a: str,
+    b: str,
+    *,
+    gold: Path | None = None,
+    split: str | None = None,
+    lexicon: Path | None = None,
+    options: ReadOptions | None = None,
+    data: str | None = None,
+    study: str | None = None,
+    examples: int = 5,
+) -> dict[str, Any]:
+    """B less A. A single run or file is set against each seed of a row."""
+    sides = [_find_side(workspace, name, data, study) for name in (a, b)]
+    if gold:
+        labelled, source = read_gold(gold, split, lexicon, options)[0].labelled(), str(gold)
+        test, synthetic = Test(split or "test", source, labelled), False
+    else:
+        test, dataset = _test_of_workspace(workspace, sides, data, split)
+        source, synthetic = f"the {test.name} split of {dataset.name}", dataset.synthetic
+    metrics = [run_metric(run) for side in sides for run in side.runs.values()]
+    metric = metrics[0] if metrics else METRICS[default_metric(test.gold.text)]
+    several = [set(side.runs) for side in sides if len(side.runs) > 1]
+    if not (seeds := sorted(set.intersection(*several)) if several else [0]):
+        raise InputError(f"'{a}' and '{b}' have no finished seed in common.")
+    before, after = ([side.answers(seed, test.name, test.gold) for seed in seeds] for side in sides)
+    result: dict[str, Any] = {"a": a, "b": b, "split": test.name, "gold": source}
+    result |= {"metric": metric.name, "seeds": len(seeds), "pairs": len(test.gold.ids)}
+    result |= {"comparable": test.gold.lexicon.official, "synthetic": synthetic}
+    result["seeds_of"] = [side.name for side in sides if len(seeds) > 1 and len(side.runs) > 1]
+    for each in metric.family:
+        of_a, of_b = ([test.values(each, own) for own in side] for side in (before, after))
+        (verdict,) = filter(None, judge_together([paired_interval(of_b, of_a, True)]))
+        means = {"a": fmean(map(fmean, of_a)), "b": fmean(map(fmean, of_b))}
+        result[each.name] = means | verdict.as_json()
+    return result | changes(test.gold, metric, before, after, examples)
+
+
+def _find_side(workspace: Location, name: str, data: str | None, study: str | None) -> Side:
     if (path := Path(name).expanduser()).is_file():
         return Side(name, {}, file=path)
     rows = _rows(workspace, data, study)
@@ -74,10 +113,11 @@ def find_side(workspace: Location, name: str, data: str | None, study: str | Non
 
 def _rows(workspace: Location, data: str | None, study: str | None) -> dict[str, StudyRow]:
     """By GRID/ROW, and by name where the tuned grids agree on what it means."""
-    chosen = choose(workspace, data, study)[1] if study or all_studies(workspace) else None
-    grids = list(chosen.grids.values()) if chosen else []
+    grids = (
+        tuned_grids(choose(workspace, data, study)[1]) if study or all_studies(workspace) else []
+    )
     rows = {f"{grid.name}/{row.name}": row for grid in grids for row in grid.rows}
-    tuned = [row for grid in grids if grid.requested for row in grid.rows]
+    tuned = [row for grid in grids for row in grid.rows]
     for row in tuned:
         namesakes = [other for other in tuned if other.name == row.name]
         if all(other.settings == row.settings for other in namesakes):
@@ -92,28 +132,9 @@ def _predictions_file(run: Run, split: str) -> Path:
     return file.cached()
 
 
-def gold_of_file(path: Path, split: str | None, lexicon: Path | None, options: ReadOptions) -> Gold:
-    """The labelled pairs of a user's data, as `score` reads them."""
-    source, log = find_source(path, options), ReadLog()
-    read = read_questions(choose_split(source, split, path), log)
-    pairs = [(n, q, p) for n, q in enumerate(read) for p in q.passages if p.answers]
-    for message in log.warnings():
-        warn(message)
-    if not pairs:
-        raise InputError(f"{path} has no gold answers to score against. Give a labelled file.")
-    return Gold(
-        ids=[passage.id for _, _, passage in pairs],
-        questions=[question.text for _, question, _ in pairs],
-        passages=[passage.text for _, _, passage in pairs],
-        answers=[passage.answers for _, _, passage in pairs],
-        question_numbers=np.unique([n for n, _, _ in pairs], return_inverse=True)[1],
-        lexicon=find_lexicon(lexicon, path, source),
-    )
-
-
-def gold_of_workspace(
-    workspace: Location, sides: tuple[Side, Side], data: str | None, split: str | None
-) -> tuple[Gold, str, Dataset]:
+def _test_of_workspace(
+    workspace: Location, sides: list[Side], data: str | None, split: str | None
+) -> tuple[Test, Dataset]:
     """From the runs' data set, or for two files from the workspace's."""
     datasets = [side.dataset for side in sides if side.dataset]
     if not datasets and not (workspace / "data").exists():
@@ -128,50 +149,9 @@ def gold_of_workspace(
     gold = golds[split]
     for other in others:
         theirs = gold if other.id == dataset.id else Gold.of_split(other, split)
-        if (theirs.ids, theirs.questions) != (gold.ids, gold.questions):
+        if [(q.text, p.id) for q, p in theirs.pairs] != [(q.text, p.id) for q, p in gold.pairs]:
             raise InputError(
                 f"'{dataset.name}' and '{other.name}' have different {split} questions. Run "
                 "`predict` with both models on one file, and compare the results with --gold."
             )
-    return gold, split, dataset
-
-
-def compare(a: Side, b: Side, gold: Gold, split: str, examples: int) -> dict[str, Any]:
-    """B less A. A single run or file is set against each seed of a row."""
-    several = [set(side.runs) for side in (a, b) if len(side.runs) > 1]
-    seeds = sorted(set.intersection(*several)) if several else [0]
-    if not seeds:
-        raise InputError(f"'{a.name}' and '{b.name}' have no finished seed in common.")
-    before, after = ([side.answers(seed, split, gold) for seed in seeds] for side in (a, b))
-    counts = [[gold.counts(own) for own in side] for side in (before, after)]
-    of_a, of_b = ({k: [run[k] for run in side] for k in KINDS} for side in counts)
-    (verdicts,) = judge_together([{k: paired_interval(of_b[k], of_a[k], True) for k in KINDS}])
-    result: dict[str, Any] = {"a": a.name, "b": b.name, "split": split, "seeds": len(seeds)}
-    result |= {"pairs": len(gold.ids), "comparable": gold.lexicon.official}
-    result["seeds_of"] = [side.name for side in (a, b) if len(seeds) > 1 and len(side.runs) > 1]
-    for kind, verdict in verdicts.items():
-        assert verdict
-        means = {"a": fmean(c.f1 for c in of_a[kind]), "b": fmean(c.f1 for c in of_b[kind])}
-        result[kind] = means | verdict.as_json()
-
-    right = np.array(
-        [[gold.correct(own)["fuzzy"] for own in side] for side in (before, after)], int
-    )
-    change = right[1] - right[0]  # by seed and pair
-
-    def changed(direction: int) -> Iterator[dict[str, Any]]:
-        for pair, places in gold.clearest_changes(direction * change, examples):
-            yield {
-                "id": gold.ids[pair],
-                "question": gold.questions[pair],
-                "passage": gold.passages[pair],
-                "gold": list(gold.answers[pair]),
-                "a": list(before[places[0]][pair]),
-                "b": list(after[places[0]][pair]),
-                "seeds": len(places),
-            }
-
-    for name, direction in ("fixed", 1), ("broken", -1):
-        count = float((change == direction).sum() / len(seeds))
-        result[name] = {"pairs": count, "examples": list(changed(direction))}
-    return result
+    return Test(split, split, gold), dataset

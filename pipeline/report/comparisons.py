@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
+from a3net.scoring.metrics import Metric
+from pipeline.evaluation.tests import Test
 from pipeline.experiment.studies import StudyGrid, StudyRow
-from pipeline.report.gold import KINDS
-from pipeline.report.results import Results
-from pipeline.report.verdicts import WORSE, Verdicts, judge_together
-
-CHOOSES = "validation/fuzzy/f1"
+from pipeline.report.intervals import paired_interval
+from pipeline.report.results import Results, base_of
+from pipeline.report.verdicts import WORSE, Verdict, judge_together
+from pipeline.tracking import Record
 
 Pair = tuple[StudyRow, StudyRow]  # a row, and the one that it is measured against
 
@@ -17,78 +19,85 @@ Pair = tuple[StudyRow, StudyRow]  # a row, and the one that it is measured again
 class Comparison:
     row: StudyRow
     reference: StudyRow
-    verdicts: Verdicts
+    test: Test
+    runs: list[tuple[Record, Record]]  # paired by seed
+    verdicts: dict[Metric, Verdict | None]  # None where runs are missing
+
+    def as_json(self) -> dict[str, Any] | None:
+        return {m.name: v.as_json() for m, v in self.verdicts.items() if v} or None
 
 
 @dataclass(frozen=True)
 class Ranking:
-    """Rows by name."""
-
-    best: str
-    tied: list[str]  # the others that are not significantly worse
+    best: StudyRow
+    tied: list[StudyRow]  # the others that are not significantly worse
 
 
-def base_of(grid: StudyGrid) -> StudyRow:
-    return next(row for row in grid.rows if row.name == grid.base)
-
-
-def is_control(row: StudyRow) -> bool:
-    """Whether it makes the paper's second pass, with no perturbation."""
+def role_of(grid: StudyGrid, row: StudyRow) -> str:
     adversarial = row.settings.adversarial
     sizes = adversarial.epsilon.values()
-    return adversarial.kind in ("gradient", "noise") and bool(sizes) and not any(sizes)
+    if adversarial.kind in ("gradient", "noise") and sizes and not any(sizes):
+        return "control"
+    return "base" if row.name == grid.base else row.name * (row.name in ("noise", "adversarial"))
+
+
+def by_role(grid: StudyGrid) -> dict[str, StudyRow]:
+    """The grid's `base`, `control`, `noise` and `adversarial` rows, as far as it has them."""
+    return {role_of(grid, row): row for row in reversed(grid.rows)} | {"base": base_of(grid)}
 
 
 def control_of(results: Results, grid: StudyGrid, row: StudyRow) -> StudyRow | None:
     """An adversarial row's control: in its own grid, or else the study's with the most seeds."""
     own = row.settings
     plain = own.adversarial.kind in ("gradient", "noise") and not own.adversarial.epsilon
-    if plain or is_control(row):
+    if plain or role_of(grid, row) == "control":
         return None
-    grids = results.study.grids.values() if results.study else ()
-    trained = [other for each in grids for other in each.rows if results.finished(other.runs)]
-    trained.sort(key=lambda other: -len(results.finished(other.runs)))
-    # Nobody will train the control of a grid that was not asked for.
-    for other in (*grid.rows, *trained) if grid.requested else (*trained, *grid.rows):
+    trained = [(g, other) for g in results.grids for other in g.rows if results.finished(other)]
+    trained.sort(key=lambda each: -len(results.finished(each[1])))
+    for home, other in [(grid, other) for other in grid.rows] + trained:
         same = (other.settings.model, other.settings.train) == (own.model, own.train)
-        if same and is_control(other):
+        if same and role_of(home, other) == "control":
             return other
     return None
 
 
-def against_base(results: Results, grid: StudyGrid) -> list[Comparison]:
-    """Table 4 also holds its rows' comparisons with the control, and A3Net's with noise."""
-    pairs = [(row, base_of(grid)) for row in grid.rows if row.name != grid.base]
-    if grid.name == "main":
-        pairs += _with_controls(results, grid)
-        rows = results.main_rows("adversarial", "noise")
-        if len(rows) == 2 and grid.base != "noise":
-            pairs.append((rows["adversarial"], rows["noise"]))
-    return _compare(results, pairs)
+def pairings(results: Results, grid: StudyGrid, test: Test) -> dict[str, list[Pair]]:
+    """The pairs of each table of differences, by the end of its name."""
+    base, roles = base_of(grid), by_role(grid)
+    from_base = [(row, base) for row in grid.rows if row is not base]
+    controls = ((row, control_of(results, grid, row)) for row in grid.rows)
+    from_control = [(row, control) for row, control in controls if control and control is not base]
+    if grid.name == "main" and test is results.test:  # Table 4 has them all
+        if {"adversarial", "noise"} <= roles.keys():
+            from_control.append((roles["adversarial"], roles["noise"]))
+        return {"differences": from_base + from_control}
+    return {"differences": from_base, "control": from_control}
 
 
-def against_control(results: Results, grid: StudyGrid) -> list[Comparison]:
-    return [] if grid.name == "main" else _compare(results, _with_controls(results, grid))
-
-
-def _with_controls(results: Results, grid: StudyGrid) -> list[Pair]:
-    pairs = ((row, control_of(results, grid, row)) for row in grid.rows)
-    return [(row, control) for row, control in pairs if control and control is not base_of(grid)]
-
-
-def _compare(results: Results, pairs: Sequence[Pair]) -> list[Comparison]:
-    verdicts = judge_together([{k: results.interval(*pair, k) for k in KINDS} for pair in pairs])
-    return [Comparison(*pair, own) for pair, own in zip(pairs, verdicts, strict=True)]
+def compare_rows(
+    results: Results, pairs: Sequence[Pair], test: Test, one_seed_suffices: bool = False
+) -> list[Comparison]:
+    runs = [list(results.paired(*pair, test).values()) for pair in pairs]
+    comparisons = [Comparison(*pair, test, own, {}) for pair, own in zip(pairs, runs, strict=True)]
+    for metric in results.metric.family:
+        values = [[[results.values(r, test)[metric] for r in two] for two in own] for own in runs]
+        intervals = [
+            paired_interval([a for a, _ in own], [b for _, b in own], one_seed_suffices)
+            if own
+            else None
+            for own in values
+        ]
+        for comparison, verdict in zip(comparisons, judge_together(intervals), strict=True):
+            comparison.verdicts[metric] = verdict
+    return comparisons
 
 
 def rank(results: Results, rows: Sequence[StudyRow]) -> Ranking | None:
-    """By mean Fuzzy F1 on validation. Of equal means, the first is the best."""
-    done = [row for row in rows if results.finished(row.runs)]
-    if not done:
+    """By mean on validation. Of equal means, the first is the best."""
+    if not (done := [row for row in rows if results.finished(row)]):
         return None
-    best = max(done, key=lambda row: round(results.mean(row, CHOOSES).value or 0.0, 9))
-    others = [row for row in done if row is not best]
-    intervals = [results.interval(row, best, "fuzzy", "validation", True) for row in others]
-    verdicts = [line["fuzzy"] for line in judge_together([{"fuzzy": i} for i in intervals])]
-    worse = [verdict and verdict.conclusion == WORSE for verdict in verdicts]
-    return Ranking(best.name, [row.name for row, out in zip(others, worse, strict=True) if not out])
+    best = max(done, key=lambda row: round(results.mean(row, results.validation).value or 0.0, 9))
+    pairs = [(row, best) for row in done if row is not best]
+    compared = compare_rows(results, pairs, results.validation, one_seed_suffices=True)
+    verdicts = [(each.row, each.verdicts[results.metric]) for each in compared]
+    return Ranking(best, [row for row, v in verdicts if not v or v.conclusion != WORSE])

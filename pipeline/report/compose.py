@@ -1,85 +1,179 @@
-"""Puts a report together from a study's results."""
+"""Puts a report together from a study's results. Its findings are read off its tables."""
 
-from pipeline.experiment.studies import Study, StudyGrid
-from pipeline.report import overview, paper, sweep
-from pipeline.report.comparisons import rank
-from pipeline.report.curves import curves_section
-from pipeline.report.differences import difference_tables
-from pipeline.report.document import Report, Section, Table
-from pipeline.report.examples import find_examples
-from pipeline.report.grid_figures import grid_figure
-from pipeline.report.results import Results
-from pipeline.report.robustness import robustness_section
-from pipeline.report.single_runs import single_runs_section
-from pipeline.report.tables import score_tables
+import itertools
+from collections.abc import Iterator, Sequence
+
+from pipeline.evaluation.file_tests import FileTest
+from pipeline.evaluation.tests import Test
+from pipeline.experiment.studies import StudyGrid, StudyRow, all_studies
+from pipeline.report import overview, paper
+from pipeline.report.comparisons import by_role, rank, role_of
+from pipeline.report.document import Cell, Finding, Report, Section
+from pipeline.report.examples import adversarial_examples
+from pipeline.report.figures import epsilon_series, grid_figure, training_figures
+from pipeline.report.results import Results, base_of
+from pipeline.report.tables import (
+    Column,
+    difference_tables,
+    file_name,
+    score_table,
+    split_tables,
+    verdict_cells,
+)
+from pipeline.report.verdicts import BETTER, WORSE
 from pipeline.storage import Location
-from pipeline.tracking.parents import planned_runs
 
-_OF_THE_PAPER = (*paper.TABLE_NUMBERS, "eps")
+_AGAINST = {
+    "base": "the base",
+    "control": "a second pass with ε = 0",
+    "noise": "random noise of the same size",
+}
 
 
-def compose(results: Results, studies: list[Study], folder: Location) -> Report:
-    study, dataset = results.study, results.dataset
-    grids = study.grids if study else {}
-    shown = {name: grid for name, grid in grids.items() if _is_tuned(results, grid)}
-    untuned = [grid for name, grid in grids.items() if name not in shown]
-    # A user's own grids come first.
-    own = [grid for name, grid in shown.items() if name not in _OF_THE_PAPER]
-    ordered = own + [shown[name] for name in _OF_THE_PAPER if name in shown]
-    candidates = [
-        *(_grid_section(results, grid) for grid in ordered),
-        curves_section(results),
-        *(robustness_section(results, grid, "main" in shown) for grid in ordered),
-        single_runs_section(results, studies),
-    ]
-    sections = [section for section in candidates if section]
-    unlisted = [table for grid in untuned for table in _untuned_tables(results, grid)]
-    findings, examples = overview.findings(results), find_examples(results)
-    cautions = list(overview.cautions(results))
-    if not sections:
-        cautions.append("There are no runs on this data yet. Start some with train or tune.")
-    facts = overview.facts(results, studies)
-    if untuned:
-        facts["Grids not tuned"] = ", ".join(grid.name for grid in untuned)
+def compose(results: Results, folder: Location) -> Report:
+    sections, findings = list[Section](), list[Finding]()
+    for grid in map(_in_order, results.grids):
+        ranking = rank(results, grid.rows)
+        own = [(results.test, _on_split(results, grid))]
+        own += [(f.tests[-1], s) for f in results.files if (s := _on_file(results, grid, f))]
+        sections += [section for _, section in own]
+        if ranking:
+            findings = findings or list(_findings(results, grid, ranking.best, own[0][1]))
+            for test, section in own:
+                section.headline = _headline(results, grid, ranking.best, test, section)
+    examples = None
+    for grid in results.grids:
+        if (row := by_role(grid).get("adversarial")) and results.finished(row):
+            sections.append(Section("During training", figures=training_figures(results, grid)))
+            examples = adversarial_examples(results, grid)
+            break
+    sections += filter(None, (_under_stress(results, grid) for grid in results.grids))
+    dataset, comparable = results.dataset, not any(overview.reasons_not_comparable(results))
+    source = dataset.name + " (synthetic data)" * dataset.synthetic
     return Report(
         folder=folder,
-        title=f"A3Net on {results.source}",
-        source=results.source,
+        source=source,
+        metric=results.metric,
         identity={
             "data": dataset.name,
             "synthetic": dataset.synthetic,
-            "comparable_with_paper": not any(overview.reasons_not_comparable(results)),
-            "study": study and study.id,
+            "comparable_with_paper": comparable,
+            "study": results.study and results.study.id,
         },
-        facts=facts,
-        cautions=cautions,
+        provenance=f"Data: {source}."
+        + " Not comparable with the paper." * (results.is_webqa and not comparable),
         findings=findings,
-        sections=[Section("Data", [overview.data_table(results)]), *sections],
-        untuned=unlisted,
-        method=overview.METHOD,
+        sections=[*sections, Section("Data", [overview.data_table(results)])],
         examples=examples,
+        facts=overview.facts(results, all_studies(results.store.workspace)),
+        reused=overview.reused(results),
+        cautions=list(overview.cautions(results)),
+        method=overview.method(results),
     )
 
 
-def _is_tuned(results: Results, grid: StudyGrid) -> bool:
-    """A grid that nobody asked for counts if it has results that no other grid shows."""
-    asked = planned_runs(results.study, requested_only=True)
-    done = {record.id for row in grid.rows for record in results.finished(row.runs).values()}
-    return grid.requested or bool(done - asked)
+def _in_order(grid: StudyGrid) -> StudyGrid:
+    swept = [row for rows in epsilon_series(grid).values() for row in rows.values()]
+    return grid.model_copy(update={"rows": [row for row in grid.rows if row not in swept] + swept})
 
 
-def _grid_section(results: Results, grid: StudyGrid) -> Section:
-    if grid.sweep:
-        grid = sweep.in_order(grid)
-        series = sweep.find_series(results, grid)
-        rankings, figure = [s.ranking for s in series], sweep.epsilon_figure(results, grid, series)
-    else:
-        ranking = rank(results, grid.rows)
-        rankings = [ranking] if ranking and grid.name not in paper.TABLE_NUMBERS else []
-        figure = grid_figure(results, grid, ranking)
-    tables = score_tables(results, grid, rankings) + difference_tables(results, grid)
-    return Section(grid.title, tables, [figure], grid.name)
+def _on_split(results: Results, grid: StudyGrid) -> Section:
+    groups = [list(rows.values()) for rows in epsilon_series(grid).values()] or [grid.rows]
+    chosen: dict[str, str] = {}
+    for rows in groups if grid.name not in paper.TABLE_NUMBERS else ():
+        if ranking := rank(results, rows):
+            chosen |= {row.name: "(tied)" for row in ranking.tied} | {ranking.best.name: "(best)"}
+    figure = grid_figure(results, grid, f"{file_name(grid)}_figure", results.splits)
+    tables = split_tables(results, grid, chosen)
+    return Section(grid.title, tables, [figure] if figure else [], grid.name)
 
 
-def _untuned_tables(results: Results, grid: StudyGrid) -> list[Table]:
-    return score_tables(results, grid, []) + difference_tables(results, grid)
+def _on_file(results: Results, grid: StudyGrid, file: FileTest) -> Section | None:
+    tests, name = file.tests, f"{file_name(grid)}_{file.id}"
+    if not any(results.finished(row, tests[0]) for row in grid.rows):
+        return None
+    columns = [
+        Column(f"{test.details['case'].capitalize()} " * (len(tests) > 1) + m.label, test, m)
+        for test, m in itertools.product(tests, results.metric.family)
+    ]
+    title = f"{grid.title}, on {file.name}"
+    table = score_table(results, grid, name, title, grid.rows, columns)
+    if len(tests) > 1:
+        table.notes.append("Mean: over all pairs. Worst case: over each question's variants.")
+    if any(len(results.finished(r, tests[0])) < len(results.finished(r)) for r in grid.rows):
+        table.notes.append("Some runs are not scored on this file yet. Run `evaluate` again.")
+    table.notes += file.cautions
+    tables = [table, *difference_tables(results, grid, name, title, tests)]
+    figure = grid_figure(results, grid, f"{name}_figure", tests)
+    return Section(title, tables, [figure] if figure else [], grid.name, tests[0].name)
+
+
+def _under_stress(results: Results, grid: StudyGrid) -> Section | None:
+    """Only for a grid with stressed rows that no earlier grid shows."""
+    rows = [r for r in grid.rows if any(results.finished(r, test) for test in results.stress)]
+    earlier = [r.settings for g in results.grids[: results.grids.index(grid)] for r in g.rows]
+    if all(row.settings in earlier for row in rows):
+        return None
+    name = "robustness" if grid.name == "main" else f"{file_name(grid)}_robustness"
+    title, tables = "Robustness" if grid.name == "main" else f"{grid.title}: robustness", []
+    for metric in reversed(results.metric.family):
+        columns = [Column(test.label, test, metric) for test in results.stress]
+        heading = f"{metric.label} under changed input"
+        table = score_table(results, grid, f"{name}_{metric.name}", heading, rows, columns)
+        # There are more conditions than rows, so they go down the page.
+        across = [list(cells) for cells in zip(map(Cell, table.header), *table.rows, strict=True)]
+        table.header, table.rows = ["Input", *map(str, across[0][1:])], across[table.labels :]
+        table.labels, table.folded = 1, metric is not results.metric
+        tables.append(table)
+    scored = [
+        (r, t) for row in rows for t in results.stress for r in results.finished(row, t).values()
+    ]
+    if not all(results.values(*each) for each in scored):
+        tables[0].notes.append(
+            "Some runs kept no answers under stress, so differences leave them out. "
+            "`reproduce` measures them again."
+        )
+    return Section(title, tables + difference_tables(results, grid, name, title, results.stress))
+
+
+def _headline(
+    results: Results, grid: StudyGrid, best: StudyRow, test: Test, section: Section
+) -> str:
+    """Which row won on validation and by how much on the test, and which others differ there."""
+    base, metric = base_of(grid), results.metric
+    against_base = {
+        each.row.name: (each.row.label, verdict)
+        for table in section.tables
+        for each in table.comparisons
+        if each.reference is base and each.test is test and (verdict := each.verdicts[metric])
+    }
+    text = f"Best on validation: {best.label}{' (the base)' * (best is base)}"
+    if (score := results.mean(best, test).value) is not None:
+        text += f". It scores {score:.2f} {metric.label} on {test.label}"
+    if best.name in against_base:
+        difference, verdict_cell = verdict_cells(against_base.pop(best.name)[1])
+        text += f", {difference} against the base ({verdict_cell})"
+    for conclusion in BETTER, WORSE:
+        if labels := [label for label, v in against_base.values() if v.conclusion == conclusion]:
+            text += f". {conclusion.capitalize()} than the base: {_few(labels)}"
+    return f"{text}."
+
+
+def _few(labels: Sequence[str]) -> str:
+    return "; ".join(labels[:4]) + f"; and {len(labels) - 4} more" * (len(labels) > 4)
+
+
+def _findings(
+    results: Results, grid: StudyGrid, best: StudyRow, section: Section
+) -> Iterator[Finding]:
+    """The lines of the paper's adversarial row or, in a grid without one, of the best row."""
+    row = by_role(grid).get("adversarial", best)
+    for table in (table for table in section.tables if table.comparisons):
+        for each, line, datum in zip(table.comparisons, table.rows, table.data, strict=True):
+            if each.row is row and each.runs:
+                role = role_of(grid, each.reference)
+                question = f"{row.label} against {_AGAINST.get(role, each.reference.label)}"
+                family = enumerate(results.metric.family)
+                cells = {metric.label: (line[2 * n + 1], line[2 * n + 2]) for n, metric in family}
+                against = {"against": role or each.reference.name, "table": table.name}
+                yield Finding(question, cells, datum | against)

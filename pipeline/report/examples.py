@@ -1,63 +1,75 @@
-"""Pairs that adversarial training fixed and broke."""
+"""Pairs that one model fixes and breaks, beside another."""
 
 import itertools
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from pipeline.report.document import Answer, Example, Examples, counted
+from a3net.scoring.metrics import Answers, Metric
+from pipeline.evaluation.gold import Gold
+from pipeline.experiment.studies import StudyGrid
+from pipeline.report.comparisons import by_role
+from pipeline.report.document import Datum, counted
 from pipeline.report.results import Results
 
 _SHOWN = 5
 _CONTEXT = 90  # characters kept on either side of a span
 
-Line = dict[str, Any]
+
+def changes(
+    gold: Gold, metric: Metric, a: Sequence[Answers], b: Sequence[Answers], most: int
+) -> dict[str, Datum]:
+    """What B has `fixed` and `broken`: how many pairs a seed, and those that change in most seeds.
+
+    A pair is right if it earns full marks. `a` and `b` have the answers of the same seeds.
+    """
+    before, after = (np.array([gold.credits(metric, own) == 1 for own in x], int) for x in (a, b))
+    found = {}
+    for name, gains in ("fixed", after - before), ("broken", before - after):
+        net, by_question, examples = gains.sum(axis=0), dict[int, int](), []
+        for pair in np.argsort(-net, kind="stable")[: (net > 0).sum()].tolist():
+            by_question.setdefault(gold.question_numbers[pair], pair)
+        for pair in list(by_question.values())[:most]:
+            (question, passage), seeds = gold.pairs[pair], np.flatnonzero(gains[:, pair] > 0)
+            example = {"id": passage.id, "question": question.text, "passage": passage.text}
+            answers = {"a": list(a[seeds[0]][pair]), "b": list(b[seeds[0]][pair])}
+            counts = {"seeds": len(seeds), "place": int(seeds[0])}
+            examples.append({**example, "gold": list(passage.answers), **answers, **counts})
+        found[name] = {"pairs": float((gains > 0).sum() / len(a)), "examples": examples}
+    return found
 
 
-def find_examples(results: Results) -> Examples | None:
-    rows = results.main_rows("adversarial", "base")
-    paired = results.paired(rows["adversarial"], rows["base"]) if len(rows) == 2 else {}
-    if not paired:
+def adversarial_examples(results: Results, grid: StudyGrid) -> Datum | None:
+    """The `changes` from the base to the adversarial row, with marked passages and a `summary`."""
+    rows, test = by_role(grid), results.test
+    if not (paired := results.paired(rows["base"], rows["adversarial"], test)):
         return None
-    seeds, gold = list(paired), results.gold[results.split_name]
-    lines = [[results.predictions(record) for record in pair] for pair in paired.values()]
-    # By seed, model (adversarial, base) and pair.
-    answers = [[[line["answers"] for line in own] for own in pair] for pair in lines]
-    right = np.array([[gold.correct(own)["fuzzy"] for own in pair] for pair in answers], int)
-    change = right[:, 0] - right[:, 1]
-
-    def clearest(direction: int) -> list[Example]:
-        examples = []
-        for row, places in gold.clearest_changes(direction * change, _SHOWN):
-            adversarial, base = (own[row] for own in lines[places[0]])
-            good, bad = (adversarial, base) if direction > 0 else (base, adversarial)
-            example = Example(
-                question=gold.questions[row],
-                golds=list(gold.answers[row]),
-                passage=marked(gold.passages[row], good["spans"], bad["spans"]),
-                base=Answer(base["answers"], base is good),
-                adversarial=Answer(adversarial["answers"], adversarial is good),
-                seed=seeds[places[0]],
-                seeds=len(places),
-            )
-            examples.append(example)
-        return examples
-
-    fixed, broken = ((change == direction).sum() / len(seeds) for direction in (1, -1))
+    lines = [[test.predictions(results.run(r)) for r in pair] for pair in paired.values()]
+    base, other = ([[line["answers"] for line in own[n]] for own in lines] for n in (0, 1))
+    found = changes(test.gold, results.metric, base, other, _SHOWN)
+    for name, order in ("fixed", -1), ("broken", 1):
+        for example in found[name]["examples"]:
+            place, pair = example["place"], test.gold.ids.index(example["id"])
+            right, wrong = (own[pair]["spans"] for own in lines[place][::order])
+            example |= {
+                "seed": list(paired)[place],
+                "pieces": marked(example["passage"], right, wrong),
+            }
     summary = (
-        f"Of {counted(change.shape[1], 'pair')}, adversarial training fixed {fixed:.1f} and broke "
-        f"{broken:.1f} by Fuzzy matching, as the mean of {counted(len(seeds), 'seed')}."
+        f"Of {counted(len(test.gold.ids), 'pair')}, adversarial training fixed "
+        f"{found['fixed']['pairs']:.1f} and broke {found['broken']['pairs']:.1f} by "
+        f"{results.metric.label}, as the mean of {counted(len(paired), 'seed')}."
     )
-    if len(seeds) > 1:
-        flips = [(a != b).sum() / 2 for a, b in itertools.combinations(right[:, 1], 2)]
-        summary += f" For scale, another seed of the base model alone turns {np.mean(flips):.1f}"
-        summary += " each way."
-    summary += " Those shown changed in the most seeds. They illustrate, and prove nothing."
-    return Examples(summary, clearest(1), clearest(-1))
+    correct = [test.gold.credits(results.metric, own) == 1 for own in base]
+    if flips := [(a != b).sum() / 2 for a, b in itertools.combinations(correct, 2)]:
+        summary += f" Another seed of the base model alone turns {np.mean(flips):.1f} each way."
+    return {
+        **found,
+        "summary": f"{summary} Those shown changed in the most seeds, and prove nothing.",
+    }
 
 
-def marked(passage: str, right: Sequence[Line], wrong: Sequence[Line]) -> list[tuple[str, str]]:
+def marked(passage: str, right: Sequence[Datum], wrong: Sequence[Datum]) -> list[tuple[str, str]]:
     """The passage in pieces with their marks. Long stretches far from any span are cut short."""
     marks = [0] * len(passage)
     for bit, spans in (1, right), (2, wrong):

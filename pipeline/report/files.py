@@ -13,12 +13,10 @@ import jinja2
 
 from pipeline.outputs import OutputFolder, Place
 from pipeline.report import escaping
-from pipeline.report.document import Datum, Report, Table, interval_cell, verdict_cell
-from pipeline.report.verdicts import verdict_datum
+from pipeline.report.document import PAGE, Datum, Report, Table
 from pipeline.storage import Location
 
 FORMAT = 1
-PAGE = "report.html"
 
 _INDEX = "report.json"
 _PAGES = PAGE, "report.md", "report.tex"
@@ -27,17 +25,16 @@ _CHINESE = re.compile("[\u3000-\u9fff\uff00-\uffef]")
 
 def summary(report: Report) -> dict[str, Any]:
     """Every figure of the report, as plain values."""
-    tables = report.tables + report.untuned
     return {
         "format": FORMAT,
         **report.identity,
+        "metric": report.metric.name,
         "cautions": report.cautions,
-        "findings": [
-            {"against": finding.against, **verdict_datum(finding.verdicts)}
-            for finding in report.findings
-        ],
-        "tables": {table.name: table.data for table in tables if table.data},
-        "figures": [figure.name for figure in report.figures if figure.images],
+        "reused": report.reused,
+        "headlines": report.headlines,
+        "findings": [finding.datum for finding in report.findings],
+        "tables": {table.name: table.data for table in report.tables if table.data},
+        "figures": [figure.name for figure in report.figures],
     }
 
 
@@ -74,7 +71,7 @@ def markdown_table(table: Table) -> str:
 def _render(report: Report) -> Iterator[tuple[str, bytes]]:
     latex, markdown = _templates(escaping.latex), _templates(escaping.markdown)
     tables = {}
-    for table in report.tables + report.untuned:
+    for table in report.tables:
         tables[table.name] = latex("table.tex.j2", table=table, report=report)
         yield f"{table.name}.tex", tables[table.name]
         if table.data:
@@ -106,8 +103,7 @@ def _templates(escape: Callable[[object], str] | None) -> Callable[..., bytes]:
     if escape is escaping.latex:  # which is full of Jinja's usual delimiters
         environment.block_start_string, environment.block_end_string = "<%", "%>"
         environment.variable_start_string, environment.variable_end_string = "<<", ">>"
-    environment.filters |= {"raw": _Raw, "base64": _base64}
-    environment.filters |= {"cell": interval_cell, "verdict": verdict_cell}
+    environment.filters |= {"raw": _Raw, "base64": lambda b: base64.b64encode(b).decode()}
 
     def fill(name: str, **values: object) -> bytes:
         return environment.get_template(name).render(values).encode(errors="backslashreplace")
@@ -119,14 +115,11 @@ class _Raw(str):
     """Text of our own, such as a file's name, that must not be escaped."""
 
 
-def _base64(content: bytes) -> str:
-    return base64.b64encode(content).decode()
-
-
 def as_csv(data: list[Datum], identity: Datum) -> bytes:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow([*data[0], *identity])
+    columns = dict.fromkeys(key for datum in (*data, identity) for key in datum)
+    writer.writerow(columns)
     for datum in data:
-        writer.writerow(map(escaping.spreadsheet, [*datum.values(), *identity.values()]))
+        writer.writerow(map(escaping.spreadsheet, (columns | datum | identity).values()))
     return text.getvalue().encode("utf-8-sig")  # Excel needs the mark to read UTF-8

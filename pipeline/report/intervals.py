@@ -28,24 +28,6 @@ class Mean:
 
 
 @dataclass(frozen=True)
-class Counts:
-    """One run's counts, each with an entry for every question."""
-
-    correct: np.ndarray
-    produced: np.ndarray
-    pairs: np.ndarray
-
-    @property
-    def f1(self) -> float:
-        return float(200 * self.correct.sum() / (self.produced.sum() + self.pairs.sum()))
-
-    def shares(self) -> np.ndarray:
-        """A value for each question. Their mean is F1, and varies as F1 does (the delta method)."""
-        weights = self.produced + self.pairs
-        return self.f1 + (200 * self.correct - self.f1 * weights) / weights.mean()
-
-
-@dataclass(frozen=True)
 class Interval:
     difference: float
     seeds: int
@@ -96,13 +78,13 @@ class Interval:
 
 
 def paired_interval(
-    runs: Sequence[Counts], references: Sequence[Counts], one_seed_suffices: bool = False
+    runs: Sequence[np.ndarray], references: Sequence[np.ndarray], one_seed_suffices: bool = False
 ) -> Interval:
-    """The mean gain in F1 over `references`, which has the same seeds in the same order.
+    """The mean gain over `references`. Both hold a value for each question, seed by seed.
 
     With `one_seed_suffices`, a single pair of runs gets an interval over the questions alone.
     """
-    gains = np.array([a.shares() - b.shares() for a, b in zip(runs, references, strict=True)])
+    gains = np.subtract(runs, references)
     seeds, questions = gains.shape
     mean = float(gains.mean())
     interval = Interval(mean, seeds, questions, identical=not gains.any())
@@ -115,14 +97,3 @@ def paired_interval(
     residuals = gains - by_seed[:, None] - by_question + mean
     of_both = (residuals**2).sum() / ((seeds - 1) * (questions - 1) * gains.size)
     return replace(interval, of_seeds=float(by_seed.var(ddof=1) / seeds), of_both=float(of_both))
-
-
-def interval_over_seeds(gains: Sequence[float]) -> Interval:
-    """The paired t interval, for scores that come without their answers."""
-    mean = Mean.of(gains)
-    variance = (mean.error or 0.0) ** 2
-    # Scores are multiples of one pair's worth, so a few seeds can agree exactly by chance.
-    known = variance > 1e-12 or (mean.seeds > 1 and not any(gains))
-    return Interval(
-        mean.value or 0.0, mean.seeds, of_seeds=variance, known=known, identical=not any(gains)
-    )

@@ -1,50 +1,74 @@
-"""What some grids of a study found, in short: each row's scores, and the best row."""
+"""What some grids of a study found, as plain values: each row's scores, and the best row."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
+from a3net.scoring.metrics import Metric
+from pipeline.evaluation.tests import Test
 from pipeline.experiment.studies import StudyGrid, StudyRow
-from pipeline.report.comparisons import Ranking, against_base, rank
-from pipeline.report.gold import KINDS
-from pipeline.report.results import Results
-from pipeline.report.verdicts import Verdicts
+from pipeline.experiment.varied_settings import varied_settings
+from pipeline.report.comparisons import Ranking, compare_rows, pairings, rank
+from pipeline.report.document import Datum
+from pipeline.report.results import Results, base_of, choose
+from pipeline.storage import Location
+from pipeline.tracking import synced_store
 
 
 @dataclass(frozen=True)
 class Outcome:
-    rows: list[dict[str, Any]]  # as `tune --json` prints them
+    metric: Metric
+    rows: list[Datum]  # as `tune --json` prints them
     ranking: Ranking | None
 
     @classmethod
-    def of(cls, results: Results, grids: Sequence[StudyGrid]) -> Self:
-        """A row that several grids share is listed once."""
+    def of(cls, results: Results, grids: Sequence[StudyGrid], test: Test | None = None) -> Self:
+        """A row that several grids share is listed once. Differences are from its grid's base.
+
+        They are on the data's own split, unless `test` is given: then `scores` has that test's.
+        """
         rows: list[StudyRow] = []
-        described = []
+        described, on = [], test or results.test
         for grid in grids:
-            compared = against_base(results, grid)
-            gains = {c.row.name: c.verdicts for c in compared if c.reference.name == grid.base}
+            compared = compare_rows(results, pairings(results, grid, on)["differences"], on)
+            gains = {c.row.name: c.as_json() for c in compared if c.reference is base_of(grid)}
             for row in grid.rows:
                 if not any((row.name, row.settings) == (r.name, r.settings) for r in rows):
                     rows.append(row)
-                    described.append(_describe(results, grid, row, gains.get(row.name)))
-        return cls(described, rank(results, rows))
+                    line: Datum = {"grid": grid.name, "name": row.name, "label": row.label}
+                    line |= {"seeds": len(results.finished(row, on)), "test": None}
+                    for key, each in (
+                        [("scores", test)] if test else [(s.name, s) for s in results.splits]
+                    ):
+                        means = {m.name: results.mean(row, each, m) for m in results.metric.family}
+                        line[key] = {
+                            k: {"mean": m.value, "stderr": m.error} for k, m in means.items()
+                        }
+                    described.append(line | {"difference": gains.get(row.name)})
+        for line, settings in zip(
+            described, varied_settings([r.settings for r in rows]), strict=True
+        ):
+            line["settings"] = settings
+        return cls(results.metric, described, rank(results, rows))
 
     @property
-    def best(self) -> dict[str, Any] | None:
-        return next((r for r in self.rows if self.ranking and r["name"] == self.ranking.best), None)
+    def best(self) -> Datum | None:
+        return next(
+            (r for r in self.rows if self.ranking and r["name"] == self.ranking.best.name), None
+        )
 
     @property
     def sentence(self) -> str:
         if not (self.ranking and self.best):
             return "No run has finished, so there is no best row."
-        name, tied = self.ranking.best, self.ranking.tied
-        text = f"Best on validation: {name}, with {self.best['validation']['fuzzy']['mean']:.2f}"
-        text += " Fuzzy F1."
+        tied, score = self.ranking.tied, self.best["validation"][self.metric.name]["mean"]
+        text = f"Best on validation: {self.best['name']}, with {score:.2f} {self.metric.label}."
         if len(tied) > 2 and len(tied) == len(self.rows) - 1:
             text += f" But all {len(self.rows)} rows tie: none is significantly worse."
         elif tied:
-            text += f" It ties with {', '.join(tied)}: no significant difference."
+            text += (
+                f" It ties with {', '.join(row.name for row in tied)}: no significant difference."
+            )
         elif len(self.rows) > 1:
             text += " Every other finished row is significantly worse."
         if self.best["seeds"] == 1 and len(self.rows) > 1:
@@ -52,13 +76,7 @@ class Outcome:
         return text
 
 
-def _describe(
-    results: Results, grid: StudyGrid, row: StudyRow, gains: Verdicts | None
-) -> dict[str, Any]:
-    described: dict[str, Any] = {"grid": grid.name, "name": row.name, "label": row.label}
-    described |= {"seeds": len(results.finished(row.runs)), "validation": None, "test": None}
-    for split in results.splits:
-        means = {kind: results.mean(row, f"{split}/{kind}/f1") for kind in KINDS}
-        described[split] = {k: {"mean": m.value, "stderr": m.error} for k, m in means.items()}
-    found = {kind: verdict.as_json() for kind, verdict in (gains or {}).items() if verdict}
-    return described | {"difference": found or None}
+def study_outcome(workspace: Location, study: str, tracking_uri: str | None = None) -> Outcome:
+    """Of all the study's grids. It draws nothing, and writes nothing but the sync."""
+    results = Results(synced_store(workspace, tracking_uri), *choose(workspace, None, study))
+    return Outcome.of(results, results.grids)

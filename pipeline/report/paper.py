@@ -1,13 +1,14 @@
 """The figures that the A3Net paper prints, and the settings that they belong to."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from pipeline.data.dataset import Dataset
 from pipeline.experiment.config import Config
 from pipeline.experiment.settings import Settings, flatten
 
+GRIDS = "main", "ablation", "targets", "eps"
 TABLE_NUMBERS = {"main": 4, "ablation": 5, "targets": 6}
 
 # Table 3: questions, their words, annotated passages, their words.
@@ -17,6 +18,7 @@ DATA = {
     "test": (3_024, 36_815, 5_445, 234_258),
 }
 _TEST_PAIRS = 3_024
+_WEBQA_ID = re.compile(r"Q_(\w+_)?(TRN|VAL|TST)_\d+")
 
 # These make a model another one. Sizes, optimisers and what the paper leaves open do not.
 _DEFINING = (
@@ -74,16 +76,18 @@ _ROWS = {
 }
 
 
-def changed_settings(settings: Mapping[str, Any]) -> Settings:
+def changed_settings(config: Config) -> Settings:
     """Those that differ from the defaults, which are the paper's base model."""
     defaults = flatten(Config().model_dump(mode="json"))
-    return {k: v for k, v in flatten(settings).items() if defaults.get(k) != v}
+    return {
+        k: v for k, v in flatten(config.model_dump(mode="json")).items() if defaults.get(k) != v
+    }
 
 
 def scores(grid: str, row: str, config: Config) -> dict[tuple[str, str], float]:
     """The paper's test scores by kind and rate, or none if this is not one of its models."""
     printed = _ROWS.get(grid, {}).get(row)
-    changed = changed_settings(config.model_dump(mode="json"))
+    changed = changed_settings(config)
     defining = {key: value for key, value in changed.items() if key.startswith(_DEFINING)}
     if printed is None or defining != printed.settings:
         return {}
@@ -92,6 +96,11 @@ def scores(grid: str, row: str, config: Config) -> dict[tuple[str, str], float]:
         for kind, values in (("strict", printed.strict), ("fuzzy", printed.fuzzy))
         for place, rate in enumerate(("precision", "recall", "f1"))
     }
+
+
+def is_webqa(dataset: Dataset, question_ids: Sequence[str]) -> bool:
+    """Whether it is WebQA or a part of it, by its size or by the ids of the questions scored."""
+    return has_the_size_of_webqa(dataset) or all(map(_WEBQA_ID.fullmatch, question_ids))
 
 
 def has_the_size_of_webqa(dataset: Dataset) -> bool:

@@ -1,6 +1,7 @@
 """The look that all figures share. Nothing here touches pyplot or a display."""
 
 import io
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -11,9 +12,8 @@ from matplotlib.font_manager import findfont, get_font
 from matplotlib.ticker import NullLocator
 from matplotlib.transforms import ScaledTranslation, Transform
 
-from pipeline.experiment.studies import StudyRow
+from pipeline.data.dataset import Dataset
 from pipeline.report.intervals import Mean
-from pipeline.report.results import Results
 
 _FONT = "DejaVu Sans"  # comes with matplotlib
 _STYLE: Any = {
@@ -33,7 +33,6 @@ _STYLE: Any = {
 }
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Markers do so in grey.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
-_MODELS = {"adversarial": 1, "noise": 0, "control": 2}
 GREY = "#555555"
 
 
@@ -56,11 +55,6 @@ def plot_level(axes: Axes, mean: Mean, label: str, colour: str = GREY, dashes: s
         axes.axhspan(mean.value - error, mean.value + error, color=colour, alpha=0.1, lw=0)
 
 
-def model_look(row: StudyRow) -> dict[str, Any]:
-    style = look(_MODELS[row.name]) if row.name in _MODELS else {"color": GREY, "marker": "D"}
-    return style | {"label": drawable(row.label, row.name)}
-
-
 def drawable(text: str, otherwise: str) -> str:
     """The font has no Chinese, and empty boxes would name nothing."""
     known = get_font(findfont(_FONT)).get_charmap()
@@ -68,7 +62,7 @@ def drawable(text: str, otherwise: str) -> str:
 
 
 def plot_means(axes: Axes, places: Sequence[float], means: Sequence[Mean], **style: Any) -> None:
-    values = [mean.value or 0.0 for mean in means]
+    values = [math.nan if mean.value is None else mean.value for mean in means]
     errors = [mean.error or 0.0 for mean in means]
     axes.errorbar(places, values, errors, capsize=2, **style)
     # What `dodge` has shifted does not count for the axes' limits.
@@ -76,37 +70,29 @@ def plot_means(axes: Axes, places: Sequence[float], means: Sequence[Mean], **sty
     axes.margins(x=0.09)
 
 
-def epsilon_axis(axes: Axes, epsilons: Sequence[float]) -> None:
-    values = sorted(set(epsilons))
-    least = min(filter(None, values), default=1.0)
+def log_axis(axes: Axes, places: Sequence[float]) -> None:
+    values = sorted(set(places))
     if values[0] == 0:
-        axes.set_xscale("symlog", linthresh=least, linscale=0.6)
+        axes.set_xscale("symlog", linthresh=min(filter(None, values), default=1.0), linscale=0.6)
     else:
         axes.set_xscale("log")
-    labels = [f"{value:.2e}".replace("e-0", "e-").replace("e+0", "e") for value in values]
-    labels = ["0" if not v else _trimmed(label) for v, label in zip(values, labels, strict=True)]
-    axes.set_xticks(values, labels, rotation=60 if len(values) > 5 else 0, fontsize=8)
+    labels = [f"{value:.3g}" for value in values]
+    axes.set_xticks(values, labels, rotation=60 if sum(map(len, labels)) > 30 else 0, fontsize=8)
     axes.xaxis.set_minor_locator(NullLocator())
-    axes.set_xlabel("ε")
-
-
-def _trimmed(number: str) -> str:
-    digits, exponent = number.split("e")
-    return f"{float(digits):g}" + ("" if exponent == "0" else f"e{exponent}")
 
 
 def draw(
-    results: Results, panels: int, paint: Callable[[Sequence[Axes]], None], height: float = 3.8
+    dataset: Dataset, panels: int, paint: Callable[[Sequence[Axes]], None], height: float = 3.8
 ) -> dict[str, bytes]:
     """Panels that share a y axis and the first one's legend, as PNG and PDF."""
-    dataset = results.dataset
     with matplotlib.rc_context(_STYLE):
         canvas = Canvas(figsize=(max(5.4, 1.2 + 2.9 * panels), height), layout="constrained")
         axes = list(canvas.subplots(1, panels, sharey=True, squeeze=False)[0])
         paint(axes)
         handles, labels = axes[0].get_legend_handles_labels()
         if handles:
-            canvas.legend(handles, labels, loc="outside lower center", ncols=min(4, 2 * panels))
+            columns = max(1, min(4, 40 * panels // max(map(len, labels))))
+            canvas.legend(handles, labels, loc="outside lower center", ncols=columns)
         stamp = f"Data: {drawable(dataset.name, dataset.id)}"
         stamp += " (SYNTHETIC DATA)" if dataset.synthetic else ""
         canvas.suptitle(stamp, x=0.99, ha="right", fontsize=8, color=GREY)

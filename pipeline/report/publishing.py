@@ -10,9 +10,8 @@ from pipeline.experiment.settings import flatten
 from pipeline.experiment.studies import Study, all_studies
 from pipeline.report import escaping
 from pipeline.report.compose import compose
-from pipeline.report.document import Report
-from pipeline.report.files import PAGE, as_csv, markdown_table, render
-from pipeline.report.gold import KINDS
+from pipeline.report.document import PAGE, Report
+from pipeline.report.files import as_csv, markdown_table, render
 from pipeline.report.outcome import Outcome
 from pipeline.report.results import Results
 from pipeline.tracking import Record, Store
@@ -37,7 +36,7 @@ def publish_studies(store: Store, only_new: bool = False) -> None:
         if published != _state(study, records) and not (only_new and published):
             try:
                 results = Results(store, open_dataset(store.workspace, study.data_id), study)
-                report = compose(results, studies, store.workspace / "report")
+                report = compose(results, store.workspace / "report")
             except InputError as error:
                 warn(f"Study {study.id} has no current report in MLflow. {error}")
             else:
@@ -55,11 +54,10 @@ def publish(results: Results, report: Report, files: Mapping[str, bytes]) -> Non
 
 def _publish(results: Results, study: Study, report: Report, files: Mapping[str, bytes]) -> None:
     store, parent = results.store, results.store.parent(study)
-    outcome = Outcome.of(results, [grid for grid in study.grids.values() if grid.requested])
+    outcome = Outcome.of(results, results.grids)
     lines = [{k: v for k, v in flatten(row).items() if v is not None} for row in outcome.rows]
-    columns = dict.fromkeys(key for line in lines for key in line)
     artifacts = {PAGE: files[PAGE]} | {n: files[n] for n in files if n.endswith(".png")}
-    artifacts["summary.csv"] = as_csv([columns | line for line in lines], report.identity)
+    artifacts["summary.csv"] = as_csv(lines, report.identity)
     artifacts |= {f"tables/{n}": files[n] for n in files if n.endswith(".csv")}
     if not store.log_files(parent.key, artifacts):
         return
@@ -67,9 +65,9 @@ def _publish(results: Results, study: Study, report: Report, files: Mapping[str,
     if best := outcome.best:
         tags["best"] = best["name"]
         for split in results.splits:
-            for kind in KINDS:
-                key, score = f"{split}_{kind}", best[split][kind]["mean"]
-                if parent.metrics.get(key) != score:
+            for metric in results.metric.family:
+                key, score = split.key(metric), best[split.name][metric.name]["mean"]
+                if score is not None and parent.metrics.get(key) != score:
                     store.client.log_metric(parent.key, key, score)
     # A description that the user has written or edited is kept.
     if _NOTE not in parent.tags or digest(parent.tags[_NOTE]) == parent.tags.get("note"):

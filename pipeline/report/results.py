@@ -1,15 +1,19 @@
 """What a report is made from: scores and curves from MLflow, answers from the predictions files."""
 
-import json
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
 
 from a3net.errors import InputError, suggest
+from a3net.scoring.metrics import METRICS, Metric
 from pipeline.data.dataset import Dataset, open_dataset
+from pipeline.evaluation.file_tests import FileTest, file_tests
+from pipeline.evaluation.tests import CONDITIONS, Test, final_split
 from pipeline.experiment.runs import Run
-from pipeline.experiment.studies import Study, StudyRow, all_studies
-from pipeline.report.gold import KINDS, Gold
-from pipeline.report.intervals import Counts, Interval, Mean, paired_interval
+from pipeline.experiment.studies import Study, StudyGrid, StudyRow, all_studies
+from pipeline.report import paper
+from pipeline.report.intervals import Mean
 from pipeline.storage import Location
 from pipeline.tracking import Record, Store
 
@@ -32,83 +36,100 @@ def choose(
     return dataset, matches[0]
 
 
-def mean_of(records: Sequence[Record], metric: str) -> Mean:
-    return Mean.of([record.metrics[metric] for record in records if metric in record.metrics])
+def tuned_grids(study: Study | None) -> list[StudyGrid]:
+    """Table 4's comes first, then the user's own, then the paper's others."""
+    order = {name: place for place, name in enumerate(paper.GRIDS)}
+    grids = [grid for grid in study.grids.values() if grid.requested] if study else []
+    return sorted(grids, key=lambda grid: order.get(grid.name, 0.5))
+
+
+def base_of(grid: StudyGrid) -> StudyRow:
+    return next(row for row in grid.rows if row.name == grid.base)
+
+
+def metric_of(grids: Sequence[StudyGrid]) -> Metric:
+    """A study's tables have one metric, even where a row chose its epochs by another."""
+    return METRICS["fuzzy"]
 
 
 class Results:
     def __init__(self, store: Store, dataset: Dataset, study: Study | None) -> None:
         self.store, self.dataset, self.study = store, dataset, study
-        self.records = store.records()
-        self.split_name = "test" if "test" in dataset.splits else "validation"
-        self.splits = list(dict.fromkeys(["validation", self.split_name]))
-        self.gold = {name: Gold.of_split(dataset, name) for name in self.splits}
+        self.grids, self.records = tuned_grids(study), store.records()
+        self.metric = metric_of(self.grids)
+        names = dict.fromkeys(["validation", final_split(dataset)])
+        self.splits = [Test.of_split(dataset, name) for name in names]
+        self.validation, self.test = self.splits[0], self.splits[-1]
         self.unusable: dict[str, str] = {}  # why a run's predictions could not be used, by run
-        self._counts: dict[tuple[str, str], dict[str, Counts] | None] = {}
+        self._values: dict[tuple[str, Test], dict[Metric, np.ndarray]] = {}
 
-    @property
-    def source(self) -> str:
-        return f"{self.dataset.name}{' (synthetic data)' if self.dataset.synthetic else ''}"
+    @cached_property
+    def is_webqa(self) -> bool:
+        """Whether the paper's figures may stand beside these."""
+        ids = [question.id for question in self.test.gold.questions]
+        return self.metric.is_webqa and paper.is_webqa(self.dataset, ids)
 
-    def finished(self, runs: Mapping[int, str]) -> dict[int, Record]:
-        """By seed."""
-        found = {seed: self.records.get(id) for seed, id in sorted(runs.items())}
-        return {seed: record for seed, record in found.items() if record and record.done}
+    @cached_property
+    def files(self) -> list[FileTest]:
+        workspace, lexicon = self.store.workspace, self.test.gold.lexicon
+        return file_tests(workspace, self.study.id, lexicon) if self.study else []
 
-    def mean(self, row: StudyRow, metric: str) -> Mean:
-        return mean_of(list(self.finished(row.runs).values()), metric)
+    @cached_property
+    def stress(self) -> list[Test]:
+        """The conditions that any of the runs was scored under."""
+        found = {c for record in self.finished_runs for c in record.stress("fuzzy")}
+        order = sorted(found, key=lambda c: ([*CONDITIONS, c[0]].index(c[0]), c[1] or 0))
+        positives = self.test.gold.positives()
+        return [Test.of_stress(positives, condition) for condition in order]
 
-    def main_rows(self, *names: str) -> dict[str, StudyRow]:
-        """Those of these rows that the study's main grid has."""
-        grid = self.study.grids.get("main") if self.study else None
-        rows = {row.name: row for row in grid.rows} if grid else {}
-        return {name: rows[name] for name in names if name in rows}
+    @cached_property
+    def finished_runs(self) -> list[Record]:
+        rows = [row for grid in self.grids for row in grid.rows]
+        return list({r.id: r for row in rows for r in self.finished(row).values()}.values())
+
+    def run(self, record: Record) -> Run:
+        return Run.at(self.store.workspace, record.id)
+
+    def finished(self, row: StudyRow, test: Test | None = None) -> dict[int, Record]:
+        """By seed, the runs that have finished and been scored on the test."""
+        key = (test or self.validation).key(METRICS["fuzzy"])  # which every test records
+        found = {seed: self.records.get(id) for seed, id in sorted(row.runs.items())}
+        return {seed: r for seed, r in found.items() if r and r.done and key in r.metrics}
+
+    def recorded(self, row: StudyRow, key: str) -> Mean:
+        return Mean.of([record.metrics[key] for record in self.finished(row).values()])
+
+    def mean(self, row: StudyRow, test: Test, metric: Metric | None = None) -> Mean:
+        metric, scores = metric or self.metric, []
+        for record in self.finished(row, test).values():
+            if test.key(metric) in record.metrics:
+                scores.append(record.metrics[test.key(metric)])
+            elif values := self.values(record, test):  # the run's own metric is another
+                scores.append(float(values[metric].mean()))
+        return Mean.of(scores)
 
     def paired(
-        self, row: StudyRow, reference: StudyRow, split: str = ""
+        self, row: StudyRow, other: StudyRow, test: Test
     ) -> dict[int, tuple[Record, Record]]:
-        """By seed, where both runs have finished and their predictions are at hand."""
-        ours, theirs = self.finished(row.runs), self.finished(reference.runs)
+        """By seed, where both runs' predictions are at hand."""
+        ours, theirs = self.finished(row, test), self.finished(other, test)
         both = {seed: (ours[seed], theirs[seed]) for seed in ours if seed in theirs}
-        return {s: pair for s, pair in both.items() if all(self.counts(r, split) for r in pair)}
+        return {s: pair for s, pair in both.items() if all(self.values(r, test) for r in pair)}
 
-    def interval(
-        self,
-        row: StudyRow,
-        reference: StudyRow,
-        kind: str,
-        split: str = "",
-        one_seed_suffices: bool = False,
-    ) -> Interval | None:
-        pairs = self.paired(row, reference, split).values()
-        ours, theirs = (
-            [counts[kind] for pair in pairs if (counts := self.counts(pair[side], split))]
-            for side in (0, 1)
-        )
-        return paired_interval(ours, theirs, one_seed_suffices) if pairs else None
-
-    def predictions(self, record: Record, split: str = "") -> list[dict[str, Any]]:
-        file = Run.at(self.store.workspace, record.id).predictions(split or self.split_name)
-        return [json.loads(line) for line in file.read_bytes().splitlines()]
-
-    def counts(self, record: Record, split: str = "") -> dict[str, Counts] | None:
-        key = record.id, split or self.split_name
-        if key not in self._counts:
-            self._counts[key] = None
+    def values(self, record: Record, test: Test) -> dict[Metric, np.ndarray]:
+        """A value for each question, by metric. Empty if the run's predictions cannot be used."""
+        if (record.id, test) not in self._values:
+            self._values[record.id, test] = {}
             try:
-                self._counts[key] = self._count(record, key[1])
+                answers = [line["answers"] for line in test.predictions(self.run(record))]
+                values = {metric: test.values(metric, answers) for metric in self.metric.family}
+                for metric, own in values.items():
+                    if abs(own.mean() - record.metrics.get(test.key(metric), own.mean())) > 1e-4:
+                        raise ValueError("other scores")
+                self._values[record.id, test] = values
             except FileNotFoundError:
-                self.unusable[record.id] = "are missing"
+                if test not in self.stress:  # an earlier release kept none for those
+                    self.unusable[record.id] = "are missing"
             except (ValueError, KeyError, TypeError):
                 self.unusable[record.id] = "are damaged, or don't give the recorded scores"
-        return self._counts[key]
-
-    def _count(self, record: Record, split: str) -> dict[str, Counts]:
-        lines, gold = self.predictions(record, split), self.gold[split]
-        if [line["id"] for line in lines] != gold.ids:
-            raise ValueError("other pairs")
-        counts = gold.counts([line["answers"] for line in lines])
-        for kind in KINDS:
-            if abs(counts[kind].f1 - record.metrics[f"{split}/{kind}/f1"]) > 1e-4:
-                raise ValueError("other scores")
-        return counts
+        return self._values[record.id, test]

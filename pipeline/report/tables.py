@@ -1,18 +1,47 @@
-"""A grid's tables of scores."""
+"""The two tables that every test gets: the rows' scores, and their paired differences."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
+from a3net.scoring.metrics import Metric
+from pipeline.evaluation.tests import Test
 from pipeline.experiment.runs import digest
+from pipeline.experiment.spaces import spell
 from pipeline.experiment.studies import StudyGrid, StudyRow
+from pipeline.experiment.varied_settings import varied_settings
 from pipeline.report import paper
-from pipeline.report.comparisons import Ranking
-from pipeline.report.document import Cell, Datum, Table, finish_scores, mean_cell, mean_datum
-from pipeline.report.flags import explained, flag_datum, flagged
-from pipeline.report.gold import KINDS
-from pipeline.report.results import Results
+from pipeline.report.comparisons import Comparison, compare_rows, pairings
+from pipeline.report.document import Cell, Datum, Table, counted, signed
+from pipeline.report.intervals import Mean
+from pipeline.report.results import Results, base_of
+from pipeline.report.verdicts import OPEN, SAME, Verdict
+from pipeline.tracking import Record
 
-_RATES = {"precision": "P", "recall": "R", "f1": "F1"}
+_RATES = "precision", "recall"
+_MARKS = {
+    "(best)": "The highest mean on validation.",
+    "(tied)": "Not significantly worse than the best on validation.",
+    "†": "The best epoch was the last in at least one run, so more epochs might gain.",
+    "‡": "These runs were trained by different versions of the code. See --rerun.",
+}
+
+
+class Column(NamedTuple):
+    heading: str
+    test: Test
+    metric: Metric
+    rate: str = ""  # a tagger's precision or recall, in place of the metric's own figure
+
+    @property
+    def key(self) -> str:
+        return f"{self.metric.path[0]}_{self.rate or self.metric.path[1]}"
+
+    def mean(self, results: Results, row: StudyRow) -> Mean:
+        if self.rate:
+            return results.recorded(row, f"{self.test.name}/{self.metric.name}/{self.rate}")
+        return results.mean(row, self.test, self.metric)
 
 
 def file_name(grid: StudyGrid) -> str:
@@ -22,96 +51,230 @@ def file_name(grid: StudyGrid) -> str:
     return f"grid-{safe}" if safe == grid.name else f"grid-{safe}-{digest(grid.name)[:6]}"
 
 
-def paper_number(grid: StudyGrid, continued: bool = False) -> str:
-    number = paper.TABLE_NUMBERS.get(grid.name)
-    return f"Table {number}{', continued' * continued}" if number else ""
-
-
-def score_tables(results: Results, grid: StudyGrid, rankings: Sequence[Ranking]) -> list[Table]:
-    """The rows that are best on validation, or tie with the best, are marked."""
-    chosen = {name: "tied" for ranking in rankings for name in ranking.tied}
-    chosen |= {ranking.best: "best" for ranking in rankings}
-    tables = [_scores(results, grid, chosen)]
-    if taggers := [row for row in grid.rows if row.settings.model.gives_several_answers]:
-        tables.append(_precision_and_recall(results, grid, taggers))
+def split_tables(results: Results, grid: StudyGrid, chosen: Mapping[str, str]) -> list[Table]:
+    """A grid's tables on the data's own split. `chosen` marks rows as (best) or (tied)."""
+    test, name, number = results.test, file_name(grid), paper.TABLE_NUMBERS.get(grid.name)
+    shown = [(test, metric) for metric in results.metric.family]
+    if test is not results.validation and not number:
+        shown.insert(0, (results.validation, results.metric))
+    named = shown[0][0] is results.validation
+    columns = [Column(f"{t.name.capitalize()} " * named + m.label, t, m) for t, m in shown]
+    tables = [score_table(results, grid, name, grid.title, grid.rows, columns, chosen)]
+    rates = [
+        Column(f"{metric.name.capitalize()} {rate[0].upper()}", test, metric, rate)
+        for metric in results.metric.family
+        for rate in _RATES * metric.is_webqa
+    ]
+    on_validation = [Column("", results.validation, metric) for metric in results.metric.family]
+    for row, datum in zip(grid.rows, tables[0].data[-len(grid.rows) :], strict=True):
+        datum |= _means(results, row, rates) | _means(results, row, on_validation, "validation_")
+        printed = _printed(results, grid, row)
+        datum |= {f"paper_{kind}_{rate}": score for (kind, rate), score in printed.items()}
+        if not number:
+            datum["best_on_validation"] = chosen.get(row.name) == "(best)"
+            datum["tied_with_best"] = chosen.get(row.name) == "(tied)"
+    del tables[0].data[: -len(grid.rows)]
+    if rates and (taggers := [r for r in grid.rows if r.settings.model.gives_several_answers]):
+        title = f"{grid.title}: precision and recall"
+        table = score_table(results, grid, f"{name}_taggers", title, taggers, rates)
+        table.notes.append("A tagger gives no answer or several. For the others, P and R equal F1.")
+        table.data, table.folded = [], True  # the grid's own CSV file has these figures
+        tables.append(table)
+    differences = difference_tables(results, grid, name, grid.title, [test])
+    if differences and grid.name not in paper.GRIDS:
+        _add_costs(results, differences[0])
+    tables += differences
+    for table in tables if number else ():
+        table.number = f"Table {number}" + ", continued" * (table is not tables[0])
     return tables
 
 
-def _scores(results: Results, grid: StudyGrid, chosen: dict[str, str]) -> Table:
-    columns = [(results.split_name, kind, "f1") for kind in KINDS]
-    if results.split_name == "test" and grid.name not in paper.TABLE_NUMBERS:
-        columns.insert(0, ("validation", "fuzzy", "f1"))
-    header, rows = _score_cells(results, grid, grid.rows, columns, chosen)
-    data = [_score_datum(results, grid, row, chosen) for row in grid.rows]
-    splits = " and ".join(dict.fromkeys(split for split, _, _ in columns))
-    notes = []
-    if "Paper" in header:
-        notes.append("Paper: the figure that the A3Net paper reports for full WebQA.")
-    elif grid.name in paper.TABLE_NUMBERS:
-        notes.append("The paper's figures are left out, as these are not its models.")
-    if chosen:
-        which = "that target's ε" if grid.sweep else "the row"
-        notes.append(f"(best): {which} with the highest mean Fuzzy F1 on validation.")
-    if "tied" in chosen.values():
-        notes.append("(tied): not significantly worse than that on validation.")
-    if any(datum["seeds"] < datum["planned_seeds"] for datum in data):
-        advice = "Start its tune command again." if grid.requested else "It has not been tuned."
-        notes.append(f"Runs of this grid are missing. {advice}")
-    table = Table(file_name(grid), grid.title, header, rows, data, notes, 1, paper_number(grid))
-    return explained(finish_scores(table, splits))
-
-
-def _precision_and_recall(results: Results, grid: StudyGrid, taggers: list[StudyRow]) -> Table:
-    rates = ("precision", "recall")
-    columns = [(results.split_name, kind, rate) for kind in KINDS for rate in rates]
-    header, rows = _score_cells(results, grid, taggers, columns, {})
-    note = "A tagger gives a pair no answer or several. For other models, P and R equal F1."
-    name, title = f"{file_name(grid)}_taggers", f"{grid.title}: precision and recall"
-    # The grid's own CSV file has these figures.
-    table = Table(name, title, header, rows, [], [note], 1, paper_number(grid, continued=True))
-    return explained(finish_scores(table, results.split_name))
-
-
-def _score_cells(
+def score_table(
     results: Results,
     grid: StudyGrid,
+    name: str,
+    title: str,
     rows: Sequence[StudyRow],
-    columns: Sequence[tuple[str, str, str]],
-    chosen: dict[str, str],
-) -> tuple[list[str], list[list[Cell]]]:
-    printed = [paper.scores(grid.name, row.name, row.settings) for row in rows]
-    header, cells = ["Model"], []
+    columns: Sequence[Column],
+    chosen: Mapping[str, str] = {},
+) -> Table:
+    """A line for each row. Its data has one for each test and row."""
+    table, settings = Table(name, title, ["Model"]), own_settings(grid)
     for row in rows:
-        label = f"{row.label} ({chosen[row.name]})" if row.name in chosen else row.label
-        style = "base" if row.name == grid.base else ""
-        cells.append([flagged(label, list(results.finished(row.runs).values()), style)])
-    only_test = all(split == "test" for split, _, _ in columns)
-    for split, kind, rate in columns:
-        name = f"{kind.capitalize()} {_RATES[rate]}"
-        header.append(name if only_test else f"{split.capitalize()} {name}")
-        for row, line in zip(rows, cells, strict=True):
-            line.append(mean_cell(results.mean(row, f"{split}/{kind}/{rate}"), len(row.runs)))
-        if any(printed):
-            header.append("Paper")
-            for scores, line in zip(printed, cells, strict=True):
-                line.append(Cell(f"{scores[kind, rate]:.2f}" if scores else "–", style="paper"))
-    return header, cells
+        label = f"{row.label} {chosen.get(row.name, '')}".strip()
+        flags = _flags(results.finished(row).values())
+        marks = "†" * (flags["best_epoch_was_last"] > 0) + "‡" * (flags["code_versions"] > 1)
+        table.rows.append([Cell(label, marks, "base" * (row.name == grid.base))])
+
+    def add(heading: str, cells: Iterable[Cell]) -> None:
+        table.header.append(heading)
+        for line, cell in zip(table.rows, cells, strict=True):
+            line.append(cell)
+
+    unsaid = (part not in row.label for row in rows for part in settings[row.name].split(", "))
+    if grid.name not in paper.GRIDS and any(unsaid):
+        table.labels = 2
+        add("Settings", (Cell(settings[row.name] or "–", style="settings") for row in rows))
+    means = [[column.mean(results, row) for row in rows] for column in columns]
+    usual = _usual(mean.seeds for own in means for mean in own)
+    printed = [_printed(results, grid, row) for row in rows]
+    for column, own in zip(columns, means, strict=True):
+        add(column.heading, _mean_cells(own, rows, usual))
+        if any(printed) and column.test is results.test:
+            theirs = (scores.get((column.metric.name, column.rate or "f1")) for scores in printed)
+            add("Paper", (Cell(f"{x:.2f}" if x else "–", style="paper") for x in theirs))
+
+    for test in dict.fromkeys(column.test for column in columns):
+        for row in rows:
+            records = results.finished(row, test).values()
+            datum: Datum = {"row": row.name, "label": row.label, **test.details}
+            datum |= {"seeds": len(records), "planned_seeds": len(row.runs)}
+            datum |= _means(results, row, [column for column in columns if column.test is test])
+            table.data.append(datum | {"settings": settings[row.name]} | _flags(records))
+    splits = " and ".join(dict.fromkeys(c.test.name for c in columns if c.test in results.splits))
+    note = "Percent" + f", on {splits}" * bool(splits)
+    if usual:
+        note += f": mean ± standard error over {usual} seeds" if usual > 1 else ", from 1 seed"
+    unusual = any("(n=" in cell.detail for line in table.rows for cell in line)
+    table.notes.append(note + ", unless a cell gives its own n" * unusual + ".")
+    if "Paper" in table.header:
+        table.notes.append("Paper: the figure that the A3Net paper reports for full WebQA.")
+    return _explained(table)
 
 
-def _score_datum(results: Results, grid: StudyGrid, row: StudyRow, chosen: dict[str, str]) -> Datum:
-    records = list(results.finished(row.runs).values())
-    datum: Datum = {"row": row.name, "label": row.label, "split": results.split_name}
-    datum |= {"seeds": len(records), "planned_seeds": len(row.runs)}
-    printed = paper.scores(grid.name, row.name, row.settings)
-    for kind in KINDS:
-        for rate in _RATES:
-            mean = results.mean(row, f"{results.split_name}/{kind}/{rate}")
-            datum |= mean_datum(f"{kind}_{rate}", mean)
-            if grid.name in paper.TABLE_NUMBERS:
-                datum[f"paper_{kind}_{rate}"] = printed.get((kind, rate))
-    for kind in KINDS:
-        datum |= mean_datum(f"validation_{kind}_f1", results.mean(row, f"validation/{kind}/f1"))
-    if grid.name not in paper.TABLE_NUMBERS:
-        datum["best_on_validation"] = chosen.get(row.name) == "best"
-        datum["tied_with_best"] = chosen.get(row.name) == "tied"
-    return datum | flag_datum(records)
+def own_settings(grid: StudyGrid) -> dict[str, str]:
+    """By row, the settings in which it differs from the base."""
+    base, *varied = varied_settings([row.settings for row in (base_of(grid), *grid.rows)])
+    changed = ({k: v for k, v in own.items() if v != base[k]} for own in varied)
+    # A setting that the row's kind of model lacks is not worth a mention, but a target is.
+    kept = ({k: v for k, v in c.items() if v is not None or "epsilon" in k} for c in changed)
+    return {row.name: spell(own) for row, own in zip(grid.rows, kept, strict=True)}
+
+
+def _printed(results: Results, grid: StudyGrid, row: StudyRow) -> dict[tuple[str, str], float]:
+    return paper.scores(grid.name, row.name, row.settings) if results.is_webqa else {}
+
+
+def _means(results: Results, row: StudyRow, columns: Sequence[Column], prefix: str = "") -> Datum:
+    means = {prefix + column.key: column.mean(results, row) for column in columns}
+    return {k: v for key, m in means.items() for k, v in ((key, m.value), (f"{key}_se", m.error))}
+
+
+def _flags(records: Iterable[Record]) -> Datum:
+    runs = list(records)
+    return {
+        "best_epoch_was_last": sum(r.metrics["best_epoch"] == r.metrics["epochs"] for r in runs),
+        "code_versions": len({record.tags["code"] for record in runs}),
+        "runs": " ".join(record.id for record in runs),
+    }
+
+
+def _usual(seeds: Iterable[int]) -> int:
+    counts = Counter(filter(None, seeds))
+    return max(counts, key=lambda count: (counts[count], count), default=0)
+
+
+def _mean_cells(means: Sequence[Mean], rows: Sequence[StudyRow], usual: int) -> Iterable[Cell]:
+    scores = [round(mean.value, 2) for mean in means if mean.value is not None]
+    for mean, row in zip(means, rows, strict=True):
+        if mean.value is None:
+            yield Cell("missing", style="missing")
+            continue
+        seeds = f"{mean.seeds} of {len(row.runs)}" if mean.seeds < len(row.runs) else mean.seeds
+        detail = "" if mean.error is None else f"± {mean.error:.2f}"
+        detail += f" (n={seeds})" * (seeds != usual)
+        best = min(scores) < round(mean.value, 2) == max(scores)
+        yield Cell(f"{mean.value:.2f}", detail.strip(), "score", best=best)
+
+
+def _explained(table: Table) -> Table:
+    used = " ".join(str(line[0]) for line in table.rows)
+    table.notes += [f"{mark} {meaning}" for mark, meaning in _MARKS.items() if mark in used]
+    return table
+
+
+def difference_tables(
+    results: Results, grid: StudyGrid, name: str, title: str, tests: Sequence[Test]
+) -> list[Table]:
+    """A grid's rows against its base, and its adversarial rows against the ε = 0 control."""
+    tables, base = [], base_of(grid)
+    for kind, pairs in pairings(results, grid, tests[0]).items():
+        compared = [each for test in tests for each in compare_rows(results, pairs, test)]
+        if compared := [each for each in compared if each.runs or each.test is results.test]:
+            what = "the ε = 0 control" if kind == "control" else "the base"
+            table = Table(f"{name}_{kind}", f"{title}: differences from {what}", ["Model"])
+            table.notes.append("Points gained, with paired 95% intervals over questions and seeds.")
+            for each in compared:
+                named = kind != "control" and each.reference is not base
+                label = each.row.label + f" against {each.reference.label}" * named
+                table.rows.append([Cell(label + f": {each.test.label}" * (len(tests) > 1))])
+            if kind != "control":
+                table.notes.append(f"The base is: {base.label}.")
+            tables.append(_with_verdicts(results, table, compared))
+    return tables
+
+
+def _with_verdicts(results: Results, table: Table, compared: list[Comparison]) -> Table:
+    table.comparisons, table.folded = compared, True
+    table.header += [name for m in results.metric.family for name in (f"Δ {m.label}", "Verdict")]
+    usual = _usual(len(each.runs) for each in compared)
+    absent = dict.fromkeys(
+        ("difference", "low", "high", "conclusion", "p", "p_holm", "seeds_needed")
+    )
+    for line, each in zip(table.rows, compared, strict=True):
+        seeds, versions = len(each.runs), _flags(sum(each.runs, ()))["code_versions"]
+        line[0].detail = (
+            f"(n={seeds}) " * (seeds not in (0, usual)) + "‡" * (versions > 1)
+        ).strip()
+        datum: Datum = {"row": each.row.name, "against": each.reference.name, **each.test.details}
+        datum |= {"seeds": seeds, "code_versions": versions}
+        for metric, verdict in each.verdicts.items():
+            line += verdict_cells(verdict)
+            found = verdict.as_json() if verdict else absent
+            datum |= {f"{metric.name}_{key}": value for key, value in found.items()}
+        table.data.append(datum)
+
+    judged = [verdict for each in compared for verdict in each.verdicts.values() if verdict]
+    if judged:
+        others = ", unless a row gives its own n" * any("(n=" in r[0].detail for r in table.rows)
+        table.notes.append(f"From {counted(usual, 'seed')}{others}.")
+        table.notes.append("Verdicts are corrected (Holm) among those of one test and one measure.")
+    if any(verdict.conclusion == SAME for verdict in judged):
+        table.notes.append("No difference: the rows are within 1 point.")
+    if needs := [verdict.seeds_needed for verdict in judged if verdict.seeds_needed]:
+        unsettled = sum(verdict.conclusion == OPEN for verdict in judged)
+        table.notes.append(
+            f"About {max(needs)} seeds would settle {len(needs)} of the {unsettled} open verdicts."
+        )
+    if any(verdict.interval.seeds == 1 for verdict in judged):
+        table.notes.append("One seed gives no interval, as the variation between seeds is unknown.")
+    return _explained(table)
+
+
+def verdict_cells(verdict: Verdict | None) -> list[Cell]:
+    """The difference with its interval, and what it shows."""
+    if verdict is None:
+        return [Cell("missing", style="missing"), Cell("–", style="verdict")]
+    interval = verdict.interval
+    bounds = "[{}, {}]".format(*map(signed, interval.bounds)) if interval.bounds else ""
+    difference = Cell(signed(interval.difference), bounds, "score", interval)
+    if interval.identical:
+        difference = Cell("0.00", "(identical)", "score")
+    return [difference, Cell(verdict.conclusion, style=f"verdict {verdict.conclusion.split()[0]}")]
+
+
+def _add_costs(results: Results, table: Table) -> None:
+    def seconds(row: StudyRow) -> dict[str, float]:
+        run, steps = (results.recorded(row, key).value or 0.0 for key in ("seconds", "steps"))
+        return {"step": run / (steps or 1), "run": run}
+
+    table.header += ["Step time", "Run time"]
+    for each, line, datum in zip(table.comparisons, table.rows, table.data, strict=True):
+        theirs = seconds(each.reference)
+        for key, own in seconds(each.row).items():
+            cost = datum[f"{key}_cost"] = own / theirs[key] if own and theirs[key] else None
+            line.append(Cell(f"{cost:.2f}×" if cost else "–"))
+    table.notes.append("Times include each epoch's evaluation, and are relative to the base's.")
+    records = [record for each in table.comparisons for pair in each.runs for record in pair]
+    if len({(record.tags["hardware"], record.metrics["workers"]) for record in records}) > 1:
+        table.notes.append("The runs had different hardware, so their times are not comparable.")

@@ -1,7 +1,7 @@
-"""What a table's intervals show, corrected for how many there are. docs/report.md explains it."""
+"""What a family of intervals shows, corrected for their number. docs/report.md explains it."""
 
 import bisect
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,13 +9,10 @@ import numpy as np
 
 from pipeline.report.intervals import ALPHA, Interval
 
-BETTER, WORSE, CANT_TELL = "better", "worse", "can't tell"
-EQUIVALENT, IDENTICAL = "within 1 point", "identical"
-TOO_FEW_SEEDS, TOO_FEW_QUESTIONS = "too few seeds", "too few questions"
-
-NEGLIGIBLE = 1.0  # points of F1
+BETTER, WORSE, SAME, OPEN = "better", "worse", "no difference", "not significant"
+NEGLIGIBLE = 1.0  # points
 POWER = 0.8
-_MOST_SEEDS = 1000
+_MOST_SEEDS = 20  # more are not practical
 
 
 @dataclass(frozen=True)
@@ -26,26 +23,17 @@ class Verdict:
     p_holm: float
     seeds_needed: int | None = None
 
-    @property
-    def tone(self) -> str:
-        """A class of the HTML page."""
-        return self.conclusion if self.conclusion in (BETTER, WORSE) else "open"
-
     def as_json(self) -> dict[str, Any]:
         low, high = self.interval.bounds or (None, None)
         return {
             "difference": self.interval.difference,
             "low": low,
             "high": high,
-            "verdict": self.conclusion if self.conclusion in (BETTER, WORSE) else CANT_TELL,
             "conclusion": self.conclusion,
             "p": self.p if self.interval.known else None,
             "p_holm": self.p_holm if self.interval.known else None,
             "seeds_needed": self.seeds_needed,
         }
-
-
-Verdicts = dict[str, Verdict | None]  # by measure; None where runs are missing
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -57,37 +45,22 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return adjusted.tolist()
 
 
-def judge_together(lines: Sequence[Mapping[str, Interval | None]]) -> list[Verdicts]:
-    """The verdicts of one table, which has an interval for each line and measure."""
-    family = {(n, k): i for n, line in enumerate(lines) for k, i in line.items() if i}
+def judge_together(intervals: Sequence[Interval | None]) -> list[Verdict | None]:
+    """The verdicts of one family: one metric, on one test, in one table."""
+    family = {place: interval for place, interval in enumerate(intervals) if interval}
     differs = [i.p_value(abs(i.difference)) for i in family.values()]
-    equivalent = holm([i.p_value(NEGLIGIBLE - abs(i.difference)) for i in family.values()])
-    verdicts = {
-        key: _verdict(interval, *p_values, alpha=ALPHA / len(family))
-        for (key, interval), *p_values in zip(
-            family.items(), differs, holm(differs), equivalent, strict=True
-        )
-    }
-    return [{kind: verdicts.get((n, kind)) for kind in line} for n, line in enumerate(lines)]
-
-
-def _verdict(
-    interval: Interval, p: float, p_holm: float, p_equivalent: float, *, alpha: float
-) -> Verdict:
-    needed = None
-    if interval.identical:
-        conclusion = IDENTICAL
-    elif p_holm < ALPHA:
-        conclusion = BETTER if interval.difference > 0 else WORSE
-    elif p_equivalent < ALPHA:
-        conclusion = EQUIVALENT
-    elif not interval.known:
-        conclusion = TOO_FEW_QUESTIONS if interval.questions == 1 else TOO_FEW_SEEDS
-    else:
-        # An interval from one seed is over the questions alone.
-        needed = seeds_needed(interval, alpha) if interval.seeds > 1 else None
-        conclusion = TOO_FEW_SEEDS if needed or not interval.questions else TOO_FEW_QUESTIONS
-    return Verdict(interval, conclusion, p, p_holm, needed)
+    same = holm([i.p_value(NEGLIGIBLE - abs(i.difference)) for i in family.values()])
+    verdicts = {}
+    for place, p, p_holm, p_same in zip(family, differs, holm(differs), same, strict=True):
+        interval, conclusion, needed = family[place], OPEN, None
+        if p_holm < ALPHA:
+            conclusion = BETTER if interval.difference > 0 else WORSE
+        elif p_same < ALPHA or interval.identical:
+            conclusion = SAME
+        elif interval.known and interval.seeds > 1:
+            needed = seeds_needed(interval, ALPHA / len(family))
+        verdicts[place] = Verdict(interval, conclusion, p, p_holm, needed)
+    return [verdicts.get(place) for place in range(len(intervals))]
 
 
 def seeds_needed(interval: Interval, alpha: float) -> int | None:
@@ -101,13 +74,3 @@ def seeds_needed(interval: Interval, alpha: float) -> int | None:
     more = range(interval.seeds + 1, _MOST_SEEDS + 1)
     place = bisect.bisect_left(more, True, key=suffice)
     return more[place] if place < len(more) else None
-
-
-def verdict_datum(verdicts: Verdicts) -> dict[str, Any]:
-    """Flat, as a line of CSV, and with the same keys where a verdict is missing."""
-    absent = dict.fromkeys(Verdict(Interval(0, 0), "", 1, 1).as_json())
-    return {
-        f"{kind}_{key}": value
-        for kind, verdict in verdicts.items()
-        for key, value in (verdict.as_json() if verdict else absent).items()
-    }

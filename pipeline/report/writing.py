@@ -1,16 +1,14 @@
-"""The `report` stage, and the summary that `tune` ends with."""
+"""The `report` stage, and the summary that `tune` and `evaluate` end with."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 from a3net.errors import InputError
 from pipeline.console import warn
-from pipeline.experiment.studies import all_studies
 from pipeline.outputs import Place
 from pipeline.report.compose import compose
-from pipeline.report.document import Report, Section
-from pipeline.report.files import PAGE, render, report_folder
+from pipeline.report.document import Datum, Report, Section
+from pipeline.report.files import render, report_folder
 from pipeline.report.outcome import Outcome
 from pipeline.report.publishing import publish, publish_studies
 from pipeline.report.results import Results, choose
@@ -22,18 +20,20 @@ def write_report(
     workspace: Location,
     out: Place | None = None,
     *,
+    copies: Sequence[Place] = (),
     data: str | None = None,
     study: str | None = None,
     tracking_uri: str | None = None,
     force: bool = False,
 ) -> Report:
-    """Write the report of a study, by default the latest, to `out` or to `<workspace>/report`."""
+    """Write a study's report, by default the latest's, to `out` or `report/`, and to `copies`."""
     dataset, chosen = choose(workspace, data, study)
-    output = report_folder(out or workspace / "report", force)
+    outputs = [report_folder(place, force) for place in (out or workspace / "report", *copies)]
     results = Results(synced_store(workspace, tracking_uri), dataset, chosen)
-    report = compose(results, all_studies(workspace), output.folder)
+    report = compose(results, outputs[0].folder)
     files = render(report)
-    output.write(files)
+    for output in outputs:
+        output.write(files)
     publish(results, report, files)
     publish_studies(results.store, only_new=True)
     return report
@@ -41,55 +41,64 @@ def write_report(
 
 @dataclass(frozen=True)
 class StudySummary:
-    outcome: Outcome
-    sections: list[Section]  # of the grids that were asked for
-    cautions: list[str]
-    folder: Location | None  # None if the report could not be written
+    results: Results
+    report: Report
+    is_written: bool
+    grids: Sequence[str]  # that the command asked for
 
-    def as_json(self) -> dict[str, Any]:
-        ranking, folder = self.outcome.ranking, self.folder
-        tables, figures = self.files()
+    @property
+    def outcome(self) -> Outcome:
+        grids = {grid.name: grid for grid in self.results.grids}
+        return Outcome.of(self.results, [grids[name] for name in self.grids])
+
+    def sections(self, test: str | None = None) -> list[Section]:
+        return [s for s in self.report.sections if s.grid in self.grids and s.test == test]
+
+    def files(self, test: str | None = None) -> Datum:
+        """The paths of the first table of scores, of its figure and of the page."""
+        first, folder = self.sections(test)[:1] * self.is_written, self.report.folder
         return {
-            "rows": self.outcome.rows,
-            "best": ranking and ranking.best,
-            "tied": ranking.tied if ranking else [],
-            "table": next(iter(tables), None),
-            "figure": next(iter(figures), None),
-            "report": folder and str(folder / PAGE),
+            "table": next((str(folder / f"{s.tables[0].name}.csv") for s in first), None),
+            "figure": next((str(folder / f"{f.name}.png") for s in first for f in s.figures), None),
+            "report": str(self.report.page) if self.is_written else None,
         }
 
-    def files(self) -> tuple[list[str], list[str]]:
-        """The paths of each grid's table of scores, and of its figure."""
-        if not self.folder:
-            return [], []
-        tables = [str(self.folder / f"{section.tables[0].name}.csv") for section in self.sections]
-        figures = [f for section in self.sections for f in section.figures if f.images]
-        return tables, [str(self.folder / f"{figure.name}.png") for figure in figures]
+    def as_json(self) -> Datum:
+        outcome = self.outcome
+        ranking = outcome.ranking
+        best, tied = (
+            (ranking.best.name, [row.name for row in ranking.tied]) if ranking else (None, [])
+        )
+        found = {"metric": outcome.metric.name, "rows": outcome.rows, "best": best, "tied": tied}
+        return found | self.files()
 
 
 def summarize_study(
-    workspace: Location, study: str, grids: Sequence[str], tracking_uri: str | None = None
+    workspace: Location,
+    study: str,
+    grids: Sequence[str] = (),
+    tracking_uri: str | None = None,
+    folders: Sequence[Location] = (),
 ) -> StudySummary:
-    """Write a study's report, and say what these grids of it found.
+    """Write a study's report to `folders` or `report/`, and say what these grids, or all, found.
 
-    The training is done by now, so neither a broken store nor an occupied folder is an error.
+    The work is done by now, so neither a broken store nor an occupied folder is an error.
     """
     dataset, chosen = choose(workspace, None, study)
-    assert chosen
     try:
         store = synced_store(workspace, tracking_uri)
     except InputError as error:
         warn(str(error))
         store = synced_store(workspace, scratch=True)
     results = Results(store, dataset, chosen)
-    report = compose(results, all_studies(workspace), workspace / "report")
-    files, folder = render(report), None
-    try:
-        report_folder(report.folder).write(files)
-        folder = report.folder
-    except InputError as error:
-        warn(f"The report was not written; `a3net-pipeline report` writes it. {error}")
+    report = compose(results, workspace / "report")
+    files, written = render(report), []
+    for folder in folders or [report.folder]:
+        try:
+            report_folder(folder).write(files)
+            written.append(folder)
+        except InputError as error:
+            warn(f"The report was not written; `a3net-pipeline report` writes it. {error}")
     publish(results, report, files)
-    outcome = Outcome.of(results, [chosen.grids[name] for name in grids])
-    sections = [section for name in grids for section in report.sections if section.grid == name]
-    return StudySummary(outcome, sections, report.cautions, folder)
+    report = replace(report, folder=(*written, report.folder)[0])
+    return StudySummary(results, report, bool(written), grids or [g.name for g in results.grids])

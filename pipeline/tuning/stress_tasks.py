@@ -1,23 +1,31 @@
-"""Runs `stress` as Ray tasks, one a model, on the workers. A cluster's head has no cores for it."""
+"""Scores finished runs on further tests, as Ray tasks. A cluster's head has no cores for that."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from a3net.errors import InputError
 from a3net.plugins import Plugin, install_plugins, loaded_plugins
-from a3net.scoring import Lexicon
+from a3net.scoring.metrics import METRICS, Answers, default_metric
 from pipeline.cluster.session import ray_session
 from pipeline.console import say
 from pipeline.data.dataset import Dataset
-from pipeline.evaluation.stress_examples import EPSILONS, Example, examples_of_split
+from pipeline.evaluation.file_tests import FileTest
+from pipeline.evaluation.gold import Gold, read_gold
+from pipeline.evaluation.tests import EPSILONS, Test, final_split, run_metric, stress_scores
+from pipeline.experiment.model_folders import find_model, open_model
 from pipeline.experiment.runs import Run
 from pipeline.experiment.studies import StudyGrid
+from pipeline.ingest import Question, ReadOptions
+from pipeline.report import Outcome, StudySummary, summarize_study
+from pipeline.report.results import choose, metric_of, tuned_grids
 from pipeline.storage import Location, StorageUnavailable
 
 if TYPE_CHECKING:
     from a3net.models.base import Model
     from pipeline.cluster.resources import Placement
-    from pipeline.evaluation.stress import StressTest
 
 # The paper's grids have only these rows stressed. Any other grid has all.
 _PAPER_ROWS = {
@@ -29,18 +37,86 @@ _RETRIES: dict[str, Any] = {"max_retries": 25, "retry_exceptions": [StorageUnava
 
 # A folder that the workers can read, or the files of one that they cannot.
 ModelSource = Location | dict[str, bytes]
+Answerer = Callable[["Model"], Any]
+
+
+@dataclass(frozen=True)
+class StudyEvaluation:
+    file: FileTest
+    summary: StudySummary
+
+    @property
+    def rows(self) -> list[dict[str, Any]]:
+        """Each row's mean and its difference from the base, in the study's metric."""
+        results = self.summary.results
+        metric = results.metric.name
+
+        def figures(row: dict[str, Any]) -> dict[str, Any]:
+            gain = (row["difference"] or {}).get(metric, {})
+            keys = "difference", "low", "high", "conclusion"
+            return {
+                **row["scores"][metric],
+                **{k: gain.get(k) for k in keys},
+                "scores": row["scores"],
+            }
+
+        whole, *worst = (Outcome.of(results, results.grids, test).rows for test in self.file.tests)
+        return [
+            {key: row[key] for key in ("grid", "name", "label", "settings", "seeds")}
+            | figures(row)
+            | {"worst_case": figures(worst[0][place]) if worst else None}
+            for place, row in enumerate(whole)
+        ]
+
+    def as_json(self) -> dict[str, Any]:
+        report = self.summary.report
+        found = {"study": report.identity["study"], "file": self.file.name, "test": self.file.id}
+        found |= {"metric": report.metric.name, "pairs": len(self.file.gold.ids)}
+        found |= {"seen": self.file.seen, "cautions": report.cautions, "rows": self.rows}
+        return found | self.summary.files(self.file.tests[0].name)
+
+
+def evaluate_study(
+    workspace: Location,
+    study: str,
+    file: Path,
+    *,
+    split: str | None = None,
+    options: ReadOptions | None = None,
+    device: str = "auto",
+    address: str | None = None,
+    tracking_uri: str | None = None,
+    folders: Sequence[Location] = (),
+) -> StudyEvaluation:
+    """Score the study's finished runs on a file, unless they have been, and write its report."""
+    dataset, chosen = choose(workspace, None, study)
+    assert chosen
+    grids = tuned_grids(chosen)
+    ids = dict.fromkeys(id for grid in grids for row in grid.rows for id in row.runs.values())
+    if not (runs := [run for id in ids if (run := Run.at(workspace, id)).done]):
+        raise InputError(f"No run of the study {study} has finished. Start its tune command again.")
+    gold = Gold(read_gold(file, split, None, options)[0].questions, dataset.lexicon())
+    name = Path(file).resolve().name + f" ({split})" * bool(split)
+    test = FileTest.add(workspace, chosen.id, dataset, name, gold)
+    if runs := [run for run in runs if not test.is_scored(run)]:
+        say(f"Scoring {len(runs)} of the study's {len(ids)} runs on {name}.")
+        with ray_session(workspace, address):
+            models = [run.model for run in runs]
+            for number, answers in _on_ray(models, partial(_file_answerer, gold.questions), device):
+                test.keep(runs[number], metric_of(grids), answers)
+    return StudyEvaluation(test, summarize_study(workspace, chosen.id, (), tracking_uri, folders))
 
 
 def unstressed_runs(workspace: Location, grids: Sequence[StudyGrid]) -> list[Run]:
-    """The runs, finished or asked for, whose `stress.json` the report still lacks."""
-    runs = {}
-    for grid in grids:
-        for row in grid.rows:
-            if row.name in _PAPER_ROWS.get(grid.name, [row.name]):
-                for run in (Run.at(workspace, id) for id in row.runs.values()):
-                    if (grid.requested or run.done) and run.read("stress") is None:
-                        runs[run.id] = run
-    return list(runs.values())
+    """The runs whose scores or answers under stress the report still lacks."""
+    rows = [
+        row
+        for grid in grids
+        for row in grid.rows
+        if grid.requested and row.name in _PAPER_ROWS.get(grid.name, [row.name])
+    ]
+    runs = dict.fromkeys(Run.at(workspace, id) for row in rows for id in row.runs.values())
+    return [r for r in runs if not (r.read("stress") and r.predictions("stress/clean").exists())]
 
 
 def stress_runs(
@@ -50,53 +126,62 @@ def stress_runs(
     device: str = "auto",
     address: str | None = None,
 ) -> None:
-    """Write the `stress.json` of those of `runs` that have finished."""
-    runs = [run for run in runs if run.done]
-    split = "test" if "test" in dataset.splits else "validation"
-    if not runs or not (examples := examples_of_split(dataset.split(split))):
+    """Keep the answers under stress, and write `stress.json`, for those that have finished."""
+    runs, split = [run for run in runs if run.done], final_split(dataset)
+    if not runs or not (gold := Gold.of_split(dataset, split).positives()).pairs:
         return
     say(f"Measuring the robustness of {len(runs)} models.")
     with ray_session(workspace, address):
-        models = [run.model for run in runs]
-        for number, result in _on_ray(models, examples, dataset.lexicon(), device):
-            runs[number].write("stress", {"split": split, **result})
+        prepare = partial(_stress_answerer, gold.questions)
+        for number, answers in _on_ray([run.model for run in runs], prepare, device):
+            run = runs[number]
+            for condition, own in answers.items():
+                Test.of_stress(gold, condition).keep(run, own)
+            run.write("stress", {"split": split, **stress_scores(gold, run_metric(run), answers)})
 
 
-def stress_on_cluster(
-    model: "Model",
-    examples: Sequence[Example],
-    lexicon: Lexicon,
-    device: str,
-    address: str,
-    epsilons: Sequence[float],
-    seed: int,
+def stress_model(
+    workspace: Location,
+    model: str,
+    file: Path,
+    *,
+    epsilons: Sequence[float] = (),
+    seed: int = 0,
+    split: str | None = None,
+    lexicon: Path | None = None,
+    options: ReadOptions | None = None,
+    device: str = "auto",
+    address: str | None = None,
 ) -> dict[str, Any]:
-    """One model's scores. It travels with its task, so the nodes need share no folder."""
+    """One model's scores under each condition, in this process or on the cluster at `address`."""
     from a3net.model_io import model_files
 
-    with ray_session(None, address):
-        ((_, result),) = _on_ray([model_files(model)], examples, lexicon, device, epsilons, seed)
-    return result
+    loaded = open_model(find_model(workspace, model), "cpu" if address else device)
+    gold = read_gold(file, split, lexicon, options)[0].positives()
+    if not gold.pairs:
+        raise InputError(f"{file} has no passage that is labelled with its answer.")
+    prepare = partial(_stress_answerer, gold.questions, epsilons or EPSILONS, seed)
+    if address:
+        with ray_session(None, address):  # the model travels, so the nodes need share no folder
+            ((_, answers),) = _on_ray([model_files(loaded)], prepare, device)
+    else:
+        answers = prepare()(loaded)
+    return stress_scores(gold, METRICS[default_metric(gold.text)], answers)
 
 
 def _on_ray(
-    models: Sequence[ModelSource],
-    examples: Sequence[Example],
-    lexicon: Lexicon,
-    device: str,
-    epsilons: Sequence[float] = EPSILONS,
-    seed: int = 0,
-) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Each model's place in `models` and its scores, as they finish on the connected Ray."""
+    models: Sequence[ModelSource], prepare: Callable[[], Answerer], device: str
+) -> Iterator[tuple[int, Any]]:
+    """Each model's place in `models` and its answers, as they finish on the connected Ray."""
     import ray
 
     from pipeline.cluster.resources import plan
 
     placement = plan(device, workers=1, trials=len(models))
-    test = ray.remote(**_RETRIES)(_prepare).remote(examples, lexicon, seed)
-    measure = ray.remote(num_cpus=placement.cpus, num_gpus=placement.gpus, **_RETRIES)(_measure)
-    shared = epsilons, placement, loaded_plugins()
-    pending = {measure.remote(test, model, *shared): i for i, model in enumerate(models)}
+    answerer = ray.remote(**_RETRIES)(_prepare).remote(prepare)
+    answer = ray.remote(num_cpus=placement.cpus, num_gpus=placement.gpus, **_RETRIES)(_answer)
+    shared = placement, loaded_plugins()
+    pending = {answer.remote(answerer, model, *shared): i for i, model in enumerate(models)}
     while pending:
         (done,), _ = ray.wait(list(pending))
         try:
@@ -106,27 +191,36 @@ def _on_ray(
         yield pending.pop(done), result
 
 
-def _prepare(examples: Sequence[Example], lexicon: Lexicon, seed: int) -> "StressTest":
-    from pipeline.evaluation.stress import StressTest
-
-    return StressTest(examples, lexicon, seed)
+def _prepare(prepare: Callable[[], Answerer]) -> Answerer:
+    return prepare()
 
 
-def _measure(
-    test: "StressTest",
-    source: ModelSource,
-    epsilons: Sequence[float],
-    placement: "Placement",
-    plugins: Sequence[Plugin],
-) -> dict[str, Any]:
+# Only the workers pay for importing torch.
+def _stress_answerer(*arguments: Any) -> Answerer:
+    from pipeline.evaluation.stress import Stress
+
+    return Stress(*arguments)
+
+
+def _file_answerer(questions: Sequence[Question]) -> Answerer:
+    from pipeline.evaluation.predict import predict_all
+
+    def answers(model: "Model") -> Answers:
+        passages = (passage for question in questions for passage in question.passages)
+        lines = zip(passages, predict_all(model, questions), strict=True)
+        return [line["answers"] for passage, line in lines if passage.answers]
+
+    return answers
+
+
+def _answer(
+    answerer: Answerer, source: ModelSource, placement: "Placement", plugins: Sequence[Plugin]
+) -> Any:
     from a3net.model_io import model_from_files
-    from pipeline.experiment.model_folders import open_model
     from pipeline.training.device import prepare_device
 
     install_plugins(plugins)
     device = prepare_device(placement.device, placement.cpus)
     if isinstance(source, Location):
-        model = open_model(source)
-    else:
-        model = model_from_files(source.__getitem__, "MODEL")
-    return test.measure(model.to(device), epsilons)
+        return answerer(open_model(source).to(device))
+    return answerer(model_from_files(source.__getitem__, "MODEL").to(device))

@@ -47,7 +47,7 @@ def test_runs(workspace):
 def test_report(workspace, tmp_path):
     result = json.loads(invoke(workspace, "report", "--json", "--out", tmp_path / "out"))
     assert result["report"] == str(tmp_path / "out" / "report.html")
-    assert (result["data"], result["tables"]["runs"][0]["test_fuzzy_f1"]) == ("sample", 100)
+    assert (result["data"], result["tables"]["table3"][0]["questions"]) == ("sample", 200)
     assert str(workspace / "report" / "report.html") in invoke(workspace, "report")
 
 
@@ -67,7 +67,7 @@ def test_runs_and_report_on_a_read_only_workspace(workspace, tmp_path):
         import sys
         from tests.commands import call, call_json
         assert len(call_json("runs")["runs"]) == 2
-        assert call_json("report", "--out", sys.argv[1])["tables"]["runs"][0]["seeds"] == 1
+        assert call_json("report", "--out", sys.argv[1])["tables"]["table3"]
         assert call("report")[0] == 2
     """
     mount = 'mount --bind "$0" "$0" && mount -o remount,ro,bind "$0"'

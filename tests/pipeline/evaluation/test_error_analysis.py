@@ -1,6 +1,6 @@
 from a3net.scoring import Lexicon
 from pipeline.evaluation.error_analysis import analyse
-from pipeline.evaluation.score import Example
+from pipeline.evaluation.score import Answered
 
 PASSAGE = "沈从文于1934年在北京市写了边城。"
 
@@ -15,7 +15,7 @@ def test_groups_and_kinds():
         ("为什么写？", "no_answer", ["边城"]),
         ("稿费", "no_answer", []),
     ]
-    examples = [Example(q, q, [PASSAGE], [gold], given, True) for q, gold, given in rows]
+    examples = [Answered(q, q, [PASSAGE], [gold], given, True) for q, gold, given in rows]
     errors = analyse(examples, Lexicon.builtin())
     assert errors["by_kind"] == {"boundary": 2, "other_span": 1, "no_answer": 1, "false_answer": 1}
     assert [each["id"] for each in errors["examples"]["boundary"]] == ["作者是誰", "在哪里写的？"]

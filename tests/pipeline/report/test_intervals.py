@@ -4,15 +4,14 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from pipeline.report.intervals import Counts, Mean, interval_over_seeds, paired_interval
+from a3net.scoring.metrics import METRICS
+from pipeline.report.intervals import Mean, paired_interval
 
 STUDIES = 2000
 
 
-def counts(correct, produced=None):
-    correct = np.asarray(correct, float)
-    ones = np.ones_like(correct)
-    return Counts(correct, ones if produced is None else np.asarray(produced), ones)
+def counts(correct):
+    return 100 * np.asarray(correct, float)
 
 
 def simulate(random, seeds, questions, seed_effect, taste, passages, tagger, skills):
@@ -23,9 +22,9 @@ def simulate(random, seeds, questions, seed_effect, taste, passages, tagger, ski
         level = skill + ease + own + seed_effect * random.normal(size=(seeds, 1, 1))
         right = level + 0.5 * random.normal(size=(seeds, questions, passages)) > 0
         produced = random.choice([0, 1, 2], right.shape) if tagger else np.ones(right.shape)
-        pairs = np.full(questions, passages)
-        by_seed = zip((right & (produced > 0)).sum(axis=2), produced.sum(axis=2), strict=True)
-        yield [Counts(correct, given, pairs) for correct, given in by_seed]
+        earned, weights = (right & (produced > 0)).sum(axis=2), produced.sum(axis=2) + passages
+        f1 = 200 * earned.sum(axis=1, keepdims=True) / weights.sum(axis=1, keepdims=True)
+        yield f1 + (200 * earned - f1 * weights) / weights.mean(axis=1, keepdims=True)
 
 
 @pytest.mark.parametrize(
@@ -61,7 +60,7 @@ def test_the_interval_covers_the_true_difference(
 
 def test_when_only_seeds_vary_it_is_the_paired_t_interval():
     def uniform(share):
-        return Counts(np.full(50, share), np.full(50, 10), np.full(50, 10))
+        return np.full(50, 10.0 * share)
 
     interval = paired_interval([uniform(c) for c in (5, 7, 8)], [uniform(c) for c in (4, 4, 3)])
     expected = stats.ttest_rel([50, 70, 80], [40, 40, 30]).confidence_interval()
@@ -83,7 +82,8 @@ def test_seeds_that_tie_by_chance_claim_no_more_than_the_questions_allow():
 
 
 def test_a_taggers_difference_is_one_of_f1():
-    tagger = counts([1, 1, 0, 0], [1, 3, 2, 0])  # precision 2/6, recall 2/4
+    answers = [["a"] * given for given in (1, 3, 2, 0)]  # precision 2/6, recall 2/4
+    tagger = METRICS["strict"].values(np.array([1, 1, 0, 0]), answers, np.arange(4))
     assert paired_interval([tagger], [counts([1, 0, 0, 0])]).difference == pytest.approx(40 - 25)
 
 
@@ -94,13 +94,6 @@ def test_one_seed_gives_an_interval_only_when_asked_for_one_over_questions():
     expected = stats.ttest_rel(100 * ours, 100 * theirs)
     assert interval.bounds == pytest.approx(tuple(expected.confidence_interval()))
     assert interval.p_value(abs(interval.difference)) == pytest.approx(expected.pvalue)
-
-
-def test_scores_without_answers_get_the_t_interval_over_seeds():
-    interval, expected = interval_over_seeds([1, 2, 6]), stats.ttest_1samp([1, 2, 6], 0)
-    assert interval.bounds == pytest.approx(tuple(expected.confidence_interval()))
-    assert interval.p_value(3) == pytest.approx(expected.pvalue)
-    assert interval_over_seeds([2.5, 2.5]).bounds is None  # equal by chance, and not certain
 
 
 def test_standard_errors():

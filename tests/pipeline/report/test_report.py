@@ -12,14 +12,13 @@ from scipy import stats
 from a3net.errors import InputError
 from a3net.scoring import judge, score
 from pipeline.data.preprocess.stage import preprocess
-from pipeline.data.synthetic.sample import write_sample
+from pipeline.data.synthetic.sample import SYNTHETIC_PREFIX, write_sample
 from pipeline.experiment.grids import Grid
 from pipeline.experiment.presets import load_grids, load_recipe
 from pipeline.experiment.runs import Run
-from pipeline.experiment.studies import plan_grid, record_study
 from pipeline.report import paper, summary, write_report
 from pipeline.report.examples import marked
-from pipeline.report.intervals import Counts, paired_interval
+from pipeline.report.intervals import paired_interval
 from tests import fabricated
 
 OWN_GRID = Grid(
@@ -62,10 +61,16 @@ def study(tmp_path_factory, sample_dataset):
     runs = {
         n: fabricated.train(workspace, sample_dataset, rows[n], **r) for n, r in recipes.items()
     }
-    for run in runs["base"] + runs["adversarial"]:
+    stressed = {
+        name: [fabricated.stress_with_answers(run, sample_dataset, skill) for run in runs[name]]
+        for name, skill in (("base", 0.3), ("adversarial", 0.9))
+    }
+    for run in runs["noise"]:
         fabricated.stress(run, 2)
     fabricated.start(workspace, sample_dataset, rows["bidaf"].settings, 1)
-    return SimpleNamespace(workspace=workspace, rows=rows, report=write_report(workspace))
+    return SimpleNamespace(
+        workspace=workspace, rows=rows, stressed=stressed, report=write_report(workspace)
+    )
 
 
 @pytest.fixture
@@ -87,7 +92,7 @@ def test_cells_are_what_the_predictions_files_give(study, sample_dataset, row):
             assert float(line[f"{kind}_{rate}"]) == pytest.approx(np.mean(values))
             assert float(line[f"{kind}_{rate}_se"]) == pytest.approx(stats.sem(values))
     mean, best = f"{np.mean(values):.2f}", row == "adversarial"
-    cell = f"{f'**{mean}**' if best else mean} ± {stats.sem(values):.2f} | {line['paper_fuzzy_f1']}"
+    cell = f"{f'**{mean}**' if best else mean} ± {stats.sem(values):.2f} |"
     assert cell in read_text(study.report, "report.md")
     assert mean in read_text(study.report, "table4.tex")
     assert (rf"\textbf{{{mean}}}" in read_text(study.report, "table4.tex")) == best
@@ -100,7 +105,9 @@ def test_differences_pair_the_seeds_that_both_rows_have(study, sample_dataset):
         answers = answers_of(study.workspace, study.rows[row].runs[seed])
         pairs = zip(golds, answers, strict=True)
         correct = [judge(*pair, sample_dataset.lexicon())[1] for pair in pairs]
-        return Counts(np.array(correct), np.array(list(map(len, answers))), np.ones(len(golds)))
+        weights = 1 + np.array(list(map(len, answers)))
+        f1 = 200 * sum(correct) / weights.sum()
+        return f1 + (200 * np.array(correct) - f1 * weights) / weights.mean()
 
     lines = {
         (d["row"], d["against"]): d for d in read_csv(study.report, "table4_differences", None)
@@ -111,24 +118,36 @@ def test_differences_pair_the_seeds_that_both_rows_have(study, sample_dataset):
         assert found == pytest.approx([expected.difference, *expected.bounds])
     for line in lines["adversarial", "base"], lines["lstm_crf", "base"]:
         assert float(line["fuzzy_p"]) < min(0.05, float(line["fuzzy_p_holm"]))
-        assert (line["fuzzy_verdict"] == "can't tell") == (float(line["fuzzy_p_holm"]) >= 0.05)
-    finding = summary(study.report)["findings"][0]
-    for key in "strict_conclusion", "fuzzy_conclusion":
-        assert finding[key] == lines["adversarial", finding["against"]][key]
-    assert lines["adversarial", "control"]["fuzzy_verdict"] == ""
+        assert (line["fuzzy_conclusion"] in ("better", "worse")) == (
+            float(line["fuzzy_p_holm"]) < 0.05
+        )
+    findings = summary(study.report)["findings"]
+    assert [finding["against"] for finding in findings] == ["base", "noise"]
+    for finding in findings:
+        for key in "strict_conclusion", "fuzzy_conclusion", "fuzzy_p_holm":
+            assert str(finding[key]) == lines["adversarial", finding["against"]][key]
+    family = [float(line["fuzzy_p"]) for line in lines.values() if line["fuzzy_p"]]
+    least = min(float(line["fuzzy_p_holm"]) for line in lines.values() if line["fuzzy_p"])
+    assert least == pytest.approx(len(family) * min(family))  # Strict is another family
+    assert lines["adversarial", "control"]["fuzzy_conclusion"] == ""
     alone = read_csv(study.report, "table5_differences")["no_u_hat_p"]
-    assert (alone["seeds"], alone["fuzzy_low"], alone["fuzzy_verdict"]) == ("1", "", "can't tell")
+    assert (alone["seeds"], alone["fuzzy_low"], alone["fuzzy_conclusion"]) == (
+        "1",
+        "",
+        "not significant",
+    )
 
 
 def test_what_is_missing_or_doubtful_is_shown(study):
     text = read_text(study.report, "report.md")
-    assert "| BiDAF | missing | 70.04 | missing | 74.43 |" in text
+    assert "| BiDAF | missing | missing |" in text
     assert "| A3Net, random noise † |" in text
     assert "(n=2 of 3)" in text
     assert "| without u_hat_p ‡ |" in text
     assert "Runs missing: 61 of 75." in text
     assert "aaa (13 runs), bbb (1 run)" in text
-    assert "not comparable with the paper's: the data is not full WebQA" in text
+    assert "Paper" not in text
+    assert not any(key.startswith("paper") for key in read_csv(study.report, "table4")["base"])
 
 
 def test_the_best_epsilon_is_chosen_on_validation(study):
@@ -146,28 +165,35 @@ def test_curves_and_robustness_are_those_of_the_run_folders(study):
 
     lines = read_csv(study.report, "robustness_fuzzy", None)
     found = {(d["row"], d["condition"], d["epsilon"]): d["fuzzy_f1"] for d in lines}
-    last = [run.read("stress")["conditions"][-1]["fuzzy"] for run in runs]
-    assert float(found["base", "noise", "0.1"]) == pytest.approx(np.mean(last))
-    assert found["noise", "noise", "0.1"] == ""
+    for row in "base", "noise":  # the second kept no answers, like an earlier release
+        stored = [
+            Run.at(study.workspace, id).read("stress") for id in study.rows[row].runs.values()
+        ]
+        conditions = [c for own in filter(None, stored) for c in own["conditions"]]
+        scores = [c["fuzzy"] for c in conditions if (c["kind"], c["epsilon"]) == ("noise", 0.1)]
+        assert float(found[row, "noise", "0.1"]) == pytest.approx(np.mean(scores))
 
-    others = [Run.at(study.workspace, id) for id in study.rows["adversarial"].runs.values()]
-    ours = [run.read("stress")["conditions"][-1]["fuzzy"] for run in others]
-    line = read_csv(study.report, "robustness_differences", None)
-    (line,) = [d for d in line if (d["condition"], d["epsilon"]) == ("noise", "0.1")]
-    expected = stats.ttest_rel(ours, last).confidence_interval()
-    assert (float(line["fuzzy_low"]), float(line["fuzzy_high"])) == pytest.approx(tuple(expected))
+    ours, theirs = (
+        [[100 * (own != ["x"]) for own in run["noise", 0.1]] for run in study.stressed[row]]
+        for row in ("adversarial", "base")
+    )
+    lines = read_csv(study.report, "robustness_differences", None)
+    (line,) = [d for d in lines if (d["condition"], d["epsilon"]) == ("noise", "0.1")]
+    bounds = float(line["fuzzy_low"]), float(line["fuzzy_high"])
+    assert bounds == pytest.approx(paired_interval(ours, theirs).bounds)
+    assert not any("predictions" in caution for caution in study.report.cautions)
 
 
 def test_every_format_is_written_and_tables_say_that_the_data_is_synthetic(study):
     folder = study.report.folder.local
-    for name in "figure3", "figure4a", "figure4b", "robustness":
+    for name in "figure3", "figure4a", "figure4b":
         assert (folder / f"{name}.png").read_bytes().startswith(b"\x89PNG")
         assert (folder / f"{name}.pdf").read_bytes().startswith(b"%PDF")
     for name in "table3", "table4", "table5", "table6":
         assert "(synthetic data)" in read_text(study.report, f"{name}.tex")
         assert {line["synthetic"] for line in read_csv(study.report, name, None)} == {"True"}
     page = read_text(study.report, "report.html")
-    assert page.count("src=") == page.count('src="data:image/png') == 7
+    assert page.count("src=") == page.count('src="data:image/png') == 6
     assert "://" not in page
 
 
@@ -179,12 +205,12 @@ def test_figures_say_that_the_data_is_synthetic(study):
 
 
 def test_only_the_page_quotes_the_data(study):
-    example = study.report.examples.fixed[0]
-    assert example.adversarial.texts[0] in example.golds
-    assert example.base.texts[0] not in example.golds
+    example = study.report.examples["fixed"]["examples"][0]
+    assert example["b"][0] in example["gold"]
+    assert example["a"][0] not in example["gold"]
     page = read_text(study.report, "report.html")
-    assert example.question in unescape(page)
-    assert f'<mark class="right">{example.golds[0]}</mark>' in page
+    assert example["question"] in unescape(page)
+    assert f'<mark class="right">{example["gold"][0]}</mark>' in page
     for file in study.report.folder.local.iterdir():
         if file.suffix in (".md", ".csv", ".tex", ".json"):
             assert not any("一" <= character <= "鿿" for character in file.read_text("utf-8"))
@@ -241,18 +267,16 @@ def test_the_findings_use_the_control_of_ones_own_grid(workspace, sample_dataset
     epsilons = {"twice": {"w_p": 0}, "theirs": {"w_p": 2e-4, "v_hat_p": 0.5e-4}}
     rows = [{"name": name, "set": {"adversarial.epsilon": e}} for name, e in epsilons.items()]
     grid = Grid(name="claim", base="plain", rows=[{"name": "plain"}, *rows])
-    pilot = grid.model_copy(update={"name": "a-pilot"})
-    fabricated.plan(workspace, sample_dataset, [pilot], seeds=[1, 2])
-    _, rows = fabricated.plan(workspace, sample_dataset, [grid])
-    recipe, (main,) = load_recipe("quick", ()), load_grids("main")
-    unasked = plan_grid(main, recipe, (1, 2, 3), sample_dataset.id, requested=False)
-    record_study(workspace, recipe, sample_dataset.id, sample_dataset.name, [unasked])
+    pilot = Grid(name="later", base="plain", rows=[{"name": "plain"}, rows[1]])
+    _, rows = fabricated.plan(workspace, sample_dataset, [grid, pilot])
     for name, skill in {"plain": 0.3, "twice": 0.5, "theirs": 0.8}.items():
         fabricated.train(workspace, sample_dataset, rows[name], skill=skill)
     report = write_report(workspace)
     (finding,) = [f for f in summary(report)["findings"] if f["against"] == "control"]
     expected = read_csv(report, "grid-claim_control")["theirs"]["strict_difference"]
     assert finding["strict_difference"] == pytest.approx(float(expected))
+    assert read_csv(report, "grid-later_control")["theirs"]["against"] == "twice"  # borrowed
+    assert read_csv(report, "grid-claim")["twice"]["settings"] == "adversarial.epsilon.w_p=0.0"
 
 
 def test_lost_or_damaged_predictions_cost_only_their_seeds(workspace, sample_dataset):
@@ -268,30 +292,27 @@ def test_lost_or_damaged_predictions_cost_only_their_seeds(workspace, sample_dat
     assert cut.id in report.cautions[-2]
 
 
-def test_single_runs_are_grouped_by_settings_on_data_without_a_test_split(
-    workspace, sample_dataset, tmp_path
-):
+def test_a_part_of_webqa_without_a_test_split_gets_the_papers_column(workspace, tmp_path):
     write_sample(tmp_path, questions=20)
     files = {"train": tmp_path / "me_train.json", "validation": tmp_path / "me_validation.ann.json"}
+    for file in files.values():
+        file.write_text(file.read_text("utf-8").replace(SYNTHETIC_PREFIX, "Q_TRN_"), "utf-8")
     dataset = preprocess(workspace, None, name="short", **files)
-    assert "no runs on this data" in write_report(workspace).cautions[-1]
-
-    for data, hidden, seed in (
-        (dataset, 8, 1),
-        (dataset, 8, 2),
-        (dataset, 9, 1),
-        (sample_dataset, 8, 3),
-    ):
-        config = load_recipe("quick", [f"model.hidden={hidden}"]).resolve()
-        fabricated.finish(fabricated.start(workspace, data, config, seed), data)
-    report = write_report(workspace)
-    assert [line["seeds"] for line in summary(report)["tables"]["runs"]] == [2, 1]
-    assert [row[1].text for row in report.tables[-1].rows] == ["model.hidden=8", "model.hidden=9"]
-    assert any("no test split" in caution for caution in report.cautions)
+    assert any("no study" in caution for caution in write_report(workspace).cautions)
 
     _, rows = fabricated.plan(workspace, dataset, "main", seeds=[1])
     for name in "base", "adversarial":
-        fabricated.train(workspace, dataset, rows[name])
-    text = read_text(write_report(workspace), "report.md")
+        (run,) = fabricated.train(workspace, dataset, rows[name])
+    run.write("reuse", {"codes": ["new"]})
+    report = write_report(workspace)
+    assert summary(report)["reused"] == [run.id]
+    text = read_text(report, "report.md")
+    for part in (
+        run.id,
+        "no test split",
+        "not comparable",
+        "| BiDAF | missing | 70.04 | missing | 74.43 |",
+    ):
+        assert part in text
     assert "| Model | Validation Strict F1 |" in text
     assert "Figure 4a: Validation Fuzzy F1" in text

@@ -54,7 +54,7 @@ def study(tmp_path_factory, sample_dataset):
     for run in runs["good"]:
         run.write("result", run.read("result") | {"seconds": 90.0, "steps": 20})
     for run in runs["base"] + runs["control"] + runs["good"]:
-        fabricated.stress(run, 1)
+        fabricated.stress_with_answers(run, data, 0.5)
     found = summarize_study(workspace, study.id, ["methods"])
     report = json.loads((workspace / "report/report.json").read_bytes())
     return SimpleNamespace(
@@ -78,7 +78,10 @@ def test_the_best_row_is_chosen_on_validation_and_ties_are_named(study, capsys):
     gain = good["difference"]["fuzzy"]
     expected = good["test"]["fuzzy"]["mean"] - base["test"]["fuzzy"]["mean"]
     assert 0 < gain["low"] < gain["difference"] == pytest.approx(expected)
-    assert (base["difference"], gain["verdict"]) == (None, "better")
+    assert (base["difference"], gain["conclusion"]) == (None, "better")
+    assert (base["settings"], good["settings"]) == tuple(
+        {"adversarial.epsilon.w_p": e} for e in (None, 0.2)
+    )
     assert Path(result["figure"]).read_bytes().startswith(b"\x89PNG")
 
     print_summary(study.summary)
@@ -96,13 +99,6 @@ def test_methods_are_set_against_the_control_with_their_costs(study):
     }
     assert (costs["good"], costs["close"]) == ((3, 1.5), (1, 1))
     assert {line["row"] for line in study.tables["grid-methods_robustness_control"]} == {"good"}
-
-
-def test_grids_that_were_not_tuned_keep_their_files_and_stay_off_the_page(study):
-    page = (study.workspace / "report/report.md").read_bytes().decode()
-    assert "missing" not in page
-    assert "Table 4" not in page
-    assert {line["row"] for line in study.tables["table4"] if line["seeds"]} == {"base"}
 
 
 def test_the_study_is_a_parent_run_with_its_report(study):
@@ -162,7 +158,7 @@ def test_compare_gives_two_runs_or_files_the_paired_t_interval(study, sample_dat
     ("words", "message"),
     [
         ("base god", "Did you mean 'good'"),
-        ("base main/bidaf", "No run of the row"),
+        ("base main/bidaf", "is not a predictions file"),
         ("base good --split train", "test or validation"),
         ("base {0}/other.json", "Name the data"),
     ],

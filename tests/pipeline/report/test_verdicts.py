@@ -1,22 +1,29 @@
 """`pytest -s` prints the rates that docs/report.md quotes."""
 
+import functools
+
 import numpy as np
 import pytest
 from scipy import stats
 
-from pipeline.report.intervals import Counts, Interval, interval_over_seeds, paired_interval
+from pipeline.report.intervals import Interval, paired_interval
 from pipeline.report.verdicts import holm, judge_together, seeds_needed
 
 
 def conclusions(*intervals):
-    return [line["f1"].conclusion for line in judge_together([{"f1": i} for i in intervals])]
+    return [verdict.conclusion for verdict in judge_together(intervals)]
+
+
+def interval_over_seeds(gains):
+    """Every question gains the same, so only the seeds vary."""
+    gains = np.outer(gains, np.ones(50))
+    return paired_interval(gains, 0 * gains)
 
 
 def runs(random, seeds, gain=0.0, spread=1.0, questions=200):
     """A model whose F1 is 50 + gain. Seeds vary by `spread`, and questions suit it unequally."""
     level = 50 + gain + spread * random.normal(size=(seeds, 1)) + 2 * random.normal(size=questions)
-    ones = np.ones(questions)
-    return [Counts(own / 100, ones, ones) for own in level + 5 * random.normal(size=level.shape)]
+    return level + 5 * random.normal(size=level.shape)
 
 
 def test_holm_rejects_what_the_stepwise_procedure_does():
@@ -36,23 +43,23 @@ def test_each_conclusion():
     for gains, expected in [
         (tight + 2, "better"),
         (tight - 2, "worse"),
-        (tight + 0.01, "within 1 point"),
-        (loose + 0.5, "too few seeds"),
-        ([50], "too few seeds"),
-        ([0, 0], "identical"),
+        (tight + 0.01, "no difference"),
+        (loose + 0.5, "not significant"),
+        ([50], "not significant"),
+        ([0, 0], "no difference"),
     ]:
         assert conclusions(interval_over_seeds(list(gains))) == [expected]
-    assert conclusions(Interval(0.5, 5, 60, 0.1, 9.0, 0.1)) == ["too few questions"]
+    assert conclusions(Interval(0.5, 5, 60, 0.1, 9.0, 0.1)) == ["not significant"]
 
 
 def test_what_is_significant_alone_need_not_be_in_a_table():
     borderline, null = interval_over_seeds([1, 2, 3, 4, 5]), interval_over_seeds([-9, 0, 9.5])
     assert conclusions(borderline) == ["better"]
-    assert conclusions(borderline, *[null] * 9)[0] == "too few seeds"
+    assert conclusions(borderline, *[null] * 9)[0] == "not significant"
 
 
 @pytest.mark.parametrize(
-    ("gain", "errors"), [(0, {"better", "worse"}), (1, {"within 1 point"})], ids=["none", "1 point"]
+    ("gain", "errors"), [(0, {"better", "worse"}), (1, {"no difference"})], ids=["none", "1 point"]
 )
 def test_at_most_one_table_in_twenty_has_a_false_verdict(gain, errors):
     random, tables, wrong, uncorrected = np.random.default_rng(0), 200, 0, 0
@@ -69,9 +76,10 @@ def test_at_most_one_table_in_twenty_has_a_false_verdict(gain, errors):
 
 def test_the_seeds_needed_find_one_point_about_four_times_in_five():
     random = np.random.default_rng(0)
-    pilots = [paired_interval(runs(random, 5), runs(random, 5)) for _ in range(101)]
+    model = functools.partial(runs, random, spread=0.5)
+    pilots = [paired_interval(model(5), model(5)) for _ in range(101)]
     needed = int(np.median([seeds_needed(pilot, 0.05) or 1000 for pilot in pilots]))
-    studies = [paired_interval(runs(random, needed, 1), runs(random, needed)) for _ in range(400)]
+    studies = [paired_interval(model(needed, 1), model(needed)) for _ in range(400)]
     power = np.mean([study.bounds[0] > 0 for study in studies])
     print(f"{needed} seeds: power {power:.1%}")
     assert 0.65 <= power <= 0.88
@@ -79,7 +87,8 @@ def test_the_seeds_needed_find_one_point_about_four_times_in_five():
 
 def test_the_seeds_needed_are_those_of_the_noncentral_t():
     def power(seeds):
-        return stats.nct.sf(stats.t.isf(0.025, seeds - 1), seeds - 1, np.sqrt(seeds) / 2)
+        return stats.nct.sf(stats.t.isf(0.025, seeds - 1), seeds - 1, np.sqrt(seeds) / 1.3)
 
     exact = next(seeds for seeds in range(2, 100) if power(seeds) >= 0.8)
-    assert seeds_needed(interval_over_seeds([-2, 0, 2]), 0.05) == exact
+    assert seeds_needed(interval_over_seeds([-1.3, 0, 1.3]), 0.05) == exact
+    assert seeds_needed(interval_over_seeds([-9, 0, 9]), 0.05) is None  # no practical number

@@ -16,15 +16,14 @@ def test_the_reports_rows_are_stressed_once_each(tmp_path):
     workspace, recipe = Location(tmp_path), load_recipe("sample")
     main, *others = (plan_grid(grid, recipe, [0], "data") for grid in load_grids("all"))
     runs = {row.name: Run.at(workspace, row.runs[0]) for row in main.rows}
-    runs["base"].write("stress", {})
+    runs["base"].predictions("stress/clean").write_bytes(b"")
+    for name in "base", "noise":  # an earlier release kept no answers for the second
+        runs[name].write("stress", {})
     wanted = [runs[name] for name in ("control", "noise", "adversarial")]
     assert unstressed_runs(workspace, [main, *others]) == wanted
 
     own = main.model_copy(update={"name": "my_methods"})
     assert len(unstressed_runs(workspace, [main, own])) == len(runs) - 1
-    runs["noise"].write("result", {})
-    not_asked_for = main.model_copy(update={"requested": False})
-    assert unstressed_runs(workspace, [not_asked_for]) == [runs["noise"]]
 
 
 @pytest.mark.usefixtures("local_ray")
@@ -39,6 +38,8 @@ def test_tasks_measure_what_one_process_does(sample_dataset, tmp_path):
     command = ["stress", task.run.model, tmp_path / "sample", "--device", "cpu"]
     here = call_json(*command)
     assert task.run.read("stress") == {"format": 1, "split": "test", **here}
+    kept = call_json("score", tmp_path / "sample", task.run.predictions("stress/pgd/0.1"))
+    assert kept["fuzzy"]["f1"] == here["conditions"][-4]["fuzzy"]
     assert len({condition["fuzzy"] for condition in here["conditions"]}) > 1
     assert [c["epsilon"] for c in here["conditions"] if c["kind"] == "pgd"] == [3e-2, 1e-1]
     changed = [*command, "--epsilon", "0.5", "--seed", "3"]
