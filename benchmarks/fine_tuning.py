@@ -25,7 +25,7 @@ from a3net.text.segmentation import segment
 from pipeline.console import messages
 from pipeline.data.preprocess.stage import preprocess
 from pipeline.data.synthetic.sample import write_sample
-from pipeline.evaluation.predictions import given_answers
+from pipeline.evaluation.given_answers import given_answers
 from pipeline.experiment.finetuning import start_from
 from pipeline.experiment.model_folders import open_model
 from pipeline.experiment.presets import load_recipe

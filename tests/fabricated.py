@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from pipeline.evaluation.given_answers import json_lines
 from pipeline.evaluation.gold import Gold
-from pipeline.evaluation.predictions import json_lines
 from pipeline.evaluation.tests import Test, run_metric, stress_scores
 from pipeline.experiment.presets import load_grids, load_recipe
 from pipeline.experiment.studies import plan_grid, record_study

@@ -69,7 +69,7 @@ def reproduce(
     from pipeline.launch.driver import Launch
     from pipeline.report import PAGE, report_folder, write_report
     from pipeline.storage import Location
-    from pipeline.tuning.stress_tasks import stress_runs, unstressed_runs
+    from pipeline.tuning.scoring_tasks import stress_runs, unstressed_runs
     from pipeline.tuning.study import load_request, tune
 
     if data and (source or sample or lexicon or columns or encoding):

@@ -30,7 +30,7 @@ def stress(
     from a3net.scoring.metrics import METRICS
     from pipeline.experiment.presets import parse_epsilons
     from pipeline.storage import Location
-    from pipeline.tuning.stress_tasks import stress_model
+    from pipeline.tuning.scoring_tasks import stress_model
 
     result = stress_model(
         Location(workspace),

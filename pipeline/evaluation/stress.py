@@ -19,8 +19,8 @@ from a3net.text.pairs import Pair
 from a3net.text.segmentation import segment
 from pipeline.console import messages
 from pipeline.data.occurrences import find_occurrences
+from pipeline.evaluation.given_answers import given_answers
 from pipeline.evaluation.perturbations import KINDS, perturb
-from pipeline.evaluation.predictions import given_answers
 from pipeline.evaluation.tests import EPSILONS, Condition
 from pipeline.ingest import Passage, Question
 

@@ -12,7 +12,7 @@ from a3net.scoring import Lexicon, judge, score
 from a3net.text.pairs import Pair
 from pipeline.data.schema import KINDS
 from pipeline.data.split import Split
-from pipeline.evaluation.predictions import given_answers, json_lines, prediction_lines
+from pipeline.evaluation.given_answers import given_answers, json_lines, prediction_lines
 from pipeline.training.distributed import ProcessGroup
 
 

@@ -7,7 +7,7 @@ from pipeline.experiment.presets import load_grids, load_recipe
 from pipeline.experiment.runs import Run
 from pipeline.experiment.studies import plan_grid
 from pipeline.storage import Location
-from pipeline.tuning.stress_tasks import stress_runs, unstressed_runs
+from pipeline.tuning.scoring_tasks import stress_runs, unstressed_runs
 from tests.commands import call, call_json
 from tests.tasks import fit, small_task
 
