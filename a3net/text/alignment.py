@@ -1,10 +1,17 @@
 """Input features that relate a passage to the question's interrogative."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from a3net.text.characters import Characters, code_points, contains, ramps
+from a3net.text.unicode_words import analyse
 
 INTERROGATIVES = "谁哪什几多何啥怎"
+ENGLISH_INTERROGATIVES = "what", "who", "whom", "whose", "which", "when", "where", "why", "how"
+ASKING_CODES = np.append(
+    code_points(INTERROGATIVES), [analyse(word).code for word in ENGLISH_INTERROGATIVES]
+)
 LONGEST_RUN = 6
 # Distances from the interrogative, in characters, at which a new band starts.
 BANDS = -12, -7, -4, -3, -2, -1, 0, 2, 3, 4, 6, 10
@@ -19,6 +26,14 @@ QUESTION_TYPES = (
     *("多少", "几", "多长 多高 多大 多久 多远 多重", "为什 为何 原因 因何", "怎 如何 何种"),
     *("哪些 哪几 分别", "哪个 哪一", "什么", "有什 有何", "叫 称 名", "哪国 国家"),
     *("城市 哪座 省", "朝代 哪朝", "哪部 哪本 作品", "意思 指", "特点 特征 么样", "作用 用途 影响"),
+)
+# The same kinds in the same order, known by a word or a pair of words.
+_ENGLISH_TYPES = (
+    *("who whom whose", "where", "when what_date what_time", "what_year which_year"),
+    *("how_much what_percent", "how_many", "how_long how_old how_far how_large how_high"),
+    *("why", "how", "what_are what_were", "which", "what", "what_type what_kind"),
+    *("called name term", "what_country which_country", "what_city which_city"),
+    *("what_century what_decade", "what_book what_film", "mean", "example", "purpose effect"),
 )
 
 
@@ -35,7 +50,7 @@ def alignment(own: Characters, other: Characters) -> np.ndarray:
         ahead[:-1, :-1] = (ahead[1:, 1:] + 1) * joins
 
     here, there = np.arange(len(equal)), (back + ahead + equal).argmax(1)
-    asks = np.isin(padded, code_points(INTERROGATIVES))
+    asks = np.isin(padded, ASKING_CODES)
     slot = np.where(asks.any(1), asks.argmax(1), other.counts)
     band = np.searchsorted(BANDS, there - slot[own.owner], side="right")
     bands = np.eye(len(BANDS) + 1)[band] * equal[here, there, None]
@@ -52,7 +67,13 @@ def question_type(own: Characters, other: Characters) -> np.ndarray:
     return found[own.owner]
 
 
+def _key(cue: Sequence[str]) -> int:
+    """Of one or two characters or words."""
+    first, *second = (ord(part) if len(part) == 1 else analyse(part).code for part in cue)
+    return first << 21 | second[0] if second else first
+
+
 _TYPE_KEYS = [
-    np.array([ord(cue) if len(cue) == 1 else ord(cue[0]) << 21 | ord(cue[1]) for cue in cues])
-    for cues in map(str.split, QUESTION_TYPES)
+    np.array([*map(_key, chinese.split()), *(_key(cue.split("_")) for cue in english.split())])
+    for chinese, english in zip(QUESTION_TYPES, _ENGLISH_TYPES, strict=True)
 ]

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from a3net.text.segmentation import LONGEST_WORD, Text
+from a3net.text.unicode_words import analyse
 
 _POWERS = np.cumprod(np.full(LONGEST_WORD, 0x9E3779B97F4A7C15, np.uint64))
 
@@ -29,6 +30,11 @@ def hash_words(codes: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     return np.add.reduceat(terms, np.cumsum(lengths) - lengths).view(np.int64)
 
 
+def hash_strings(strings: Sequence[str]) -> np.ndarray:
+    lengths = np.fromiter(map(len, strings), np.int64, len(strings))
+    return hash_words(code_points("".join(strings)), lengths) if len(strings) else lengths
+
+
 class Characters:
     """The characters of the words of some texts. Offsets count through all of them, joined."""
 
@@ -44,16 +50,21 @@ class Characters:
         origin = self.origins[self.word_owner]
         self.word_starts = np.concatenate([text.starts for text in texts]) + origin
         self.word_lengths = np.concatenate([t.ends - t.starts for t in texts]).astype(np.int64)
+        self.word_ends = self.word_starts + self.word_lengths
         self.tags = np.concatenate([text.tags for text in texts])
+        self._codes = code_points("".join(strings))
+        self._spell_out()
 
-        # One entry a character.
-        self.word = np.repeat(np.arange(len(origin)), self.word_lengths)
+    def _spell_out(self) -> None:
+        """One entry a character."""
+        self.word = np.repeat(np.arange(len(self.word_owner)), self.word_lengths)
         self.owner = self.word_owner[self.word]
         self.place_in_word = ramps(self.word_lengths)
         self.starts = self.word_starts[self.word] + self.place_in_word
-        self.codes = code_points("".join(strings))[self.starts]
-
-        self.counts = np.bincount(self.owner, minlength=len(texts))  # [B]
+        self.ends = self.starts + 1
+        self.codes = self._codes[self.starts]
+        self.weights = np.ones(len(self.word))  # how much it says that the other side has it too
+        self.counts = np.bincount(self.owner, minlength=len(self.word_counts))  # [B]
 
     @cached_property
     def word_hashes(self) -> np.ndarray:
@@ -73,6 +84,37 @@ class Characters:
         """[characters, F] to [words, F]."""
         sums = np.add.reduceat(values, np.cumsum(self.word_lengths) - self.word_lengths)
         return sums / self.word_lengths[:, None].astype(np.float32)
+
+
+class Tokens(Characters):
+    """The same for any script: a word between spaces counts as one character, its stem's `code`.
+
+    So no answer ends within such a word, and limits and features count words, not letters.
+    """
+
+    def __init__(self, texts: Sequence[Text]) -> None:
+        self.words = [analyse(word) for text in texts for word in text.words()]
+        super().__init__(texts)
+
+    def _spell_out(self) -> None:
+        folded, in_syllables, codes, _ = zip(*self.words, strict=True)
+        self.word_is_whole = ~np.array(in_syllables)
+        self.word_lengths = np.where(self.word_is_whole, 1, self.word_lengths)
+        super()._spell_out()
+        whole = self.word_is_whole[self.word]
+        self.ends[whole] = self.word_ends[self.word_is_whole]
+        self.codes[whole] = np.array(codes)[self.word_is_whole]
+        self.word_hashes = hash_strings(folded)
+
+    def symbols(self) -> tuple[np.ndarray, np.ndarray]:
+        """The hashes of the symbols that a model embeds, and how many each token has."""
+        whole = self.word_is_whole[self.word]
+        pieces = [word.pieces for word in self.words if not word.in_syllables]
+        counts = np.ones(len(whole), np.int64)
+        counts[whole] = list(map(len, pieces))
+        hashes = np.repeat(hash_words(self.codes, np.ones_like(counts)), counts)
+        hashes[np.repeat(whole, counts)] = hash_strings([p for some in pieces for p in some])
+        return hashes, counts
 
 
 def contains(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:

@@ -9,16 +9,18 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from a3net.text.alignment import BANDS, INTERROGATIVES, QUESTION_TYPES, alignment, question_type
-from a3net.text.characters import Characters, code_points, contains, ramps
+from a3net.text.alignment import ASKING_CODES, BANDS, QUESTION_TYPES, alignment, question_type
+from a3net.text.characters import Characters, Tokens, code_points, contains, ramps
 from a3net.text.segmentation import TAGS
 from a3net.text.segmenter import dictionary_fields
-from a3net.text.vocabulary import Vocabulary
+from a3net.text.vocabulary import UNKNOWN, Vocabulary
 
 _TAG_SLOTS = 64  # leaves `TAGS` room to grow without changing a stored model's shapes
 _REACHES = (2, 5, 12)
 _COMMONEST = 14.0  # the logarithm of a count that no word in the dictionary reaches
+_RARE_RANK = 5000
 _CLAUSE_ENDS, _SENTENCE_ENDS = ",.;:!?。", ";!?。"
+_OTHER_STOPS = ".؟।"
 
 
 def _match(own: Characters, other: Characters) -> np.ndarray:
@@ -34,17 +36,19 @@ def _context(own: Characters, other: Characters) -> np.ndarray:
     """How much of the other side stands nearby, and whether the neighbours here are those of its
     question word."""
     matched = contains(other.keys, own.keys)
-    columns = [sums / reach for reach in _REACHES for sums in _sums_nearby(own, matched, reach)]
+    weights, whole = matched * own.weights, np.bincount(other.owner, other.weights)
+    columns = [sums / reach for reach in _REACHES for sums in _sums_nearby(own, weights, reach)]
 
     opens = ramps(own.counts) == 0
     for ends in (_CLAUSE_ENDS, _SENTENCE_ENDS):
+        ends += _OTHER_STOPS * isinstance(own, Tokens)
         part = np.cumsum(_shift(own, contains(code_points(ends), own.codes), 1) | opens)
-        distinct = np.unique((part << 21 | own.codes)[matched]) >> 21
-        covered = np.bincount(distinct, minlength=part[-1] + 1)[part]
+        distinct, first = np.unique((part << 21 | own.codes)[matched], return_index=True)
+        covered = np.bincount(distinct >> 21, weights[matched][first], part[-1] + 1)[part]
         most = np.maximum.reduceat(covered, np.flatnonzero(opens))[own.owner]
-        columns += [covered / other.counts[own.owner], covered / np.maximum(most, 1)]
+        columns += [covered / whole[own.owner], covered / np.maximum(most, 1)]
 
-    asks = contains(code_points(INTERROGATIVES), other.codes)
+    asks = contains(ASKING_CODES, other.codes)
     before = _shift(other, asks, -1) | _shift(other, asks, -2)
     after = _shift(other, asks, 1) | _shift(other, asks, 2) | _shift(other, asks, 3)
     last = ramps(other.counts) >= other.counts[other.owner] - 4
@@ -75,15 +79,32 @@ def _repeat(own: Characters, other: Characters) -> np.ndarray:
 
 
 def _rarity(own: Characters, other: Characters) -> np.ndarray:
-    """How common the word is in jieba's dictionary, and how much of the other side's rare words
-    stands nearby: a shared name says more than a shared particle."""
-    words, log_counts = _dictionary()
-    commonness = log_counts[words.of_words(own.word_hashes)]
+    """How common the word is, and how much of the other side's rare words stands nearby: a shared
+    name says more than a shared particle."""
+    commonness = _commonness(own)
     weight = contains(other.word_keys, own.word_keys) * (_COMMONEST - commonness) / _COMMONEST
     weight = (weight / own.word_lengths)[own.word]
     columns = [weight, *_sums_nearby(own, weight, 8)]
     bands = np.minimum(np.ceil(commonness / 2), 6).astype(np.int64)[own.word]
     return np.hstack([np.stack(columns, axis=1), _one_hot(bands, 7)])
+
+
+def weigh(tokens: Tokens, vocabulary: Vocabulary) -> None:
+    """By Zipf's law, a word's information grows with the logarithm of its rank in training."""
+    ranks = vocabulary.of_words(tokens.word_hashes)
+    rarity = np.minimum(np.log1p(np.where(ranks == UNKNOWN, np.inf, ranks)) / np.log(_RARE_RANK), 1)
+    tokens.weights = np.where(tokens.word_is_whole, rarity**2, 1)[tokens.word]
+
+
+def _commonness(side: Characters) -> np.ndarray:
+    """[words] by jieba's dictionary, or for a word between spaces by its weight."""
+    whole = side.word_is_whole if isinstance(side, Tokens) else np.zeros(len(side.tags), bool)
+    commonness = np.zeros(len(whole))
+    commonness[whole] = _COMMONEST * (1 - side.weights[whole[side.word]])
+    if not whole.all():
+        words, log_counts = _dictionary()
+        commonness[~whole] = log_counts[words.of_words(side.word_hashes[~whole])]
+    return commonness
 
 
 @functools.cache

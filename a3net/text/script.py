@@ -26,7 +26,7 @@ def to_simplified(string: str) -> str:
 def simplified(text: Text) -> Text:
     """Segmented anew if it changed, as the dictionary knows only simplified words."""
     string = to_simplified(text.string)
-    return text if string == text.string else segment(string)
+    return text if string == text.string else segment(string, text.segmentation or "jieba")
 
 
 @functools.cache

@@ -1,4 +1,4 @@
-"""The symbols that a model has embeddings for: characters, or the taggers' words."""
+"""The symbols that a model has embeddings for: characters, words or pieces of words."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from a3net.text.characters import code_points, hash_words
+from a3net.text.characters import code_points, hash_strings, hash_words
 
 UNKNOWN = 0
 # Rarer symbols share the unknown embedding, which thereby gets trained.
@@ -18,10 +18,7 @@ class Vocabulary:
 
     def __init__(self, symbols: Iterable[str]) -> None:
         self.symbols = list(symbols)
-        hashes = np.zeros(0, np.int64)
-        if self.symbols:
-            lengths = np.array([len(symbol) for symbol in self.symbols])
-            hashes = hash_words(code_points("".join(self.symbols)), lengths)
+        hashes = hash_strings(self.symbols)
         order = np.argsort(hashes, kind="stable")
         self._hashes = np.append(hashes[order], 0)
         self._ids = np.append(order + 1, UNKNOWN)

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from a3net.text.pairs import Pair
-from a3net.text.segmentation import Text
 
 
 def window_starts(length: int, window: int) -> range:
@@ -29,7 +28,7 @@ def cut_window(pair: Pair, start: int, window: int) -> Pair:
     first, stop = (starts[0], ends[-1]) if len(starts) else (0, 0)
     return replace(
         pair,
-        passage=Text(passage.string, starts, ends, passage.tags[words]),
+        passage=passage.only(words),
         answers=pair.answers[(pair.answers[:, 0] >= first) & (pair.answers[:, 1] <= stop)],
         in_question=None if pair.in_question is None else pair.in_question[words],
         in_others=[flags[words] for flags in pair.in_others],
