@@ -7,21 +7,25 @@ from pathlib import Path
 
 import safetensors.torch
 import torch
+from pydantic import TypeAdapter
 
 from a3net.config import DESCRIPTION, WEIGHTS, parse_model_config, without_paths
 from a3net.errors import InputError, check_format
 from a3net.models import build_model, load_inputs
 from a3net.models.base import Model
+from a3net.text.segmentation import Segmentation
 
-FORMAT = 1
+FORMAT = 2
 
 
 def model_files(model: Model) -> dict[str, bytes]:
     """The files of a model folder, in the order in which to write them."""
     tensors = {name: tensor.cpu().clone() for name, tensor in model.state_dict().items()}
     weights = safetensors.torch.save(tensors)
+    cut = model.inputs.segmentation
     description = {
-        "format": FORMAT,
+        # A model of Chinese keeps format 1: the ids of the runs that start from it hash this file.
+        **({"format": 1} if cut == "jieba" else {"format": FORMAT, "text_segmentation": cut}),
         "config": without_paths(model.config.model_dump(mode="json")),
         "threshold": model.threshold,
         "weights_sha256": hashlib.sha256(weights).hexdigest(),
@@ -49,6 +53,9 @@ def model_from_files(read: Callable[[str], bytes], where: str) -> Model:
         if hashlib.sha256(weights).hexdigest() != description["weights_sha256"]:
             raise InputError(f"{where}/{WEIGHTS} is damaged. Copy or export the model again.")
         inputs = load_inputs(parse_model_config(description["config"]), description)
+        if description["format"] > 1:
+            cut = description["text_segmentation"]
+            inputs.segmentation = TypeAdapter(Segmentation).validate_python(cut)
         with torch.random.fork_rng(devices=[]):  # loading must not move the caller's generator
             model = build_model(inputs)
         model.load_state_dict(safetensors.torch.load(weights))

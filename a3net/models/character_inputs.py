@@ -1,4 +1,7 @@
-"""The pointer models' inputs: characters, grouped into words or not, and optional features."""
+"""The pointer models' inputs: symbols, pooled into tokens, and optional features.
+
+A Chinese symbol is a character. A word between spaces has three: itself, its start and its ending.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -8,14 +11,28 @@ import numpy as np
 import torch
 
 from a3net.config import A3NetConfig, PointerConfig
-from a3net.models.inputs import Corpus, Inputs, VocabularyInputs, fit_longest_answer
+from a3net.models.inputs import (
+    Corpus,
+    Inputs,
+    VocabularyInputs,
+    count_characters,
+    count_words,
+    fit_longest_answer,
+    fit_segmentation,
+)
 from a3net.nn.batch import PackedBatch, Side
 from a3net.nn.packing import Packing
-from a3net.text.characters import Characters
-from a3net.text.features import compute_features
+from a3net.text.characters import Characters, Tokens
+from a3net.text.features import compute_features, weigh
 from a3net.text.pairs import Pair
 from a3net.text.script import simplified, to_simplified
-from a3net.text.vocabulary import Vocabulary
+from a3net.text.segmentation import Text
+from a3net.text.unicode_words import analyse
+from a3net.text.vocabulary import MIN_COUNT, Vocabulary
+
+# In n words, a piece needs √n times this many occurrences. A rarer one belongs to a few passages,
+# which its embedding would only help to memorise.
+_PIECE_COUNT = 1 / 15
 
 
 class CharacterInputs(VocabularyInputs):
@@ -23,41 +40,60 @@ class CharacterInputs(VocabularyInputs):
 
     @classmethod
     def fit(cls, config: PointerConfig, corpus: Corpus, earlier: Self | None) -> Self:
+        segmentation = fit_segmentation(corpus, earlier)
+        count = count_words if config.unit == "word" else count_characters
         fitted = {
-            "longest_answer": fit_longest_answer(config, corpus, config.unit == "word"),
+            "longest_answer": fit_longest_answer(config, corpus, segmentation, count),
             "other_passages": config.other_passages is True,
             "frozen_words": False,
         }
         known = earlier.vocabulary.symbols if earlier else ()
-        vocabulary = Vocabulary.from_counts(cls._count(config, corpus), known)
+        counts = (
+            _count_symbols(corpus.words()) if segmentation == "unicode" else corpus.characters()
+        )
+        vocabulary = Vocabulary.from_counts(cls._normalised(config, counts), known)
         return cls(config.model_copy(update=fitted), vocabulary)
 
     def collate(self, pairs: Sequence[Pair], identities: np.ndarray, salt: int) -> PackedBatch:
-        passages = Characters([pair.passage for pair in pairs])
-        questions = Characters([pair.question for pair in pairs])
+        passages = self.flatten([pair.passage for pair in pairs])
+        questions = self.flatten([pair.question for pair in pairs])
         passage = self._side(passages, questions, 2 * identities, salt)
         question = self._side(questions, passages, 2 * identities + 1, salt)
         if self.config.unit == "word":
-            starts, ends = passages.word_starts, passages.word_starts + passages.word_lengths
+            starts, ends = passages.word_starts, passages.word_ends
         else:
-            starts, ends = passages.starts, passages.starts + 1
+            starts, ends = passages.starts, passages.ends
         first_only = self.config.occurrences == "first"
         return PackedBatch.of(pairs, passage, question, passages.origins, starts, ends, first_only)
+
+    def flatten(self, texts: Sequence[Text]) -> Characters:
+        flat = super().flatten(texts)
+        if isinstance(flat, Tokens):
+            weigh(flat, self.vocabulary)
+        return flat
 
     def cost(self, pair: Pair) -> int:
         return super().cost(pair) if self.config.unit == "word" else Inputs.cost(self, pair)
 
     @staticmethod
-    def _count(config: Any, corpus: Corpus) -> dict[str, int]:
-        return corpus.characters()
+    def _normalised(config: Any, counts: dict[str, int]) -> dict[str, int]:
+        return counts
 
     def _side(self, own: Characters, other: Characters, identities: np.ndarray, salt: int) -> Side:
-        symbols = torch.from_numpy(self.vocabulary.of_characters(own.codes))
-        symbol_rows, features = Packing.of(own.counts, identities, salt), self._features(own, other)
-        if self.config.unit == "character":
-            return Side(symbols, symbol_rows, None, symbol_rows, features)
-        rows = Packing.of(own.word_counts, identities, salt)
-        return Side(symbols, symbol_rows, Packing.of(own.word_lengths), rows, features)
+        by_word, features = self.config.unit == "word", self._features(own, other)
+        rows = Packing.of(own.word_counts if by_word else own.counts, identities, salt)
+        if isinstance(own, Tokens):
+            hashes, sizes = own.symbols()
+            symbols = self.vocabulary.of_words(hashes)
+            counts = np.bincount(own.owner, sizes).astype(np.int64)
+            pooled = np.bincount(own.word, sizes).astype(np.int64) if by_word else sizes
+        else:
+            symbols = self.vocabulary.of_characters(own.codes)
+            if not by_word:
+                return Side(torch.from_numpy(symbols), rows, None, rows, features)
+            counts, pooled = own.counts, own.word_lengths
+        symbol_rows = Packing.of(counts, identities, salt)
+        return Side(torch.from_numpy(symbols), symbol_rows, Packing.of(pooled), rows, features)
 
     def _features(self, own: Characters, other: Characters) -> torch.Tensor | None:
         return None
@@ -67,19 +103,31 @@ class FeatureInputs(CharacterInputs):
     config: A3NetConfig
 
     def normalise(self, pair: Pair) -> Pair:
+        pair = super().normalise(pair)
         if not self.config.simplify:
             return pair
         return Pair(simplified(pair.question), simplified(pair.passage), pair.answers)
 
     @staticmethod
-    def _count(config: A3NetConfig, corpus: Corpus) -> dict[str, int]:
-        counts: Counter[str] = Counter()
-        for character, count in corpus.characters().items():
-            counts[to_simplified(character) if config.simplify else character] += count
-        return counts
+    def _normalised(config: A3NetConfig, counts: dict[str, int]) -> dict[str, int]:
+        merged: Counter[str] = Counter()
+        for symbol, count in counts.items():
+            merged[to_simplified(symbol) if config.simplify else symbol] += count
+        return merged
 
     def _features(self, own: Characters, other: Characters) -> torch.Tensor | None:
         if not self.config.features:
             return None
         values = compute_features(self.config.features, own, other)
         return torch.from_numpy(own.word_means(values) if self.config.unit == "word" else values)
+
+
+def _count_symbols(words: dict[str, int]) -> dict[str, int]:
+    pieces: Counter[str] = Counter()
+    syllables: Counter[str] = Counter()
+    for string, count in words.items():
+        word = analyse(string)
+        for symbol in string if word.in_syllables else word.pieces:
+            (syllables if word.in_syllables else pieces)[symbol] += count
+    least = max(MIN_COUNT, _PIECE_COUNT * sum(words.values()) ** 0.5)
+    return syllables + Counter({piece: count for piece, count in pieces.items() if count >= least})

@@ -1,7 +1,7 @@
 """How a model turns text into its batches: fitted to the training data, and saved with it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
@@ -9,7 +9,10 @@ from torch import nn
 
 from a3net.config import ModelConfig, StudyModelConfig, TransformerConfig
 from a3net.nn.batch import Batch
+from a3net.text.characters import Characters, Tokens
 from a3net.text.pairs import Pair
+from a3net.text.segmentation import Segmentation, Text, recut
+from a3net.text.unicode_words import analyse
 from a3net.text.vocabulary import Vocabulary
 
 _ANSWERS_COVERED = 99.5  # percent
@@ -20,6 +23,9 @@ class Corpus(Protocol):
 
     @property
     def name(self) -> str: ...
+
+    @property
+    def segmentation(self) -> Segmentation: ...
 
     def characters(self) -> dict[str, int]:
         """Counts, most frequent first."""
@@ -40,6 +46,7 @@ class Corpus(Protocol):
 class Inputs(ABC):
     uses_word_flags: ClassVar[bool] = False  # `Pair.in_question` and `Pair.in_others`
     config: ModelConfig  # with its `auto` settings resolved
+    segmentation: Segmentation = "jieba"  # set by whoever fits or loads them
 
     @classmethod
     @abstractmethod
@@ -48,7 +55,10 @@ class Inputs(ABC):
 
     def normalise(self, pair: Pair) -> Pair:
         """The whole pair as the model wants it, before any window is cut. Offsets must be kept."""
-        return pair
+        question, passage = (recut(t, self.segmentation) for t in (pair.question, pair.passage))
+        if question is pair.question and passage is pair.passage:
+            return pair
+        return Pair(question, passage, pair.answers)
 
     @abstractmethod
     def collate(self, pairs: Sequence[Pair], identities: np.ndarray, salt: int) -> Batch:
@@ -87,22 +97,44 @@ class VocabularyInputs(Inputs):
     def cost(self, pair: Pair) -> int:
         return 2 * len(pair.passage) + len(pair.question)
 
+    def flatten(self, texts: Sequence[Text]) -> Characters:
+        return Tokens(texts) if self.segmentation == "unicode" else Characters(texts)
+
     def new_embedding(self) -> nn.Embedding:
         embedding = nn.Embedding(len(self.vocabulary), self.config.embedding)
         nn.init.normal_(embedding.weight, std=self.config.embedding_deviation)
         return embedding
 
 
+def fit_segmentation(corpus: Corpus, earlier: Inputs | None) -> Segmentation:
+    """A model keeps the one that it was first trained with, as its embeddings belong to it."""
+    return earlier.segmentation if earlier else corpus.segmentation
+
+
 def fit_longest_answer(
-    config: StudyModelConfig | TransformerConfig, corpus: Corpus, in_words: bool
+    config: StudyModelConfig | TransformerConfig,
+    corpus: Corpus,
+    segmentation: Segmentation,
+    count: Callable[[Text, int, int], int],
 ) -> int:
-    """In tokens. `auto` covers nearly all answers, and is never under the paper's limit."""
+    """In tokens, as `count(passage, start, end)` finds them in an answer. `auto` covers nearly all
+    answers, and is never under the paper's limit."""
     if config.longest_answer != "auto":
         return config.longest_answer
     lengths = [1]
     for pair in corpus.positives():
-        (start, end), words = pair.answers[0], pair.passage
-        touched = np.count_nonzero((words.ends > start) & (words.starts < end))
-        lengths.append(int(touched if in_words else end - start))
+        lengths.append(count(recut(pair.passage, segmentation), *pair.answers[0].tolist()))
     covering = int(np.percentile(lengths, _ANSWERS_COVERED, method="higher"))
     return max(covering, StudyModelConfig.model_fields["longest_answer"].default)
+
+
+def count_words(text: Text, start: int, end: int) -> int:
+    return int(np.count_nonzero((text.ends > start) & (text.starts < end)))
+
+
+def count_characters(text: Text, start: int, end: int) -> int:
+    """By Unicode's rules, a word between spaces counts as one."""
+    if text.segmentation != "unicode":
+        return end - start
+    words = text.only((text.ends > start) & (text.starts < end)).words()
+    return sum(len(word) if analyse(word).in_syllables else 1 for word in words)

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from a3net.config import TransformerConfig
-from a3net.models.inputs import Corpus, Inputs, fit_longest_answer
+from a3net.models.inputs import Corpus, Inputs, fit_longest_answer, fit_segmentation
 from a3net.models.transformer_library import Description, build_tokenizer, fetch_description
 from a3net.nn.batch import PackedBatch, Side
 from a3net.nn.packing import Packing
@@ -61,7 +61,14 @@ class TransformerInputs(Inputs):
     @classmethod
     def fit(cls, config: TransformerConfig, corpus: Corpus, earlier: Self | None) -> Self:
         description = earlier.description if earlier else fetch_description(config.pretrained)
-        longest = fit_longest_answer(config, corpus, in_words=False)
+        tokenizer = build_tokenizer(description.tokenizer)
+
+        def count(text: Text, start: int, end: int) -> int:
+            if text.segmentation != "unicode":
+                return end - start  # a Chinese character is a token
+            return len(tokenizer.encode(text.string[start:end], add_special_tokens=False))
+
+        longest = fit_longest_answer(config, corpus, fit_segmentation(corpus, earlier), count)
         return cls(config.model_copy(update={"longest_answer": longest}), description)
 
     def save(self) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The taggers' inputs: words, each with two flags."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Self
 
@@ -9,12 +10,19 @@ from torch import Tensor
 
 from a3net.config import TaggerConfig
 from a3net.errors import InputError
-from a3net.models.inputs import Corpus, VocabularyInputs, fit_longest_answer
+from a3net.models.inputs import (
+    Corpus,
+    VocabularyInputs,
+    count_words,
+    fit_longest_answer,
+    fit_segmentation,
+)
 from a3net.nn.batch import PackedBatch, Side
 from a3net.nn.hashing import mix
 from a3net.nn.packing import Packing
 from a3net.text.characters import Characters, contains
 from a3net.text.pairs import Pair
+from a3net.text.unicode_words import analyse
 from a3net.text.vocabulary import Vocabulary
 
 
@@ -23,7 +31,8 @@ class WordInputs(VocabularyInputs):
 
     @classmethod
     def fit(cls, config: TaggerConfig, corpus: Corpus, earlier: Self | None) -> Self:
-        fitted = {"longest_answer": fit_longest_answer(config, corpus, in_words=True)}
+        segmentation = fit_segmentation(corpus, earlier)
+        fitted = {"longest_answer": fit_longest_answer(config, corpus, segmentation, count_words)}
         if config.other_passages == "auto":  # a feature that evaluation lacks is not trained on
             fitted["other_passages"] = corpus.has_other_passages()
         if earlier and earlier.config.frozen_words is True:
@@ -35,10 +44,10 @@ class WordInputs(VocabularyInputs):
             raise InputError(f"model.frozen_words: '{corpus.name}' came without word vectors.")
         else:
             known = earlier.vocabulary.symbols if earlier else ()
-            vocabulary, fitted["frozen_words"] = (
-                Vocabulary.from_counts(corpus.words(), known),
-                False,
-            )
+            counts = corpus.words()
+            if segmentation == "unicode":
+                counts = _folded(counts)
+            vocabulary, fitted["frozen_words"] = Vocabulary.from_counts(counts, known), False
         return cls(config.model_copy(update=fitted), vocabulary)
 
     def collate(self, pairs: Sequence[Pair], identities: np.ndarray, salt: int) -> PackedBatch:
@@ -47,14 +56,21 @@ class WordInputs(VocabularyInputs):
             words = torch.from_numpy(self.vocabulary.of_words(own.word_hashes))
             return Side(words, rows, None, rows, flags)
 
-        passages = Characters([pair.passage for pair in pairs])
-        questions = Characters([pair.question for pair in pairs])
+        passages = self.flatten([pair.passage for pair in pairs])
+        questions = self.flatten([pair.question for pair in pairs])
         draws = mix(mix(identities) + salt) if self.config.other_passages else None
         passage = side(passages, 2 * identities, _word_flags(pairs, passages, questions, draws))
         question = side(questions, 2 * identities + 1, None)
-        starts, ends = passages.word_starts, passages.word_starts + passages.word_lengths
+        starts, ends = passages.word_starts, passages.word_ends
         first_only = self.config.occurrences == "first"
         return PackedBatch.of(pairs, passage, question, passages.origins, starts, ends, first_only)
+
+
+def _folded(words: dict[str, int]) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for word, count in words.items():
+        counts[analyse(word).folded] += count
+    return counts
 
 
 def _word_flags(

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from a3net.errors import InputError, suggest
 from a3net.scoring import Lexicon
+from a3net.text.segmentation import Segmentation
 from pipeline.data import catalogue, vectors
 from pipeline.data.manifest import Manifest, read_manifest, verified_file
 from pipeline.data.schema import KINDS, LEXICON, VOCABULARY, WORD_VECTORS
@@ -32,6 +33,10 @@ class Dataset:
     @property
     def synthetic(self) -> bool:
         return self.manifest["synthetic"]
+
+    @property
+    def segmentation(self) -> Segmentation:
+        return self.manifest.get("segmentation", "jieba")
 
     @property
     def splits(self) -> list[str]:

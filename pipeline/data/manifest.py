@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from a3net.errors import InputError
-from pipeline.data.schema import FORMAT, MANIFEST
+from pipeline.data.schema import LATEST_FORMAT, MANIFEST
 from pipeline.storage import Location
 
 Manifest = dict[str, Any]
@@ -27,7 +27,7 @@ def read_manifest(folder: Location) -> Manifest:
     file = folder / MANIFEST
     if not file.exists():
         raise Damaged(file, "is missing")
-    manifest = file.read_json(FORMAT)
+    manifest = file.read_json(LATEST_FORMAT)
     if manifest.pop("sha256", None) != _digest(manifest):
         raise Damaged(file, "is damaged: it does not match its checksum")
     return manifest

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from a3net.scoring import normalise
+from a3net.text.segmentation import Text
 
 Span = tuple[int, int]
 
@@ -21,6 +22,12 @@ def find_occurrences(passage: str, answers: Iterable[str]) -> list[Span]:
         while (found := normalised.find(answer, found + 1)) >= 0:
             spans.add((origins[found], origins[found + len(answer) - 1] + 1))
     return sorted(spans)
+
+
+def answer_occurrences(passage: Text, answers: Iterable[str]) -> list[Span]:
+    """Those to learn from: not the "Kunst" in "Kunsthalle"."""
+    spans = find_occurrences(passage.string, answers)
+    return [span for span in spans if not any(map(passage.splits_a_word, span))]
 
 
 def trim(passage: str, spans: Iterable[Sequence[int]]) -> list[Span]:

@@ -8,6 +8,8 @@ import pyarrow as pa
 
 # Part of every data set's id. Raise it when the same input would give shards that mean otherwise.
 FORMAT = 1
+# Format 2 adds `segmentation` to the manifest and the shards. Chinese data needs only format 1.
+LATEST_FORMAT = 2
 
 MANIFEST = "manifest.json"
 LEXICON = "lexicon.json"

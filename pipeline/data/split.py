@@ -11,7 +11,6 @@ import pyarrow as pa
 from a3net.text.pairs import Pair
 from a3net.text.segmentation import Text
 from pipeline.data.schema import KINDS, BitRows
-from pipeline.data.words import words_of
 
 
 class Split:
@@ -43,9 +42,9 @@ class Split:
         opens = iter(self.table["passage_number"].to_numpy() == 0)
         for shard in self._shards:
             for row in range(len(shard.passages.counts())):
-                counts.update(words_of(shard.passages[row]))
+                counts.update(shard.passages[row].words())
                 if next(opens):
-                    counts.update(words_of(shard.questions[row]))
+                    counts.update(shard.questions[row].words())
         return counts
 
     @functools.cached_property
@@ -100,13 +99,16 @@ class _Ragged:
 class _Texts:
     def __init__(self, table: pa.Table, name: str) -> None:
         self._columns = [_Ragged(table[name + part]) for part in ("", "_starts", "_ends", "_tags")]
+        self._segmentation = table.schema.metadata.get(b"segmentation", b"jieba").decode()
 
     def counts(self) -> np.ndarray:
         return np.diff(self._columns[1].offsets)
 
     def __getitem__(self, row: int) -> Text:
         string, starts, ends, tags = self._columns
-        return Text(string[row].tobytes().decode(), starts[row], ends[row], tags[row])
+        return Text(
+            string[row].tobytes().decode(), starts[row], ends[row], tags[row], self._segmentation
+        )
 
 
 class _Shard:

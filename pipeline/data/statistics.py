@@ -31,6 +31,7 @@ def summarise(dataset: Dataset) -> dict[str, Any]:
         "id": dataset.id,
         "location": str(dataset.location),
         "synthetic": dataset.synthetic,
+        "segmentation": dataset.segmentation,
         "official_lexicon": manifest["official_lexicon"],
         "word_vectors": manifest["word_vectors"],
         "vocabulary": manifest["vocabulary"],

@@ -5,18 +5,12 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from a3net.text.segmentation import Text, join_words, segment
+from a3net.text.segmentation import Segmentation, Text, join_words, segment
 
 
-def tokenise(content: str | Sequence[str]) -> Text:
+def tokenise(content: str | Sequence[str], segmentation: Segmentation) -> Text:
     """Raw text is segmented, and a file's own words are kept."""
-    return segment(content) if isinstance(content, str) else join_words(content)
-
-
-def words_of(text: Text) -> list[str]:
-    string = text.string
-    bounds = zip(text.starts.tolist(), text.ends.tolist(), strict=True)
-    return [string[start:end] for start, end in bounds]
+    return segment(content, segmentation) if isinstance(content, str) else join_words(content)
 
 
 def vocabulary_of(words: Mapping[str, int]) -> dict[str, dict[str, int]]:

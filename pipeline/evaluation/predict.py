@@ -10,11 +10,12 @@ from rich.progress import Progress, SpinnerColumn, TextColumn
 from a3net import Documents
 from a3net.inference.reading import CANDIDATES, read
 from a3net.models.base import Model
+from a3net.models.inputs import Inputs
 from a3net.reader import Reader, abstention_threshold
 from a3net.text.pairs import Pair
 from a3net.text.segmentation import Text
 from pipeline.console import messages
-from pipeline.data.words import in_other_passages, source_words, tokenise, words_of
+from pipeline.data.words import in_other_passages, source_words, tokenise
 from pipeline.evaluation.documents import load_documents
 from pipeline.evaluation.given_answers import json_lines, prediction_lines
 from pipeline.evaluation.gold import choose_split, report_reading
@@ -93,9 +94,7 @@ def predict(
     model: Model, questions: Sequence[Question], threshold: float = 0.0
 ) -> list[dict[str, Any]]:
     """The lines of a predictions file."""
-    pairs = [
-        pair for question in questions for pair in _pairs(question, model.inputs.uses_word_flags)
-    ]
+    pairs = [pair for question in questions for pair in _pairs(question, model.inputs)]
     readings = iter(read(model, pairs, CANDIDATES if len(pairs) > len(questions) else 1))
     lines = []
     for question in questions:
@@ -139,12 +138,12 @@ def _chunks(questions: Iterable[Question]) -> Iterator[list[Question]]:
         yield chunk
 
 
-def _pairs(question: Question, with_flags: bool) -> list[Pair]:
-    asked = tokenise(question.words or question.text)
-    texts = [tokenise(passage.words or passage.text) for passage in question.passages]
-    if not with_flags:
+def _pairs(question: Question, inputs: Inputs) -> list[Pair]:
+    asked = tokenise(question.words or question.text, inputs.segmentation)
+    texts = [tokenise(p.words or p.text, inputs.segmentation) for p in question.passages]
+    if not inputs.uses_word_flags:
         return [Pair(asked, text) for text in texts]
-    shared = in_other_passages([words_of(text) for text in texts])
+    shared = in_other_passages([text.words() for text in texts])
     return [
         _with_flags(asked, *each) for each in zip(texts, question.passages, shared, strict=True)
     ]

@@ -5,6 +5,8 @@ import re
 from typing import Any
 
 from a3net.scoring.matching import NO_ANSWER
+from a3net.text.segmentation import segment
+from a3net.text.unicode_words import is_foreign
 from pipeline.ingest.names import fold
 from pipeline.ingest.read_log import BadRecord, Place
 from pipeline.ingest.records import (
@@ -168,9 +170,13 @@ def _span(text: str, written: str, start: Any, place: Place) -> tuple[int, int] 
     place.note("mended a wrong answer_start from the answer's text")
     if offset is None or offset < 0:
         return None
-    wanted = min(offset, len(text))
-    around = text.rfind(answer, 0, wanted + len(answer)), text.find(answer, wanted)
-    nearest = min((found for found in around if found >= 0), key=lambda found: abs(found - wanted))
+    places = [match.start() for match in re.finditer(f"(?={re.escape(answer)})", text)]
+    if is_foreign(text):
+        splits_a_word = segment(text, "unicode").splits_a_word
+        places = [p for p in places if not (splits_a_word(p) or splits_a_word(p + len(answer)))]
+    if not places:
+        return None
+    nearest = min(places, key=lambda found: abs(found - offset))
     return nearest, nearest + len(answer)
 
 

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from a3net.text.alignment import INTERROGATIVES
+from a3net.text.alignment import ENGLISH_INTERROGATIVES, INTERROGATIVES
 from a3net.text.pairs import Pair
 from a3net.text.segmentation import TAGS, Text, segment
 from a3net.text.sentences import Bounds, sentence_bounds
+from a3net.text.unicode_words import is_foreign
 
-_NOUNS = [number for number, tag in enumerate(TAGS) if tag.startswith(("n", "unknown", "latin"))]
+_NOUNS = [n for n, tag in enumerate(TAGS) if tag.startswith(("n", "unknown", "latin", "capital"))]
 
 
 def crop(pair: Pair, size: int, keep_answer: bool, random: np.random.Generator) -> Pair:
@@ -17,11 +18,13 @@ def crop(pair: Pair, size: int, keep_answer: bool, random: np.random.Generator) 
     stay: they are the ones that a reader of the whole passage must tell apart.
     """
     string, asked = pair.passage.string, pair.question.string
-    bounds = np.array(sentence_bounds(string))
+    bounds = np.array(sentence_bounds(string, pair.passage.segmentation))
     starts, ends = bounds.T
     holds = (starts[:, None] < pair.answers[:, 1]) & (ends[:, None] > pair.answers[:, 0])
-    bigrams = {asked[i : i + 2] for i in range(len(asked) - 1)}
-    shared = np.array([sum(b in string[start:end] for b in bigrams) for start, end in bounds])
+    n = 5 if pair.passage.segmentation == "unicode" and is_foreign(asked) else 2
+    grams = {asked[i : i + n] for i in range(len(asked) - n + 1)}
+    sentences = (string[start:end] for start, end in bounds.tolist())
+    shared = np.array([sum(map(sentence.__contains__, grams)) for sentence in sentences])
     priority = shared / max(shared.max(), 1) + random.random(len(bounds))
     if keep_answer and len(pair.answers):
         own = holds[:, random.integers(len(pair.answers))]
@@ -47,7 +50,7 @@ def _only(pair: Pair, sentences: list[Bounds]) -> Pair:
     dropped &= text.ends[~words, None] > pair.answers[:, 0]
     return Pair(
         pair.question,
-        Text(text.string, text.starts[words], text.ends[words], text.tags[words]),
+        text.only(words),
         pair.answers[~dropped.any(0)],
         None if pair.in_question is None else pair.in_question[words],
         [flags[words] for flags in pair.in_others],
@@ -57,8 +60,10 @@ def _only(pair: Pair, sentences: list[Bounds]) -> Pair:
 def distract(pair: Pair, donor: Pair, random: np.random.Generator) -> Pair:
     """With the question restated as a sentence about something else, first or last in the passage
     (after Jia and Liang 2017). `donor` supplies the other subject and its answer."""
-    words, others = _words(pair.question), _words(donor.question)
-    slots = [n for n, word in enumerate(words) if set(word) & set(INTERROGATIVES)]
+    words, others = pair.question.words(), donor.question.words()
+    cut = pair.passage.segmentation or "jieba"
+    has_spaces = cut == "unicode" and " " in pair.question.string.strip()
+    slots = [n for n, word in enumerate(words) if _asks(word, has_spaces)]
     nouns = [n for n in np.flatnonzero(np.isin(pair.question.tags, _NOUNS)) if n not in slots]
     if not nouns or not len(donor.answers):
         return pair
@@ -67,8 +72,9 @@ def distract(pair: Pair, donor: Pair, random: np.random.Generator) -> Pair:
     answer = donor.passage.string[slice(*donor.answers[0])]
     if slots:
         words[slots[0]] = answer
-    sentence = "".join(words).rstrip("?？") + ("" if slots else answer) + "。"
-    added, own = segment(sentence), pair.passage
+    gap, stop = (" ", ". ") if has_spaces else ("", "。")
+    sentence = gap + gap.join(words).rstrip("?？؟" + gap) + ("" if slots else gap + answer) + stop
+    added, own = segment(sentence, cut), pair.passage
     first, second = (added, own) if random.random() < 0.5 else (own, added)
     shift = len(first.string)
     joined = Text(
@@ -76,9 +82,11 @@ def distract(pair: Pair, donor: Pair, random: np.random.Generator) -> Pair:
         np.concatenate([first.starts, second.starts + shift]),
         np.concatenate([first.ends, second.ends + shift]),
         np.concatenate([first.tags, second.tags]),
+        own.segmentation,
     )
     return Pair(pair.question, joined, pair.answers + shift * (first is added))
 
 
-def _words(text: Text) -> list[str]:
-    return [text.string[start:end] for start, end in zip(text.starts, text.ends, strict=True)]
+def _asks(word: str, has_spaces: bool) -> bool:
+    is_english = has_spaces and word.lower() in ENGLISH_INTERROGATIVES
+    return is_english or bool(set(word) & set(INTERROGATIVES))

@@ -7,6 +7,7 @@ import torch
 
 from a3net.models import build_model, model_class
 from a3net.models.base import Model
+from a3net.models.inputs import fit_segmentation
 from a3net.text.pairs import Pair
 from pipeline.data.dataset import Dataset
 from pipeline.data.split import Split
@@ -45,6 +46,7 @@ def initial_model(task: Task, own: Split, train: Split, init: Model | None) -> M
     config, is_whole = task.config.model, task.config.train.fraction == 1
     corpus = _Corpus(**vars(task.dataset), own=own, train=train, is_whole=is_whole)
     inputs = model_class(config).inputs_class.fit(config, corpus, init.inputs if init else None)
+    inputs.segmentation = fit_segmentation(corpus, init.inputs if init else None)
     if init and getattr(config, "longest_answer", None) == "auto":
         # Data with short answers must not take the long ones away.
         longest = max(each.model_dump()["longest_answer"] for each in (inputs.config, init.config))

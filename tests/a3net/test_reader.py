@@ -144,7 +144,7 @@ def test_a_saved_model_gives_the_same_answers(variant, tmp_path):
             lambda b: b.replace(b'"hidden": 5', b'"hidden": 6'),
             "model.json is damaged",
         ),
-        ("model.json", lambda b: json.dumps(json.loads(b) | {"format": 2}).encode(), "Upgrade"),
+        ("model.json", lambda b: json.dumps(json.loads(b) | {"format": 9}).encode(), "Upgrade"),
     ],
 )
 def test_a_damaged_or_newer_model_is_refused(name, change, message, tmp_path):

@@ -10,12 +10,15 @@ from itertools import chain
 import pyarrow as pa
 
 from a3net.scoring import Lexicon
+from a3net.text.segmentation import Segmentation
+from a3net.text.unicode_words import is_all_chinese
 from pipeline.data.preprocess.splitting import Entry
 from pipeline.data.schema import FORMAT
 from pipeline.data.vectors import WordVectors
 
 # About a second's work: small enough to share out evenly, large enough to hide Ray's overhead.
 SHARD_CHARACTERS = 500_000
+_SAMPLE = 2000  # questions that tell the language
 
 # The ids of generated questions start so, which marks them wherever their files are copied.
 SYNTHETIC_PREFIX = "SYNTHETIC_"
@@ -30,6 +33,8 @@ class Content:
     @functools.cached_property
     def id(self) -> str:
         digest = hashlib.sha256(f"{FORMAT} {self.lexicon.fingerprint}\n".encode())
+        if self.segmentation != "jieba":  # Chinese data keeps the ids that it has always had
+            digest.update(f"{self.segmentation}\n".encode())
         for name, entries in self.splits.items():
             digest.update(f"{name}\n".encode())
             for entry in entries:
@@ -39,6 +44,14 @@ class Content:
             digest.update(json.dumps(words).encode())
             digest.update(vectors.astype("<f4").tobytes())
         return digest.hexdigest()[:12]
+
+    @functools.cached_property
+    def segmentation(self) -> Segmentation:
+        """Words that a file gives are never cut again, so they have no say."""
+        entries = list(chain(*self.splits.values()))
+        rows = (entry.row.to_pylist()[0] for entry in entries[:: 1 + len(entries) // _SAMPLE])
+        texts = (" ".join(t["text"] or "" for t in (row, *row["passages"])) for row in rows)
+        return "jieba" if is_all_chinese(texts) else "unicode"
 
     @property
     def synthetic(self) -> bool:
@@ -53,11 +66,12 @@ class Content:
         return sum(1 for entries in self.splits.values() for _ in _chunks(entries))
 
     def batches(self) -> Iterator[pa.Table]:
-        """For each shard, its questions with their `split` and the shard's `file`."""
+        """For each shard, its questions with their `split`, `file` and `segmentation`."""
         for name, entries in self.splits.items():
             for number, chunk in enumerate(_chunks(entries)):
                 table = pa.Table.from_batches([entry.row for entry in chunk]).combine_chunks()
-                for column, value in ("split", name), ("file", f"{name}-{number:05}.arrow"):
+                shard = {"split": name, "file": f"{name}-{number:05}.arrow"}
+                for column, value in (shard | {"segmentation": self.segmentation}).items():
                     table = table.append_column(column, pa.repeat(value, len(table)))
                 yield table
 

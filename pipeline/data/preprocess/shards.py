@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 
 from a3net.text.segmentation import Text
-from pipeline.data.occurrences import Span, find_occurrences, trim
+from pipeline.data.occurrences import Span, answer_occurrences, trim
 from pipeline.data.preprocess.serialise import QUESTION, Row, content_of
 from pipeline.data.schema import SHARD, BitRows, pack_bits
-from pipeline.data.words import in_other_passages, source_words, tokenise, words_of
+from pipeline.data.words import in_other_passages, source_words, tokenise
 
 
 @dataclass(frozen=True)
@@ -26,16 +26,16 @@ class Shard:
 
 def build_shard(batch: pa.Table) -> Shard:
     """`batch` is one of `Content.batches`."""
-    file, split = batch["file"][0].as_py(), batch["split"][0].as_py()
+    file, split, segmentation = (batch[c][0].as_py() for c in ("file", "split", "segmentation"))
     rows: list[dict[str, Any]] = []
     counts: Counter[str] = Counter()
     vocabulary: Counter[str] = Counter()
     for question in batch.select(QUESTION.names).to_pylist():
-        asked, passages = tokenise(content_of(question)), question["passages"]
-        texts = [tokenise(content_of(passage)) for passage in passages]
-        words = list(map(words_of, texts))
+        asked, passages = tokenise(content_of(question), segmentation), question["passages"]
+        texts = [tokenise(content_of(passage), segmentation) for passage in passages]
+        words = list(map(Text.words, texts))
         if split == "train":
-            for some in (words_of(asked), *words):
+            for some in (asked.words(), *words):
                 vocabulary.update(some)
         counts["questions"] += 1
         counts["question_words"] += len(asked)
@@ -89,7 +89,7 @@ def _answer_spans(passage: Row, text: Text, counts: Counter[str]) -> list[Span]:
     """A positive passage's answers, counted by how well a reader could give them."""
     # In raw text, an empty list of marks means an answer such as "yes", which is not a span.
     not_a_span = passage["marked"] == [] and not passage["words"]
-    found = [] if not_a_span else find_occurrences(text.string, passage["answers"])
+    found = [] if not_a_span else answer_occurrences(text, passage["answers"])
     spans = trim(text.string, passage["marked"] or ()) or found
     starts, ends = set(text.starts.tolist()), set(text.ends.tolist())
     on_words = any(start in starts and end in ends for start, end in found)

@@ -109,6 +109,8 @@ def _make(
     always_ray: bool,
 ) -> dict[str, Any]:
     content, sources = read_content(source, lexicon, seed)
+    if content.segmentation == "unicode":
+        say("The text is not all Chinese, so it is cut into words by Unicode's rules.")
     folder = workspace / "data" / content.id
     with folder.lock_or_wait("Another command is preprocessing the same input."):
         if is_intact(folder):

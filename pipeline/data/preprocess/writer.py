@@ -11,7 +11,7 @@ from pipeline.data.manifest import write_manifest
 from pipeline.data.preprocess.content import Content
 from pipeline.data.preprocess.shards import Shard
 from pipeline.data.preprocess.splitting import find_overlaps
-from pipeline.data.schema import FORMAT, LEXICON, VOCABULARY, WORD_VECTORS, to_ipc
+from pipeline.data.schema import FORMAT, LATEST_FORMAT, LEXICON, VOCABULARY, WORD_VECTORS, to_ipc
 from pipeline.data.words import vocabulary_of
 from pipeline.storage import Location
 
@@ -31,8 +31,12 @@ def store(folder: Location, content: Content, shards: Iterable[Shard]) -> None:
     names: dict[str, list[str]] = {split: [] for split in content.splits}
     counts: dict[str, Counter[str]] = {split: Counter() for split in content.splits}
     words: Counter[str] = Counter()
+    header: dict[str, Any] = {"format": FORMAT}
+    if content.segmentation != "jieba":
+        header = {"format": LATEST_FORMAT, "segmentation": content.segmentation}
+    metadata = {key: str(value) for key, value in header.items()}
     for shard in shards:
-        write(shard.file, to_ipc(shard.rows))
+        write(shard.file, to_ipc(shard.rows.replace_schema_metadata(metadata)))
         names[shard.split].append(shard.file)
         counts[shard.split].update(shard.counts)
         words.update(shard.words)
@@ -40,7 +44,7 @@ def store(folder: Location, content: Content, shards: Iterable[Shard]) -> None:
     vocabulary = vocabulary_of(words)
     write(VOCABULARY, _compact({"format": FORMAT, **vocabulary}))
     manifest = {
-        "format": FORMAT,
+        **header,
         "id": content.id,
         "synthetic": content.synthetic,
         "official_lexicon": content.lexicon.official,

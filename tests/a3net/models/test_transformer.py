@@ -28,7 +28,7 @@ PAIRS = [random_pair(seed, words) for seed, words in enumerate([3, 40, 9])]
 
 def pretrained(folder, **settings):
     config = parse_model_config({"kind": "transformer", "pretrained": str(folder)} | settings)
-    corpus = SimpleNamespace(positives=lambda: PAIRS)
+    corpus = SimpleNamespace(positives=lambda: PAIRS, segmentation="jieba")
     model = build_model(TransformerInputs.fit(config, corpus, None))
     model.load_pretrained(corpus)
     return model.eval()

@@ -11,7 +11,6 @@ from a3net import InputError
 from a3net.text.pairs import Pair
 from a3net.text.segmentation import segment
 from pipeline.data.preprocess.stage import preprocess
-from pipeline.data.words import words_of
 from pipeline.storage import Location
 from pipeline.training.augmentation import crop, distract
 from pipeline.training.sampler import Sampler
@@ -27,7 +26,7 @@ def pair_of(question, passage, answer):
 
 
 def shown(text):
-    return "".join(words_of(text))
+    return "".join(text.words())
 
 
 @given(place=st.integers(0, 30), size=st.integers(1, 200), seed=st.integers(0, 99))
@@ -109,3 +108,16 @@ def test_replay_draws_afresh_keeps_long_answers_and_resumes_exactly(
     assert outcome(fit(whole.task).task.run) == expected
     with pytest.raises(InputError, match=f"whole id: '{long_passages.id}'"):
         fit(task("long"))
+
+
+def test_english_is_cropped_and_distracted_in_sentences_of_words():
+    def english(question, passage, answer):
+        texts = (segment(string, "unicode") for string in (question, passage))
+        return Pair(*texts, pair_of(question, passage, answer).answers)
+
+    pair = english("Who wrote Emma?", "It rained. Ms. Austen wrote it. It snowed.", "Austen")
+    random = np.random.default_rng(0)
+    assert shown(crop(pair, 20, True, random).passage) == "Ms.Austenwroteit."
+    made = distract(pair, english("Where is Ohio?", "In Perth.", "Perth"), random)
+    assert made.passage.string[slice(*made.answers[0])] == "Austen"
+    assert " Perth " in made.passage.string

@@ -95,8 +95,8 @@ def test_damage_is_named_and_then_repaired(workspace, write_repack, files_of, na
 @pytest.mark.parametrize("name", ["manifest.json", "../names.json"])
 def test_a_newer_format_is_refused(workspace, write_repack, name):
     path = preprocess(workspace, write_repack("a.json", 10)).location.local / name
-    path.write_text(json.dumps(json.loads(path.read_bytes()) | {"format": 2}))
-    with pytest.raises(InputError, match=r"format version 2.*Upgrade"):
+    path.write_text(json.dumps(json.loads(path.read_bytes()) | {"format": 9}))
+    with pytest.raises(InputError, match=r"format version 9.*Upgrade"):
         open_dataset(workspace, None)
 
 
