@@ -1,6 +1,6 @@
 """What the methods need of autograd beyond `backward`."""
 
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
@@ -59,12 +59,12 @@ def has_reentrant_checkpoint(loss: Tensor) -> bool:
     return any(node.name() == "CheckpointFunctionBackward" for node in graph_nodes(loss))
 
 
-def graph_nodes(loss: Tensor, above: Container[Any] = ()) -> set[Any]:
-    """The operations that made `loss`, without those that are reached only through `above`."""
+def graph_nodes(loss: Tensor) -> set[Any]:
+    """The operations that made `loss`."""
     found: set[Any] = set()
     waiting: list[Any] = [loss.grad_fn]
     while waiting:
-        if (node := waiting.pop()) is not None and node not in found and node not in above:
+        if (node := waiting.pop()) is not None and node not in found:
             found.add(node)
             waiting += [parent for parent, _ in node.next_functions]
     return found

@@ -264,6 +264,21 @@ def _normal(means):
     return torch.distributions.Normal(means, 1)
 
 
+def _classes(logits):
+    return torch.distributions.Categorical(logits=logits)
+
+
+def _check_rdrop(model, run, distribution):
+    torch.manual_seed(1)
+    (first, p), (second, q) = run(), run()
+    p, q, kl = distribution(p), distribution(q), torch.distributions.kl_divergence
+    total = first + second + 4 * (kl(p, q) + kl(q, p)).sum() / 2 / len(X)
+    expected = torch.autograd.grad(total, list(model.parameters()))
+    torch.manual_seed(1)
+    Adversary(model, {}, kind="rdrop").backward(run)
+    assert_close(gradients(model), list(expected))
+
+
 @pytest.mark.parametrize(
     ("width", "squeezed", "criterion", "distribution"),
     [
@@ -274,7 +289,13 @@ def _normal(means):
         (1, False, lambda y, t: nn.MSELoss()(y.squeeze(), t.squeeze()), _normal),
         (1, True, nn.L1Loss(), _normal),
         (3, False, nn.MSELoss(), _normal),
-        (3, False, nn.CrossEntropyLoss(), lambda y: torch.distributions.Categorical(logits=y)),
+        (3, False, nn.L1Loss(), _normal),
+        (3, False, lambda y, t: ((t - y) ** 2).mean(), _normal),
+        (3, False, lambda y, t: nn.BCEWithLogitsLoss()(y[:, 1:] / 2, t[:, 1:]), _bernoulli),
+        (3, False, nn.MultiLabelSoftMarginLoss(), _bernoulli),
+        (3, False, nn.CrossEntropyLoss(), _classes),
+        (3, False, lambda y, t: cross_entropy(y, t) + (y - 1).square().mean(), _classes),
+        (3, False, lambda y, t: nn.MultiMarginLoss()(y, LABELS), _classes),
     ],
 )
 def test_the_divergence_is_that_of_the_models_head(width, squeezed, criterion, distribution):
@@ -284,14 +305,7 @@ def test_the_divergence_is_that_of_the_models_head(width, squeezed, criterion, d
         y = model(X)[:, 0] if squeezed else model(X)
         return criterion(y, torch.ones_like(y)), y
 
-    torch.manual_seed(1)
-    (first, p), (second, q) = run(), run()
-    p, q, kl = distribution(p), distribution(q), torch.distributions.kl_divergence
-    total = first + second + 4 * (kl(p, q) + kl(q, p)).sum() / 2 / len(X)
-    expected = torch.autograd.grad(total, list(model.parameters()))
-    torch.manual_seed(1)
-    Adversary(model, {}, kind="rdrop").backward(run)
-    assert_close(gradients(model), list(expected))
+    _check_rdrop(model, run, distribution)
 
     def vat(weight):
         model.zero_grad()
@@ -300,6 +314,32 @@ def test_the_divergence_is_that_of_the_models_head(width, squeezed, criterion, d
         return model[2].weight.grad
 
     assert not torch.allclose(vat(0), vat(1))
+
+
+def _probabilities(y):
+    p = y.sigmoid()
+    return nn.BCELoss()(p, torch.ones_like(p)), p
+
+
+def _softmax(y):
+    p = y.softmax(-1)
+    return -p[..., 0].log().mean(), p
+
+
+@pytest.mark.parametrize(
+    ("head", "distribution"),
+    [
+        (_probabilities, torch.distributions.Bernoulli),
+        (_softmax, torch.distributions.Categorical),
+        (lambda y: (nn.MSELoss()(y, torch.ones_like(y)), y.flatten(1)), _normal),
+        (lambda y: (cross_entropy(y, LABELS[:, None].expand(4, 2)), y), lambda y: _classes(y.mT)),
+        (lambda y: (cross_entropy(y.mT, LABELS[:, None].expand(4, 3)), y), _classes),
+    ],
+    ids=["sigmoid", "softmax", "reshaped", "classes first", "classes last"],
+)
+def test_outputs_may_be_probabilities_or_in_another_layout(head, distribution):
+    model = nn.Sequential(nn.Dropout(0.3), nn.Linear(5, 2))
+    _check_rdrop(model, lambda: head(model(X)), distribution)
 
 
 @pytest.mark.parametrize("reentrant", [None, False, True])
