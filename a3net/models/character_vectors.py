@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import torch
-from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 
 from a3net.errors import InputError
@@ -35,19 +34,9 @@ class CharacterVectors(nn.Module):
 
 
 def _read_embeddings(encoder: str) -> tuple[dict[str, int], Tensor]:
-    from a3net.models.hub import fetch_encoder  # slow to import, and only training needs it
+    from a3net.models import hub  # slow to import, and only training needs it
 
     try:
-        folder = fetch_encoder(encoder, "model.character_vectors")
+        return hub.read_input_embeddings(encoder, "model.character_vectors")
     except InputError as error:
         raise InputError(f"{error} {_WITHOUT}") from error
-    try:
-        tokens = (folder / "vocab.txt").read_text("utf-8").split("\n")
-        with safe_open(folder / "model.safetensors", "pt") as file:
-            (name,) = (key for key in file.keys() if key.endswith("word_embeddings.weight"))  # noqa: SIM118
-            return {token: number for number, token in enumerate(tokens)}, file.get_tensor(name)
-    except (OSError, ValueError, SafetensorError) as error:
-        raise InputError(
-            f"model.character_vectors: cannot read a BERT's vocab.txt and model.safetensors from "
-            f"'{encoder}' ({error}). {_WITHOUT}"
-        ) from error

@@ -13,6 +13,8 @@ from pathlib import Path
 
 import huggingface_hub as hub
 from huggingface_hub import errors
+from safetensors import SafetensorError, safe_open
+from torch import Tensor
 
 from a3net.errors import InputError
 
@@ -22,6 +24,7 @@ _TOKENIZER_FILES = (
     *("vocab.txt", "vocab.json", "merges.txt"),
     *("spiece.model", "spm.model", "sentencepiece.bpe.model", "tokenizer.model"),
 )
+_INPUT_EMBEDDINGS = "word_embeddings.weight", "tok_embeddings.weight", "embed_tokens.weight"
 _ATTEMPTS = 3
 _REFUSALS = 401, 403, 404
 
@@ -44,6 +47,39 @@ def fetch_encoder(name: str, setting: str, *, weights: bool = True) -> Path:
     return folder
 
 
+def read_input_embeddings(name: str, setting: str) -> tuple[dict[str, int], Tensor]:
+    """An encoder's row for each token, and its matrix. It needs no `transformers`."""
+    folder = fetch_encoder(name, setting)
+    try:
+        tokens = _read_tokens(folder)
+        for file in [_WEIGHTS] if (folder / _WEIGHTS).exists() else _shards(folder / _SHARDS):
+            with safe_open(folder / file, "pt") as weights:
+                for key in weights.keys():  # noqa: SIM118
+                    if key.endswith(_INPUT_EMBEDDINGS):
+                        return tokens, weights.get_tensor(key)
+        raise ValueError("no weight has a name like word_embeddings.weight")
+    except (OSError, ValueError, KeyError, SafetensorError) as error:
+        raise InputError(
+            f"Cannot load {setting}='{name}'. It needs vocab.txt or tokenizer.json, and input "
+            f"embeddings in safetensors ({error})."
+        ) from error
+
+
+def _read_tokens(folder: Path) -> dict[str, int]:
+    if (folder / "vocab.txt").exists():
+        tokens = (folder / "vocab.txt").read_text("utf-8").split("\n")
+    else:
+        vocabulary = json.loads((folder / "tokenizer.json").read_bytes())["model"]["vocab"]
+        if isinstance(vocabulary, dict):
+            return vocabulary
+        tokens = [token for token, _ in vocabulary]  # a unigram model gives each a score
+    return {token: row for row, token in enumerate(tokens)}
+
+
+def _shards(index: Path) -> list[str]:
+    return sorted(set(json.loads(index.read_bytes())["weight_map"].values()))
+
+
 def _download(name: str, weights: bool) -> Path:
     outage = _find_outage(name)
 
@@ -62,8 +98,7 @@ def _download(name: str, weights: bool) -> Path:
         fetch(file)
     lacks_weights = weights and not fetch(_WEIGHTS)
     if lacks_weights and (index := fetch(_SHARDS)):
-        shards = set(json.loads(index.read_bytes())["weight_map"].values())
-        lacks_weights = not all(map(fetch, shards))
+        lacks_weights = not all(map(fetch, _shards(index)))
     if outage and lacks_weights:
         raise outage
     assert config

@@ -24,5 +24,5 @@ def test_the_vectors_keep_the_encoders_geometry_and_stay_frozen(tmp_path):
     assert not table.requires_grad
 
     (tmp_path / "vocab.txt").unlink()
-    with pytest.raises(InputError, match="cannot read a BERT's"):
+    with pytest.raises(InputError, match=r"vocab\.txt"):
         model.load_pretrained(None)

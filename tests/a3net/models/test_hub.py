@@ -11,6 +11,7 @@ from huggingface_hub import constants
 
 from a3net import InputError
 from a3net.models.character_vectors import CharacterVectors
+from a3net.models.hub import read_input_embeddings
 from a3net.models.transformer_library import build_encoder, fetch_description, fetch_weights
 from tests.encoders import write_bert
 
@@ -84,6 +85,9 @@ def test_an_encoder_is_downloaded_and_then_outlasts_the_hub(hub, largest_file):
     hub.fault, hub.requests = lambda method, name: 503, []
     assert torch.equal(load(), model.get_input_embeddings().weight)
     assert len(hub.requests) <= 3
+    tokens, embeddings = read_input_embeddings(NAME, "model.character_vectors")
+    assert tokens == transformers.AutoTokenizer.from_pretrained(hub.folder).get_vocab()
+    assert torch.equal(embeddings, model.get_input_embeddings().weight)
 
 
 def test_pickled_weights_are_refused_and_never_sent_to_be_converted(hub, monkeypatch):
