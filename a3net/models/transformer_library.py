@@ -64,9 +64,7 @@ def _open_tokenizer(name: str, folder: Path) -> tuple[Any, dict[str, Any]]:
         if has_word_pieces:  # the missing package would cut the words; otherwise it reads a file
             raise InputError(unfit) from error
         raise
-    if (
-        _lacks_files(tokenizer, folder) and has_word_pieces
-    ):  # as Chinese ALBERTs and RoBERTas are published
+    if _lacks_files(tokenizer, folder) and has_word_pieces:  # as Chinese ALBERTs are published
         tokenizer = library.BertTokenizer.from_pretrained(folder, **_FILES_ONLY)
     if _lacks_files(tokenizer, folder):
         raise InputError(f"'{name}' has no tokenizer. It needs tokenizer.json or vocab.txt.")
@@ -125,8 +123,8 @@ def build_encoder(settings: dict[str, Any]) -> Any:
     library = _library()
     config = library.AutoConfig.for_model(**_plain(settings))
     encoder = library.AutoModel.from_config(config, trust_remote_code=False, dtype=torch.float32)
-    if hasattr(encoder, "pooler"):
-        encoder.pooler = None
+    if getattr(encoder, "pooler", None) is not None:
+        encoder.pooler = nn.Identity()  # its output is not read, but some encoders always call it
     return encoder
 
 

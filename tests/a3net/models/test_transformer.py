@@ -182,7 +182,7 @@ def test_capitals_and_accents_are_folded_only_where_no_token_has_any(tmp_path):
     assert read(model_from_files(files.__getitem__, "model"), "U") == [1]
 
 
-@pytest.mark.parametrize("kind", ["albert", "roberta", "deberta-v2"])
+@pytest.mark.parametrize("kind", ["albert", "roberta", "deberta-v2", "layoutlm"])
 def test_any_encoder_may_come_with_only_berts_vocabulary(kind, tmp_path):
     model = pretrained(write_with_vocabulary(tmp_path, kind, "谁天地"))
     assert read(model, "天地") == [6, 7]
