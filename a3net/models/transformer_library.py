@@ -27,10 +27,11 @@ class Description(NamedTuple):
     token_types: bool
 
 
-def fetch_description(name: str) -> Description:
-    with _loading(name, weights=False) as (library, folder):
+def fetch_description(name: str, setting: str = "model.pretrained") -> Description:
+    """Errors name the `setting` that asked for it."""
+    with _loading(name, setting, weights=False) as (library, folder):
         config = library.AutoConfig.from_pretrained(folder, **_FILES_ONLY)
-        encoder = _plain(json.loads(config.to_json_string(use_diff=False)))
+        encoder = _plain(json.loads(config.to_json_string(use_diff=False)), setting)
         tokenizer, saved = _open_tokenizer(name, folder)
     largest = max(tokenizer.backend_tokenizer.get_vocab(with_added_tokens=False).values())
     if largest >= encoder.get("vocab_size", largest + 1):
@@ -106,9 +107,9 @@ def _folded_like_its_vocabulary(saved: dict[str, Any]) -> dict[str, Any]:
     return saved
 
 
-def fetch_weights(name: str, encoder: nn.Module) -> None:
+def fetch_weights(name: str, encoder: nn.Module, setting: str = "model.pretrained") -> None:
     """Put the pretrained weights into `encoder`."""
-    with _loading(name, weights=True) as (library, folder):
+    with _loading(name, setting, weights=True) as (library, folder):
         pretrained, report = library.AutoModel.from_pretrained(
             folder, use_safetensors=True, output_loading_info=True, **_FILES_ONLY
         )
@@ -129,7 +130,6 @@ def build_encoder(settings: dict[str, Any]) -> Any:
 
 
 def build_tokenizer(settings: dict[str, Any]) -> Any:
-    _library()
     from tokenizers import Tokenizer
 
     try:
@@ -142,13 +142,13 @@ def build_tokenizer(settings: dict[str, Any]) -> Any:
     return tokenizer
 
 
-def _plain(settings: dict[str, Any]) -> dict[str, Any]:
+def _plain(settings: dict[str, Any], setting: str = "The stored encoder") -> dict[str, Any]:
     """Without the entries that name code or kernels to fetch. It must be a BERT-like encoder."""
     from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_NAMES
 
     kind = settings.get("model_type")
     if kind not in MODEL_FOR_MASKED_LM_MAPPING_NAMES or settings.get("is_encoder_decoder"):
-        raise InputError(f"model.pretrained must be an encoder like BERT, and '{kind}' is not.")
+        raise InputError(f"{setting} must be an encoder like BERT, and '{kind}' is not.")
     return {
         key: value
         for key, value in settings.items()
@@ -157,18 +157,13 @@ def _plain(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def _library() -> Any:
-    try:
-        import transformers
-    except ImportError as error:
-        raise InputError(
-            "model.kind=transformer needs Hugging Face's library. Install it with: "
-            "pip install '.[transformers]' in the project's folder"
-        ) from error
+    import transformers  # it takes seconds
+
     return transformers
 
 
 @contextmanager
-def _loading(name: str, weights: bool) -> Iterator[tuple[Any, Path]]:
+def _loading(name: str, setting: str, weights: bool) -> Iterator[tuple[Any, Path]]:
     """The encoder's folder, and the library without its progress bars and its list of the heads
     that are left out."""
     from a3net.models.hub import fetch_encoder  # slow to import, and only training needs it
@@ -179,7 +174,7 @@ def _loading(name: str, weights: bool) -> Iterator[tuple[Any, Path]]:
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     try:
-        yield library, fetch_encoder(name, "model.pretrained", weights=weights)
+        yield library, fetch_encoder(name, setting, weights=weights)
     except InputError:
         raise
     except Exception as error:  # JSON, tokenizers and safetensors each have their own
@@ -187,7 +182,7 @@ def _loading(name: str, weights: bool) -> Iterator[tuple[Any, Path]]:
         if "trust_remote_code" in str(error):
             cause = "It needs code of its own, which is never run."
         raise InputError(
-            f"Cannot load model.pretrained='{name}'. {cause} Give a name on the Hugging Face hub, "
+            f"Cannot load {setting}='{name}'. {cause} Give a name on the Hugging Face hub, "
             "or a folder with config.json, a tokenizer and model.safetensors."
         ) from error
     finally:

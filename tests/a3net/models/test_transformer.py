@@ -197,10 +197,3 @@ def test_a_tokenizer_that_cannot_be_saved_is_refused_with_a_way_out(rjieba, tmp_
         pretrained(folder)
     (folder / "tokenizer_config.json").write_text('{"tokenizer_class": "BertTokenizer"}')
     assert read(pretrained(folder), "天地") == [6, 7]
-
-
-def test_the_missing_extra_is_named(model, monkeypatch):
-    files = model_files(model)
-    monkeypatch.setitem(sys.modules, "transformers", None)
-    with pytest.raises(InputError, match=r"pip install '\.\[transformers\]'"):
-        model_from_files(files.__getitem__, "model")
