@@ -179,7 +179,7 @@ class Trainer:
         scores = {"validation_before": self.before} if self.before else {}
         answerable = {}
         for name, evaluation in self.evaluators.items():
-            run.predictions(name).write_bytes(evaluation.given_answers(model, readings[name]))
+            run.predictions(name).write_bytes(evaluation.predictions(model, readings[name]))
             scores[name] = evaluation.score(model, readings[name])
             if own := evaluation.score_answerable(model, readings[name]):
                 answerable[name] = own
