@@ -1,6 +1,6 @@
 # A Ray cluster on AWS: one on-demand CPU head, and up to four spot GPU workers that exist only
 # while there is work. Fill in the three values marked SUPPLY, then run `ray up cluster.yaml` from
-# this folder. docs/cluster.md shows where they come from and creates the two instance profiles.
+# this folder. examples/prepare_aws.sh prints them, and creates the two instance profiles.
 cluster_name: a3net
 max_workers: 4
 upscaling_speed: 4

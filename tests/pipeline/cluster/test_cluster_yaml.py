@@ -1,6 +1,7 @@
 """cluster.yaml passes Ray's validation, and avoids the defaults that validation lets through."""
 
 import re
+import shlex
 import shutil
 import subprocess
 
@@ -38,10 +39,14 @@ def test_machines_are_valid_requests_to_ec2(machine):
     assert machine["InstanceType"] in INSTANCE_TYPES
 
 
-def test_machines_avoid_rays_old_image_open_group_and_missing_role(machine):
+def test_machines_avoid_rays_old_image_open_group_and_missing_role(machine, tmp_path):
     assert machine["ImageId"].startswith("ami-")
     assert machine["SecurityGroupIds"]
-    assert machine["IamInstanceProfile"]["Name"] in (PROJECT / "docs/cluster.md").read_text()
+    prepare = f"{shlex.quote(str(PROJECT))}/examples/prepare_aws.sh region bucket 203.0.113.7"
+    calls = on_a_node(f"{prepare} && echo prepared", tmp_path, aws='echo "$@"').splitlines()
+    profile = machine["IamInstanceProfile"]["Name"]
+    assert f"iam create-instance-profile --instance-profile-name {profile}" in calls
+    assert calls[-1] == "prepared"
 
 
 def test_workers_are_spot_gpus_from_zero_and_the_head_is_neither(config):
