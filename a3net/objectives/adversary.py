@@ -69,9 +69,10 @@ class Adversary:
     ) -> Tensor:
         """Add the method's gradients to `.grad`, and return the clean loss.
 
-        `loss` is called once for each pass. `mask` is [batch, positions], true where a position
-        is real: padding then counts in no norm and is not perturbed. The gradients are multiplied
-        by `scale`, as accumulating them needs, and by the `scaler`'s factor.
+        `loss` is called once for each pass, and values for each example are averaged. `mask` is
+        [batch, positions], true where a position is real. In targets whose shape starts so, padding
+        then counts in no norm and is not perturbed. The gradients are multiplied by `scale`, as
+        accumulating them needs, and by the `scaler`'s factor.
         """
 
         def scaled(value: Tensor) -> Tensor:

@@ -22,14 +22,22 @@ METHODS: dict[str, type | str] = {
 
 class AdversarialConfig(Section):
     epsilon: dict[str, Annotated[float, Field(ge=0)]] = Field(default_factory=dict)
+    """ε for each target. 0 is the control, a second pass with no perturbation. `off` is none."""
     kind: str = "gradient"
+    """The training method: a built-in one, or a plugin's."""
     masks: Literal["fresh", "shared"] = "fresh"
+    """The second pass's dropout masks. With `shared`, layers that no target affects run once."""
     norm: Literal["example", "word"] = "example"
+    """Whether a norm covers an example's real positions, or one word."""
     # None stands for the method's own default.
-    steps: PositiveInt | None = None  # inner steps
-    step_size: PositiveFloat | None = None  # an inner step's length, as a share of r's
-    weight: NonNegativeFloat | None = None  # of the extra term
-    relative: bool | None = None  # whether r's length is ε ‖X‖, instead of ε
+    steps: PositiveInt | None = None
+    """Inner steps: by default 3 for `pgd` and `freelb`, and 1 for `vat`."""
+    step_size: PositiveFloat | None = None
+    """An inner step's length, as a share of the radius. By default 2.5 / `steps`."""
+    weight: NonNegativeFloat | None = None
+    """The factor of the term that is added to the clean loss: by default 1, and 4 for `rdrop`."""
+    relative: bool | None = None
+    """Whether the radius is ε ‖X‖ instead of ε. By default only for `gradient` and `noise`."""
 
     @field_validator("kind")
     @classmethod

@@ -17,8 +17,10 @@ AllReduce = Callable[[list[Tensor]], None]  # replaces each tensor by its sum ov
 
 
 class Method(ABC):
-    needs_targets: ClassVar[bool] = True
-    needs_logits: ClassVar[bool] = False
+    """It sees one worker's part of a batch at a time."""
+
+    needs_targets: ClassVar[bool] = True  # and so an ε
+    needs_logits: ClassVar[bool] = False  # in what `Passes.forward` returns
 
     # The method's defaults for the settings of the same names.
     steps = 1

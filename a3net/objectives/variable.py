@@ -68,6 +68,7 @@ class Variable:
         return self.epsilon * self.size if self._relative else self.epsilon
 
     def norm(self, y: Tensor) -> Tensor:
+        """‖y‖, for a tensor of X's shape."""
         return self._grouped(vector_norm(self._flat(self._unpadded(y)), dim=1, dtype=self._wide))
 
     def rescaled(self, direction: Tensor, length: Tensor | float) -> Tensor:

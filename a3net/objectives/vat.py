@@ -11,7 +11,8 @@ XI = 0.01
 
 class VAT(Method):
     """r is where the output changes fastest, which needs no labels. All passes share one dropout
-    mask, or the divergence would measure dropout instead of r."""
+    mask, or the divergence would measure dropout instead of r. A CRF's output counts as each word's
+    softmax, without the transitions."""
 
     needs_logits = True
 

@@ -158,5 +158,6 @@ def test_mistakes_are_named():
 def test_the_example_in_the_docs_learns():
     page = (Path(__file__).parents[3] / "docs/adversarial-training.md").read_text("utf-8")
     names = {}
+    torch.manual_seed(0)
     exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)
     assert names["loss"] < 0.1
