@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from a3net.documents import limits, markup, pdf, plain, sheets, word
+from a3net.documents import limits, markdown, pdf, plain, sheets, web_pages, word
 from a3net.documents.blocks import Document
 from a3net.errors import InputError
 from a3net.text.encoding import decode
@@ -15,8 +15,8 @@ INDEX_NAME = "a3net-index"
 _PASSED_OVER = ".", "~$", f"{INDEX_NAME}."
 _OF_TEXT: dict[str, Callable[[str], Document]] = {
     **dict.fromkeys((".txt", ".text", ""), plain.read_plain),
-    **dict.fromkeys((".md", ".markdown", ".mdx"), markup.read_markdown),
-    **dict.fromkeys((".html", ".htm", ".xhtml"), markup.read_html),
+    **dict.fromkeys((".md", ".markdown", ".mdx"), markdown.read_markdown),
+    **dict.fromkeys((".html", ".htm", ".xhtml"), web_pages.read_html),
     **dict.fromkeys((".csv", ".tsv"), sheets.read_csv),
 }
 _OF_BYTES: dict[str, Callable[[bytes], Document]] = {
@@ -96,6 +96,6 @@ def _parse(path: Path, data: bytes, encoding: str | None, note: Callable[[str], 
         return pdf.read_pdf(data, note)
     if suffix in _OF_BYTES:
         return _OF_BYTES[suffix](data)
-    if _OF_TEXT[suffix] is markup.read_html:
-        encoding = markup.declared_encoding(data) or encoding
+    if _OF_TEXT[suffix] is web_pages.read_html:
+        encoding = web_pages.declared_encoding(data) or encoding
     return _OF_TEXT[suffix](decode(data, path, encoding))

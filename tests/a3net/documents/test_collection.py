@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from a3net import Answer, Documents, InputError, Reader
 from a3net.documents.blocks import Document
 from a3net.documents.collection import SkippedDocument
-from a3net.documents.markup import read_markdown
+from a3net.documents.markdown import read_markdown
 from a3net.documents.passages import DocumentPassage, split
 from a3net.documents.plain import read_plain
 from a3net.documents.ranking import Index, distinct, terms_of

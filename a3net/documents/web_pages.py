@@ -1,4 +1,4 @@
-"""HTML, and Markdown by way of the HTML that a CommonMark parser makes of it."""
+"""HTML pages."""
 
 import codecs
 import itertools
@@ -12,7 +12,7 @@ from a3net.documents.tables import TableCell, place_cells, table_blocks
 
 _HEADINGS = {f"h{level}": level for level in range(1, 7)}
 _LISTS = {"ul", "ol", "dl", "menu"}
-_BLOCKS = {
+BLOCK_TAGS = {
     *_HEADINGS,
     *_LISTS,
     *("address", "article", "aside", "blockquote", "body", "caption", "center", "dd", "details"),
@@ -23,19 +23,8 @@ _BLOCKS = {
 _NOT_CONTENT = {"script", "style", "template", "noscript", "nav", "svg", "select", "del", "rt"}
 _NOT_CONTENT_CLASSES = {"footnote-ref", "footnote-backref", "reference", "headerlink"}
 _NEVER_HIDDEN = {"img", "input", "br", "hr", "meta", "link", "p", "li", "td", "tr", "body", "html"}
-_FRONT_MATTER = re.compile(
-    r"\A\s*(?:---[ \t]*\n(?:#.*\n|\n)*[\w-]+:(?s:.*?)\n(?:---|\.\.\.)"
-    r"|\+\+\+[ \t]*\n(?s:.*?)\n\+\+\+)[ \t]*(?=\n|\Z)"
-)
-_TITLE = re.compile(r"""^title\s*[:=][ \t]*["']?(.*?)["']?[ \t]*$""", re.MULTILINE)
-# Footnotes' marks, a site generator's shortcodes, and tags that would only cost time.
-_INLINE = re.compile(
-    r'<sup class="footnote-ref">.*?</sup>|<a href="#fnref.*?</a>|\{\{&lt;[^}\n]*&gt;\}\}'
-    r'|</?(?:code|strong|em|a)>|<a href="[^"\n]*">'
-)
 _HEADING_ID = re.compile(r"\s*\{#[\w-]+\}$")
 _CHARSET = re.compile(rb"""<meta[^>]+charset\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
-_WRAPPED = 25  # a Markdown line of this many characters that ends in no stop goes on in the next
 
 
 def declared_encoding(data: bytes) -> str | None:
@@ -52,26 +41,7 @@ def declared_encoding(data: bytes) -> str | None:
 
 
 def read_html(text: str) -> Document:
-    return _Parser().read(text)
-
-
-def read_markdown(text: str) -> Document:
-    import cmarkgfm
-
-    title = None
-    if front := _FRONT_MATTER.match(text):
-        title = _TITLE.search(front[0])
-        text = "\n" * front[0].count("\n") + text[front.end() :]
-    options = cmarkgfm.Options
-    html = cmarkgfm.markdown_to_html_with_extensions(
-        text,
-        options.CMARK_OPT_SOURCEPOS
-        | options.CMARK_OPT_UNSAFE  # keeps the HTML in it, which is only read for its text
-        | options.CMARK_OPT_FOOTNOTES
-        | options.CMARK_OPT_STRIKETHROUGH_DOUBLE_TILDE,
-        ["table", "strikethrough", "tagfilter", "tasklist"],
-    )
-    return _MarkdownParser(text, title[1] if title else "").read(_INLINE.sub("", html))
+    return PageParser().read(text)
 
 
 @dataclass
@@ -82,7 +52,7 @@ class _Table:
     in_head: bool = False
 
 
-class _Parser(HTMLParser):
+class PageParser(HTMLParser):
     """Any block's tag ends the text before it, so missing end tags do no harm."""
 
     def __init__(self, title: str = "") -> None:
@@ -115,7 +85,7 @@ class _Parser(HTMLParser):
             self._lines.append(("\n", self._line(), False))
         elif tag == "sup" and self._lines and self._lines[-1][0][-1:].isdigit():
             self.handle_data("^")  # or 10<sup>3</sup> would be 103
-        elif tag in _BLOCKS:
+        elif tag in BLOCK_TAGS:
             waiting = self._tag if not self._end_block() and tag in ("p", "div") else ""
             self._tag = waiting or tag
             self._list_depth += tag in _LISTS
@@ -125,7 +95,7 @@ class _Parser(HTMLParser):
         if self._hidden:
             if tag == self._hidden[0]:
                 self._hidden.pop()
-        elif tag in _BLOCKS:
+        elif tag in BLOCK_TAGS:
             self._end_block()
             self._tag = ""
             self._list_depth = max(0, self._list_depth - (tag in _LISTS))
@@ -228,40 +198,6 @@ class _Parser(HTMLParser):
 
     def _keeps_break(self, length: int, last: str) -> bool:
         return False
-
-
-class _MarkdownParser(_Parser):
-    """Gives the lines of the Markdown, not of the HTML made from it."""
-
-    def __init__(self, source: str, title: str) -> None:
-        super().__init__(title)
-        self._source = source.split("\n")
-        self._known_line = 1
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        if tag in _BLOCKS:
-            position = dict(attrs).get("data-sourcepos") or ""
-            line = position.partition(":")[0]
-            self._known_line = int(line) if line.isdecimal() else self._find_raw()
-            self._line_shift = self._known_line - self.getpos()[0]
-            if tag == "pre" and position:  # the code starts under its fence
-                opening = "".join(self._source[self._known_line - 1 : self._known_line])
-                self._line_shift += "```" in opening or "~~~" in opening
-        super().handle_starttag(tag, attrs)
-
-    def _find_raw(self) -> int:
-        """The line of a tag that was written as HTML: the next to have it."""
-        tag = (self.get_starttag_text() or "").partition("\n")[0]
-        first = max(self._known_line, self._line() - 1)
-        nearby = enumerate(self._source[first - 1 : first + 50], first)
-        return next((number for number, line in nearby if tag in line), self._known_line)
-
-    def _hides(self, tag: str, attributes: dict[str, str | None]) -> bool:
-        # In prose, <select> or <template> is more often a placeholder than an element.
-        return tag == "del"
-
-    def _keeps_break(self, length: int, last: str) -> bool:
-        return length < _WRAPPED or last[-1] in "。！？；："
 
 
 def _span(value: str | None) -> int:
