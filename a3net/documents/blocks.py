@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 LONGEST_LABEL = 80  # characters of a heading or caption that are read with a passage
+GUESSED = 10  # the least level of a heading that its format does not mark as one
 _LEADS_IN = re.compile(r"[:：]\s*$|如下|下列|以下|下表")
 
 
@@ -44,6 +45,8 @@ class Block(NamedTuple):
     marks: Sequence[Mark]
     level: int = 0  # how deep a heading, caption or list item is
     cells: Sequence[Cell] = ()
+    links: int = 0  # how many, if it holds nothing else
+    is_aside: bool = False  # in a menu, sidebar or footer, or not displayed
 
 
 def join_blocks(blocks: Iterable[Block], separator: str) -> Block:
@@ -104,24 +107,39 @@ class Document:
         """The title and headings over a character."""
         blocks = [self.blocks[number] for number in self.above(self.block_at(offset))]
         names = [block.text for block in blocks if block.kind in (Kind.HEADING, Kind.CAPTION)]
-        return " > ".join(dict.fromkeys(" ".join(n.split()) for n in [self.title, *names] if n))
+        names = [" ".join(name.split()) for name in [self.title_over(names), *names]]
+        return " > ".join(dict.fromkeys(filter(None, names)))
+
+    def title_over(self, headings: Sequence[str]) -> str:
+        """The title, unless a heading says most of it again."""
+        is_repeated = any(h in self.title and len(h) > len(self.title) / 2 for h in headings)
+        return "" if is_repeated else self.title
 
     @cached_property
     def parents(self) -> list[int]:
         """For each block, the one directly above it, or -1."""
-        parents: list[int] = []
-        open_: list[tuple[tuple[int, int], int]] = []  # the depth and number of possible parents
-        for number, block in enumerate(self.blocks):
-            if not block.text.strip():
-                parents.append(-1)
+        blocks, parents = self.blocks, [-1] * len(self.blocks)
+        main: list[tuple[tuple[int, int], int]] = []  # the depth and number of possible parents
+        open_ = main
+        for number, block in enumerate(blocks):
+            if not (block.kind == Kind.HEADING or block.text.strip()):
                 continue
-            depth = _depth(block)
+            if (open_ is main) == block.is_aside:  # an aside's headings end with it
+                open_ = main.copy() if block.is_aside else main
             # Of two headings that open a document, the first is its title.
-            if number == 1 and open_ and block.kind == self.blocks[0].kind == Kind.HEADING:
-                open_[0] = (0, -1), 0
+            if number == 1 and block.kind == blocks[0].kind == Kind.HEADING and blocks[0].text:
+                open_[:] = [((0, -1), 0)]
+            depth = _depth(block)
             while open_ and open_[-1][0] >= depth:
                 open_.pop()
-            parents.append(open_[-1][1] if open_ else -1)
+            if not block.text.strip():
+                continue
+            parents[number] = parent = open_[-1][1] if open_ else -1
+            # A table's name is often followed by a line for its date or unit.
+            if block.kind in (Kind.ROW, Kind.CAPTION) and 0 < parent == number - 1:
+                pair = blocks[parent - 1 : number]
+                if all(b.kind == Kind.PARAGRAPH and not b.is_aside and _can_lead(b) for b in pair):
+                    parents[parent] = parent - 1
             if _can_lead(block):
                 open_.append((depth, number))
         return parents
@@ -143,6 +161,6 @@ _DEPTHS = {
 
 def _can_lead(block: Block) -> bool:
     if block.kind == Kind.PARAGRAPH:
-        is_label = len(block.text) <= LONGEST_LABEL // 2 and block.text[-1] not in "。！？.!?"
+        is_label = len(block.text) <= LONGEST_LABEL // 2 and block.text[-1:] not in "。！？.!?"
         return is_label or bool(_LEADS_IN.search(block.text[-LONGEST_LABEL // 2 :]))
     return block.kind not in (Kind.ROW, Kind.CODE)

@@ -16,10 +16,12 @@ _PASSED_OVER = ".", "~$", f"{INDEX_NAME}."
 _OF_TEXT: dict[str, Callable[[str], Document]] = {
     **dict.fromkeys((".txt", ".text", ""), plain.read_plain),
     **dict.fromkeys((".md", ".markdown", ".mdx"), markdown.read_markdown),
-    **dict.fromkeys((".html", ".htm", ".xhtml"), web_pages.read_html),
+    **dict.fromkeys((".html", ".htm", ".shtml", ".xhtml"), web_pages.read_html),
     **dict.fromkeys((".csv", ".tsv"), sheets.read_csv),
 }
-_OF_BYTES: dict[str, Callable[[bytes], Document]] = {
+# These also take a function, which they tell of any part that they skip.
+_OF_BYTES: dict[str, Callable[[bytes, Callable[[str], None]], Document]] = {
+    ".pdf": pdf.read_pdf,
     **dict.fromkeys((".docx", ".docm"), word.read_word),
     **dict.fromkeys((".xlsx", ".xlsm"), sheets.read_xlsx),
     ".xls": sheets.read_xls,
@@ -64,7 +66,7 @@ def check_file(path: Path, roots: Sequence[Path]) -> None:
         raise InputError(f"{path} is a link to a file outside the documents. Name it to read it.")
     if not path.is_file() or path.stat().st_size > limits.FILE:
         raise InputError(f"{path} is not a regular file of up to {limits.FILE // 10**6} MB.")
-    if path.suffix.lower() not in (*_OF_TEXT, *_OF_BYTES, ".pdf"):
+    if path.suffix.lower() not in (*_OF_TEXT, *_OF_BYTES):
         raise InputError(f"{path} is not text, Markdown, HTML, PDF, Word (.docx), CSV or Excel.")
 
 
@@ -92,10 +94,8 @@ def read_document(
 
 def _parse(path: Path, data: bytes, encoding: str | None, note: Callable[[str], None]) -> Document:
     suffix = path.suffix.lower()
-    if suffix == ".pdf":
-        return pdf.read_pdf(data, note)
     if suffix in _OF_BYTES:
-        return _OF_BYTES[suffix](data)
+        return _OF_BYTES[suffix](data, note)
     if _OF_TEXT[suffix] is web_pages.read_html:
         encoding = web_pages.declared_encoding(data) or encoding
     return _OF_TEXT[suffix](decode(data, path, encoding))

@@ -3,7 +3,7 @@
 import re
 
 from a3net.documents.blocks import Document
-from a3net.documents.web_pages import BLOCK_TAGS, PageParser
+from a3net.documents.web_pages import BLOCK_TAGS, DROPPED, LINK, Attributes, PageParser
 
 _FRONT_MATTER = re.compile(
     r"\A\s*(?:---[ \t]*\n(?:#.*\n|\n)*[\w-]+:(?s:.*?)\n(?:---|\.\.\.)"
@@ -13,7 +13,7 @@ _TITLE = re.compile(r"""^title\s*[:=][ \t]*["']?(.*?)["']?[ \t]*$""", re.MULTILI
 # Footnotes' marks, a site generator's shortcodes, and tags that would only cost time.
 _INLINE = re.compile(
     r'<sup class="footnote-ref">.*?</sup>|<a href="#fnref.*?</a>|\{\{&lt;[^}\n]*&gt;\}\}'
-    r'|</?(?:code|strong|em|a)>|<a href="[^"\n]*">'
+    r"|</?(?:code|strong|em)>"
 )
 _WRAPPED = 25  # a Markdown line of this many characters that ends in no stop goes on in the next
 
@@ -63,9 +63,9 @@ class _MarkdownParser(PageParser):
         nearby = enumerate(self._source[first - 1 : first + 50], first)
         return next((number for number, line in nearby if tag in line), self._known_line)
 
-    def _hides(self, tag: str, attributes: dict[str, str | None]) -> bool:
+    def _traits(self, tag: str, attributes: Attributes) -> int:
         # In prose, <select> or <template> is more often a placeholder than an element.
-        return tag == "del"
+        return DROPPED * (tag == "del") | LINK * ("href" in attributes)
 
     def _keeps_break(self, length: int, last: str) -> bool:
         return length < _WRAPPED or last[-1] in "。！？；："

@@ -20,7 +20,8 @@ def split(document: Document) -> tuple[list[Bounds], bool]:
     passages: list[Bounds] = []
     has_children = set(document.parents)
     numbered = enumerate(document.blocks)
-    for is_apart, group in itertools.groupby(numbered, lambda item: item[1].kind in _BY_ITSELF):
+    groups = itertools.groupby(numbered, lambda b: (b[1].kind in _BY_ITSELF, b[1].is_aside))
+    for (is_apart, _), group in groups:
         members = list(group)
         if is_apart:
             passages += [
@@ -149,7 +150,8 @@ class DocumentPassage:
         start and end in the document."""
         document = self.document
         is_named = self._above or document.title or self.name.isascii()
-        title = document.title if is_named else self.name
+        above = [document.text[start:end] for start, end in self._above]
+        title = document.title_over(above) if is_named else self.name
         string, stretches = title and title[:LONGEST_LABEL] + "。", []
         runs = self._runs()
         for number, (start, end) in enumerate([*self._above, *runs], 1 - len(self._above)):

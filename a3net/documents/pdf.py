@@ -1,6 +1,7 @@
 """PDF files: lines of characters, put together again into paragraphs and headings."""
 
 import itertools
+import math
 import re
 import statistics
 import threading
@@ -13,7 +14,7 @@ from typing import Any, NamedTuple
 
 from a3net.documents import limits
 from a3net.documents.blocks import LONGEST_LABEL, Block, Document, Kind, Mark, join_blocks
-from a3net.documents.plain import ARTICLE, by_numbering
+from a3net.documents.plain import ARTICLE, by_looks
 
 _UNKNOWN = "\ufffd"
 _UNDECODED = re.compile("[\x00-\x08\x0b\x0e-\x1f\x7f-\x9f\ue000-\uf8ff\ufffd-\uffff]")
@@ -34,6 +35,7 @@ class _Line(NamedTuple):
     right: float
     bottom: float
     size: float
+    has_columns: bool  # as a table's row has
 
 
 def read_pdf(data: bytes, note: Callable[[str], None]) -> Document:
@@ -110,12 +112,31 @@ def _lines(page: Any, page_number: int) -> Iterator[_Line]:
     found = re.finditer(r"[^\s\x02][^\r\n\x02]*\x02?", "".join(characters))
     for number, match in enumerate(found, 1):
         line = match[0].rstrip().replace("\x02", "-")
-        places = [match.start() + (len(line) - 1) * n // 4 for n in range(5)]
-        boxes = [text.get_charbox(place, loose=True) for place in places]
-        size = statistics.median_high(top - bottom for _, bottom, _, top in boxes) or 1.0
+        shown = [match.start() + n for n, character in enumerate(line) if not character.isspace()]
+        places = [shown[(len(shown) - 1) * n // 4] for n in range(5)]
+        boxes = [text.get_charbox(place, loose=True) for place in (shown[0], shown[-1])]
+        size = statistics.median_high(_type_size(text, place) for place in places) or 1.0
+        gaps = (
+            text.get_charbox(after, loose=True)[0] - text.get_charbox(before, loose=True)[2]
+            for before, after in itertools.pairwise(shown)
+            if after > before + 1
+        )
+        # The first gap may follow a bullet or an article's number.
+        widths = [gap / size for gap in gaps]
+        has_columns = max(widths[:1], default=0) > 3 or max(widths[1:], default=0) > 1.6
         line = line.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
         line = _UNDECODED.sub(_UNKNOWN, _SYMBOL_BULLET.sub("•", line))
-        yield _Line(line, page_number, number, boxes[0][0], boxes[-1][2], boxes[0][1], size)
+        (left, bottom, _, _), right = boxes[0], boxes[1][2]
+        yield _Line(line, page_number, number, left, right, bottom, size, has_columns)
+
+
+def _type_size(text: Any, place: int) -> float:
+    """In points. The height of a character's box would differ from font to font."""
+    from pypdfium2 import raw
+
+    matrix = raw.FS_MATRIX()
+    raw.FPDFText_GetMatrix(text.raw, place, matrix)
+    return abs(raw.FPDFText_GetFontSize(text.raw, place)) * math.hypot(matrix.c, matrix.d)
 
 
 def _is_decoded(text: str) -> bool:
@@ -175,7 +196,7 @@ def _blocks(lines: Sequence[_Line]) -> Iterator[Block]:
         if size > _LARGER * body and len(block.text) <= LONGEST_LABEL and "。" not in block.text:
             yield block._replace(kind=Kind.HEADING, level=min(9, larger.index(round(size)) + 1))
         else:
-            yield by_numbering(block)
+            yield by_looks(block)
 
 
 def _block(line: _Line, after: _Line | None = None) -> Block:
@@ -190,7 +211,9 @@ def _goes_on(line: _Line, after: _Line, nearby: Sequence[_Line]) -> bool:
     size = line.size
     if max(size, after.size) > _LARGER**2 * min(size, after.size) or line.text[-1] in "。！？":
         return False
-    if by_numbering(_block(after)).kind != Kind.PARAGRAPH or ARTICLE.match(after.text):
+    if by_looks(_block(after)).kind != Kind.PARAGRAPH or ARTICLE.match(after.text):
+        return False
+    if line.has_columns or after.has_columns:
         return False
     if line.page == after.page and line.bottom - after.bottom > 3 * size:
         return False

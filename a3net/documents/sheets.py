@@ -8,7 +8,7 @@ import re
 import warnings
 import zipfile
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from decimal import ROUND_HALF_UP, Decimal
 
 from a3net.documents import limits
@@ -18,6 +18,7 @@ from a3net.documents.tables import Row, TableCell, table_blocks
 _SEPARATORS = "\t,;|，"
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\n')
 _REFERENCE = re.compile(rb"""<(?:\w+:)?(?:c|mergeCell|hyperlink)\s[^>]*?\br(?:ef)?=["']([\w:]+)""")
+_UNCALCULATED = re.compile(rb'<c (?![^>]*t="str")[^>]*><f[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>')
 _CORNER = re.compile(rb"([A-Z]*)(\d*)")
 _DEFAULT_NAME = re.compile(r"(?:Sheet|工作表)\s*\d*", re.IGNORECASE)
 _DIGITS = re.compile(r"[#0,]*0(?:\.(0*)(#*))?")
@@ -64,10 +65,17 @@ def _csv_rows(text: str, separator: str, quoting: int) -> Iterator[tuple[int, li
         line = reader.line_num + 1
 
 
-def read_xlsx(data: bytes) -> Document:
+def read_xlsx(data: bytes, note: Callable[[str], None]) -> Document:
     import openpyxl
 
-    _check_size(data)
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        limits.check_archive(archive, len(data))
+        cells = uncalculated = 0
+        for part in map(archive.read, archive.infolist()):
+            limits.check_cells(cells := cells + _extent(part))
+            uncalculated += len(_UNCALCULATED.findall(part))
+    if uncalculated:
+        note(f"has formulas with no stored value ({uncalculated}). Open it in Excel, and save it.")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about styles and extensions, which are not read
         book = openpyxl.load_workbook(io.BytesIO(data), data_only=True, keep_links=False)
@@ -81,7 +89,7 @@ def read_xlsx(data: bytes) -> Document:
     return Document(blocks)
 
 
-def read_xls(data: bytes) -> Document:
+def read_xls(data: bytes, note: Callable[[str], None]) -> Document:
     from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
     if not data.startswith(b"\xd0\xcf\x11\xe0"):
@@ -97,18 +105,14 @@ def read_xls(data: bytes) -> Document:
     return Document(blocks)
 
 
-def _check_size(data: bytes) -> None:
+def _extent(xml: bytes) -> int:
     """openpyxl makes an object for every cell up to the furthest, and for each merged one."""
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        limits.check_archive(archive, len(data))
-        cells = 0
-        for entry in archive.infolist():
-            height = width = 0
-            for reference in _REFERENCE.finditer(archive.read(entry)):
-                letters, digits = _CORNER.findall(reference[1].rpartition(b":")[2].upper())[0]
-                column = sum((letter - 64) * 26**n for n, letter in enumerate(letters[::-1]))
-                height, width = max(height, int(digits or 1 << 20)), max(width, column)
-            limits.check_cells(cells := cells + height * width)
+    height = width = 0
+    for reference in _REFERENCE.finditer(xml):
+        letters, digits = _CORNER.findall(reference[1].rpartition(b":")[2].upper())[0]
+        column = sum((letter - 64) * 26**n for n, letter in enumerate(letters[::-1]))
+        height, width = max(height, int(digits or 1 << 20)), max(width, column)
+    return height * width
 
 
 def _named_sheet(name: str, rows: list[list[str]], merged: Iterable[Range]) -> list[Block]:

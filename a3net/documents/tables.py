@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from a3net.documents import limits
-from a3net.documents.blocks import LONGEST_LABEL, Block, Cell, Kind, Mark, join_blocks
+from a3net.documents.blocks import GUESSED, LONGEST_LABEL, Block, Cell, Kind, Mark, join_blocks
 
 _MOST_HEADER_ROWS = 3
+_GROUP = 4  # the level of a caption for some of a table's rows
 _LONGEST_CELL = 3000  # characters; a table with a longer one only lays out a page
 _FIGURE = re.compile(r"[-+±~约<>≤≥¥￥$]?\s*\d[\d.,:/\s-]*\D{0,4}")
 _PERIOD = re.compile(r"(?:19|20)\d\d\s*年?(?:度|\d+月)?|\d+\s*(?:月份?|季度)")
@@ -50,23 +51,33 @@ def place_cells(rows: Sequence[Row]) -> list[list[TableCell]]:
 
 def table_blocks(grid: Sequence[Row]) -> Iterator[Block]:
     cells = list(dict.fromkeys(itertools.chain.from_iterable(grid)))
-    nested = []
     for cell in cells:
         cell.text = "\n".join(block.text for block in cell.blocks)
     rows = _without_empty(grid)
     if _is_layout(rows, cells):
         yield from (block for cell in cells for block in cell.blocks)
         return
-    for cell in cells:
+    nested = [block for row in rows for block in _take_nested(row)]
+    size = captions = 0
+    for block in _form(rows) if _is_form(rows) else _under_headers(rows):
+        limits.check_unpacked(size := size + len(block.text), limits.FILE)
+        # Each of several captions in a row stays over the next.
+        yield block._replace(level=block.level + captions) if block.kind == Kind.CAPTION else block
+        captions = min(captions + 1, _GROUP - 2) if block.kind == Kind.CAPTION else 0
+    yield from nested
+
+
+def _take_nested(row: Row) -> list[Block]:
+    """The rows of tables inside a row's cells, under the name of that row."""
+    nested = []
+    for cell in row:
         if inner := [block for block in cell.blocks if block.kind == Kind.ROW]:
             nested += inner
             cell.blocks = [block for block in cell.blocks if block.kind != Kind.ROW]
             cell.text = "\n".join(block.text for block in cell.blocks)
-    size = 0
-    for block in _form(rows) if _is_form(rows) else _under_headers(rows):
-        limits.check_unpacked(size := size + len(block.text), limits.FILE)
-        yield block
-    yield from nested
+    return (
+        [_caption(_filled(row)[:2], level=_GROUP), *nested] if nested and _filled(row) else nested
+    )
 
 
 def _without_empty(grid: Sequence[Row]) -> list[Row]:
@@ -81,11 +92,23 @@ def _without_empty(grid: Sequence[Row]) -> list[Row]:
 def _is_layout(rows: Sequence[Row], cells: Sequence[TableCell]) -> bool:
     if not rows or len(rows[0]) == 1 or (len(rows) == 1 and not _is_form(rows)):
         return True
+    largest = max(cells, key=lambda cell: len(cell.text))
+    is_most = len(largest.text) > sum(len(cell.text) for cell in cells) / 2
+    if is_most and not any(cell.is_header for cell in cells) and _is_an_article(largest):
+        return True
     return any(
         len(cell.blocks) > 1
-        and (len(cell.text) > _LONGEST_CELL or any(b.kind == Kind.HEADING for b in cell.blocks))
+        and (
+            len(cell.text) > _LONGEST_CELL
+            or any(block.kind == Kind.HEADING and block.level < GUESSED for block in cell.blocks)
+        )
         for cell in cells
     )
+
+
+def _is_an_article(cell: TableCell) -> bool:
+    has_table = any(block.kind == Kind.ROW for block in cell.blocks)
+    return has_table or (cell.text.count("\n") > 1 and "。" in cell.text)
 
 
 def _filled(row: Row) -> list[TableCell]:
@@ -108,11 +131,18 @@ def _is_form(rows: Sequence[Row]) -> bool:
     if not lines or len(lines[0]) % 2 or all(cell.is_header for cell in lines[0]):
         return False
     labels, values = lines[0][::2], lines[0][1::2]
+    if any(len(cell.text) > LONGEST_LABEL or len(cell.blocks) > 2 for cell in labels):
+        return False
     if all(cell.is_header or cell.text.endswith((":", "：")) for cell in labels):
         return True
     if any(_is_figure(cell) for cells in lines for cell in cells[::2]):
         return False
-    return any(_is_figure(cell) or len(cell.text) > LONGEST_LABEL // 4 for cell in values)
+    if any(_is_figure(cell) or len(cell.text) > LONGEST_LABEL // 4 for cell in values):
+        return True
+    # A column holds one kind of value; a form has figures and words under each other.
+    columns = list(zip(*(cells for cells in lines[1:] if len(cells) == len(lines[0])), strict=True))
+    kinds = [{bool(re.search(r"\d", cell.text)) for cell in column} for column in columns]
+    return len(kinds) > 2 and kinds == [{False}, {False, True}] * len(labels)
 
 
 def _form(rows: Sequence[Row]) -> Iterator[Block]:
@@ -136,7 +166,8 @@ def _labelled(row: Row) -> Block:
         if labels_next:
             labels.append(cell)
         else:
-            pairs += [(_name(labels), cell)] if cell.text else [("", label) for label in labels]
+            is_pair = cell.text and sum(len(label.text) for label in labels) <= LONGEST_LABEL
+            pairs += [(_name(labels), cell)] if is_pair else [("", c) for c in (*labels, cell)]
             labels = []
     return _row([*pairs, *(("", label) for label in labels)])
 
@@ -148,18 +179,28 @@ def _under_headers(rows: Sequence[Row]) -> Iterator[Block]:
     while number < len(rows):
         row, taken = rows[number], 1
         if _is_banner(row) or (not headers and len(row) > 2 and _is_note(rows, number)):
-            yield _caption(row, level=2 if headers else 1)
+            yield _caption(row, level=_GROUP if headers else 1)
         elif not headers or all(cell.is_header for cell in _filled(row) or [TableCell()]):
             top = _header_rows(rows[number : number + _MOST_HEADER_ROWS + 1])
             headers, taken = _headers(top), len(top)
             header_texts = [[cell.text for cell in line] for line in top]
             yield _header_row(top)
         elif _filled(row) and [cell.text for cell in row] not in header_texts:
-            names: dict[TableCell, list[str]] = {}
-            for header, cell in zip(headers, row, strict=True):
-                names.setdefault(cell, []).append(header)
-            yield _row([("/".join(dict.fromkeys(n)), cell) for cell, n in names.items()])
+            yield from _data_rows(headers, row)
         number += taken
+
+
+def _data_rows(headers: list[str], row: Row) -> Iterator[Block]:
+    """One, or several where a long table is folded so that its headers repeat across the page."""
+    width = len(headers)
+    periods = (n for n in range(2, width) if headers[:n] * (width // n) == headers)
+    period = next(periods, width) if len(set(headers)) > 1 else width
+    for left in range(0, width, period):
+        names: dict[TableCell, list[str]] = {}
+        for header, cell in zip(headers[:period], row[left:], strict=False):
+            names.setdefault(cell, []).append(header)
+        if any(cell.text for cell in names):
+            yield _row([("/".join(dict.fromkeys(n)), cell) for cell, n in names.items()])
 
 
 def _is_note(rows: Sequence[Row], number: int) -> bool:

@@ -8,13 +8,13 @@ import io
 import posixpath
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from a3net.documents import limits
 from a3net.documents.blocks import Block, Document, Kind, Mark
-from a3net.documents.plain import by_numbering, could_be_heading
+from a3net.documents.plain import by_looks, could_be_heading
 from a3net.documents.tables import TableCell, place_cells, table_blocks
 from a3net.documents.word_numbering import Numbering, value_of
 
@@ -26,7 +26,7 @@ _BODY_TEXT = 9  # the outline level of what is no heading
 _OFF = "0", "false", "off"
 
 
-def read_word(data: bytes) -> Document:
+def read_word(data: bytes, note: Callable[[str], None]) -> Document:
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise limits.Unreadable("is locked, or in Word's old format. Save it as an open .docx.")
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
@@ -130,12 +130,10 @@ class _Reader:
             return block._replace(kind=Kind.HEADING, level=outline + 1)
         if name == "caption":
             return block._replace(kind=Kind.CAPTION)
-        typed = by_numbering(block)
+        runs = [run for run in _find(sources[0], "r") if _run_text(run).strip()]
+        typed = by_looks(block, depth is None and all(_is_on(run, "rPr/b") for run in runs))
         if depth is not None and typed.kind != Kind.HEADING:
             return block._replace(kind=Kind.ITEM, level=depth + 1)
-        runs = [run for run in _find(sources[0], "r") if _run_text(run).strip()]
-        if typed.kind != Kind.HEADING and is_short and all(_is_on(r, "rPr/b") for r in runs):
-            return block._replace(kind=Kind.HEADING, level=20)
         return typed
 
     def _table(self, table: Element) -> Iterator[Block]:
@@ -148,7 +146,7 @@ class _Reader:
             column = int(value_of(row, "trPr/gridBefore") or 0)
             rows.append([TableCell(columns=column)] if column else [])
             for element in _find(row, "tc"):
-                blocks = [_in_a_cell(block) for block in self.blocks(element)]
+                blocks = list(self.blocks(element))
                 columns = int(value_of(element, "tcPr/gridSpan") or 1)
                 if _continues(element, "tcPr/vMerge") and column in above:
                     above[column].rows += 1
@@ -161,12 +159,6 @@ class _Reader:
                     rows[-1].append(above[column])
                 column += columns
         return table_blocks(place_cells(rows))
-
-
-def _in_a_cell(block: Block) -> Block:
-    """Bold or numbered text is a heading only outside tables."""
-    is_guessed = block.kind == Kind.HEADING and block.level > _BODY_TEXT
-    return block._replace(kind=Kind.PARAGRAPH, level=0) if is_guessed else block
 
 
 def _continues(cell: Element, path: str) -> bool:

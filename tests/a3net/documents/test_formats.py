@@ -113,6 +113,45 @@ def test_a_page_is_read_as_a_browser_shows_it():
     assert read("a.html", "<div>" * 5000 + "深处").text == "深处"
 
 
+MENU = "".join(f"<li><a href=/{n}>栏目{n}</a>" for n in range(4))
+DATELINE = "<div>发布时间：2024-01-02</div>"
+BODY = "<p><b>一、总则</b><p>保修期为三年。"
+BODY += "<table><tr><td>型号<td>产地<td>色<tr><td>甲<td>佛山<td>白</table>"
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        f"<title>保修条款-网站</title><ul>{MENU}</ul><h1>保修条款</h1>{BODY}",
+        f"<h2>公告</h2><ul>{MENU}</ul><div class=art_title>保修条款</div>{BODY}",
+        f"<ul>{MENU}</ul><div>保修条款</div>{DATELINE}{BODY}",
+        f"<p><span style='font-weight: bold'>保修</span><strong>条款</strong>{BODY}",
+        f"<h1>保修条款</h1><aside><h1>广告</h1>买一送一。</aside>{BODY}",
+        f"<div><nav>{MENU}</div><h1>保修<span hidden>旧</span><ruby>条<rt>t</ruby>款</h1>{BODY}",
+        f"<table><tr><td><ul>{MENU}</ul><td><b>保修条款</b>{BODY}<tr><td>版权<td>备案</table>",
+    ],
+)
+def test_an_article_has_its_title_however_the_site_lays_it_out(page):
+    document = read("a.html", page)
+    assert [where(document, text)[0] for text in ("三年", "佛山")] == ["保修条款 > 一、总则"] * 2
+    assert rows(document) == ["型号：甲；产地：佛山；色：白"]
+    assert not any("栏目" in block.text and not block.is_aside for block in document.blocks)
+
+
+def test_a_nested_table_stands_under_its_row_and_a_folded_one_is_unfolded():
+    inner = "<table><tr><th>色<th>量<th>色<th>量<tr><td>红<td>1<td>蓝<td>2</table>"
+    document = read("a.html", f"<table><tr><th>型号<th>产地<th>存<tr><td>甲<td>佛山<td>{inner}")
+    assert rows(document) == ["型号：甲；产地：佛山", "色：红；量：1", "色：蓝；量：2"]
+    assert where(document, "蓝")[0] == "甲 佛山"
+
+
+def test_a_table_keeps_its_title_its_unit_and_each_group():
+    document = read("a.csv", "价目表,,\n,,单位：元\n名,批发,零售\n灯,,\n甲,1,2\n炉,,\n乙,3,4")
+    assert [where(document, row)[0] for row in "甲乙"] == [
+        f"价目表 > 单位：元 > {group}" for group in "灯炉"
+    ]
+
+
 def as_html():
     return """<table><tr><td colspan=3>价目表<tr><td rowspan=2>型号<td colspan=2>价格
         <tr><td>批发<td>零售<tr><td>甲<td rowspan=2>10<td>12<tr><td>乙<td>15</table>"""
@@ -178,6 +217,11 @@ def test_in_a_form_each_value_has_the_label_beside_it(name, content):
     assert rows(read(name, content)) == ["姓名：张三；年龄：30", "籍贯：北京"]
 
 
+def test_a_form_is_known_by_figures_and_words_under_each_other():
+    form = "姓名,张三,性别,男\n生日,1月2日,职称,教授\n籍贯,北京,电话,8251"
+    assert rows(read("a.csv", form))[1] == "生日：1月2日；职称：教授"
+
+
 def test_a_stray_quote_swallows_no_row():
     assert rows(read("a.tsv", '名\t尺寸\t色\n甲\t"5寸\t红\n乙\t6寸\t蓝\n'))[1].startswith("名：乙")
 
@@ -199,6 +243,13 @@ def test_a_workbook_shows_values_as_excel_does():
     document = read("a.xlsx", saved(book))
     assert document.text.split("\n") == ["费用", *shown]
     assert where(document, "8:30") == ("费用", None, 6)
+
+
+def test_a_formula_that_was_never_calculated_is_named():
+    book, notes = openpyxl.Workbook(), []
+    book.active.append(["合计", "=1+2"])
+    assert read("a.xlsx", saved(book), notes).text.strip() == "合计"
+    assert ["formulas" in note for note in notes] == [True]
 
 
 def test_word_numbers_nested_lists_and_reads_text_boxes_once():
