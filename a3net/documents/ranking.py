@@ -134,6 +134,10 @@ class Index:
         having = stop - first
         return terms.weights * np.log1p((len(self.lengths) - having + 0.5) / (having + 0.5))
 
+    def has(self, terms: Terms) -> np.ndarray:
+        first, stop = self._range(terms.hashes)
+        return stop > first
+
     def scores(self, terms: Terms) -> np.ndarray:
         """Of every passage, for terms that are distinct."""
         scores = np.zeros(len(self.lengths), np.float32)

@@ -8,6 +8,7 @@ import numpy as np
 from a3net.documents.blocks import LONGEST_LABEL
 from a3net.documents.passages import DocumentPassage
 from a3net.documents.ranking import Index, Terms, distinct, subject_of, terms_of
+from a3net.documents.tables import HEADER_ROW
 
 MOST_READ = 4
 MOST_READ_OF_FILES = 6
@@ -15,7 +16,11 @@ SHARE_OF_BEST = 0.6  # the least score that is worth reading
 _LOOKED_AT = 60  # passages whose labels are compared with the question
 _WITH_COPIES = 2000
 _NAMING = 0.5  # what a term adds to BM25, at most, for being in a label that the question names
-_SHARPNESS = 6
+_SHARPNESS = 6  # a passage's weight is its share of the best score, to this power
+_ROW_SHARPNESS = 2.0  # in log-odds between two rows, for a score that differs by one term's weight
+_LEAST_WEIGHT = 0.04
+_ASIDE = 0.7  # the share of its score that a menu, sidebar or footer keeps
+_HEADER_ROW_ODDS = 0.2
 
 
 class Found(NamedTuple):
@@ -31,23 +36,42 @@ def retrieve(
     passage_at: Callable[[int], DocumentPassage],
     is_structured: bool,
 ) -> dict[int, Found]:
-    """The best few passages by their numbers, best first. There is at least one. Of those with
-    equal `digests`, only the best counts."""
+    """The best few passages by their numbers. There is at least one. Of those with equal
+    `digests`, only the best counts."""
     asked = distinct(terms_of([subject_of(question)]))
     scores = index.scores(asked)
     numbers = _best(scores, digests, _LOOKED_AT if is_structured else MOST_READ)
     passages, scores = [passage_at(number) for number in numbers], scores[numbers]
-    if is_structured:
-        scores = scores + _NAMING * _naming(index, asked, passages)
-    shares = scores / scores.max() if scores.any() else np.ones(len(scores))
-    order = np.argsort(-shares, kind="stable")[:MOST_READ_OF_FILES]
-    order = order[shares[order] >= SHARE_OF_BEST]
-    weights = shares[order] ** (_SHARPNESS * is_structured)
+    if not is_structured:
+        kept = np.flatnonzero(scores >= SHARE_OF_BEST * scores.max())
+        return {numbers[n]: Found(passages[n]) for n in kept}
+    weights = _weights(index, asked, passages, scores + _NAMING * _naming(index, asked, passages))
+    order = np.argsort(-weights, kind="stable")[:MOST_READ_OF_FILES]
+    order = order[weights[order] >= _LEAST_WEIGHT * weights.max()]
     coverages = _coverage(index, asked, [passages[n] for n in order])
     return {
-        numbers[n]: Found(passages[n], weight, coverage)
-        for n, weight, coverage in zip(order, weights.tolist(), coverages.tolist(), strict=True)
+        numbers[n]: Found(passages[n], float(weights[n]), coverage)
+        for n, coverage in zip(order, coverages.tolist(), strict=True)
     }
+
+
+def _weights(
+    index: Index, asked: Terms, passages: Sequence[DocumentPassage], scores: np.ndarray
+) -> np.ndarray:
+    """Passages of prose can each add evidence. Rows are rivals, of which at most one is meant, so
+    they share the weight of the best."""
+    if not scores.any():
+        return np.full(len(scores), 1 / len(scores))
+    blocks = [passage.block for passage in passages]
+    rows = np.array([bool(block.cells) for block in blocks])
+    scores = scores * np.where([block.is_aside for block in blocks] & ~rows, _ASIDE, 1)
+    weights = (scores / scores.max()) ** _SHARPNESS
+    if rows.any():
+        term = np.median(index.weights(asked)[index.has(asked)])
+        odds = np.exp(_ROW_SHARPNESS * (scores[rows] - scores[rows].max()) / term)
+        odds[[block.level == HEADER_ROW for block in blocks if block.cells]] *= _HEADER_ROW_ODDS
+        weights[rows] = weights[rows].max() * odds / odds.sum()
+    return weights
 
 
 def _best(scores: np.ndarray, digests: np.ndarray, count: int) -> list[int]:

@@ -176,6 +176,15 @@ def test_the_row_is_picked_and_then_the_cell(tmp_path, question, cell):
     assert answers_from(tmp_path, files, question)[0].text == cell
 
 
+def test_rows_that_nearly_match_do_not_outvote_the_right_one_and_rivals_halve_its_score(tmp_path):
+    lines = [f"{year},烤箱,{399 if year < 2023 else 450}元" for year in range(2018, 2024)]
+    files = {"a.csv": "\n".join(["年份,型号,售价", *lines, "2023,台灯,99元"])}
+    [sure] = answers_from(tmp_path, files, "2023年烤箱的售价是多少？")
+    [unsure] = answers_from(tmp_path, files, "2023年的售价是多少？")
+    assert sure.text == "450元"
+    assert unsure.score <= 0.5 < sure.score
+
+
 def test_prose_wins_where_it_matches_better_than_a_table(tmp_path):
     files = {"a.csv": TABLE, "b.txt": "烤箱应当放在通风的地方。"}
     assert answers_from(tmp_path, files, "烤箱应当放在哪里？")[0].document.endswith("b.txt")
