@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from a3net import Documents, Reader
-from a3net.text.sentences import sentence_bounds
+from a3net.text.punctuation import sentence_bounds
 from pipeline.ingest import read_questions
 
 SIZES = 10_000, 100_000

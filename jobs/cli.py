@@ -16,7 +16,7 @@ from typer.core import TyperCommand
 
 from a3net import __version__
 from a3net.errors import InputError
-from a3net.text.surrogates import SURROGATE
+from a3net.text.encoding import SURROGATE
 from jobs.commands import COMMANDS
 from pipeline.console import say, write_stdout
 from pipeline.system_errors import explain

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from a3net.documents.blocks import LONGEST_LABEL, Block, Document, Kind
-from a3net.text.sentences import Bounds, sentence_bounds
+from a3net.text.punctuation import Bounds, sentence_bounds
 
 LONGEST_WHOLE = 1000  # characters; a longer text, or one with headings or tables, is split
 PASSAGE_LENGTH = 160  # of its parts, which overlap by about half

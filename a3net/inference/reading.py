@@ -10,9 +10,8 @@ import torch
 from a3net.models.base import Decoded, Model, Span
 from a3net.nn.batch import Batch
 from a3net.scoring import normalise
-from a3net.text.brackets import trim_brackets
-from a3net.text.pairs import Pair
-from a3net.text.windows import windows
+from a3net.text.pairs import Pair, windows
+from a3net.text.punctuation import trim_brackets
 
 # Each passage offers at least this many answers, so that runners-up can add up across passages.
 CANDIDATES = 5

@@ -14,9 +14,9 @@ from a3net.models.inputs import Corpus, Inputs, fit_longest_answer, fit_segmenta
 from a3net.models.transformer_library import Description, build_tokenizer, fetch_description
 from a3net.nn.batch import PackedBatch, Side
 from a3net.nn.packing import Packing
+from a3net.text.encoding import SURROGATE
 from a3net.text.pairs import Pair
 from a3net.text.segmentation import Text
-from a3net.text.surrogates import SURROGATE
 
 _QUESTION, _PASSAGE = 0, 1
 

@@ -1,6 +1,11 @@
 """Bytes to text. This is the only place where an encoding is detected."""
 
+import re
+
 from a3net.errors import InputError
+
+# Lone surrogates stand for undecodable bytes, and cannot be encoded.
+SURROGATE = re.compile("[\ud800-\udfff]")
 
 SAVE_AS_UTF8 = "Save it again as UTF-8."
 NAME_THE_ENCODING = "Name its encoding with --encoding, or save it again as UTF-8."

@@ -11,8 +11,8 @@ import numpy as np
 
 from a3net.text.alignment import ASKING_CODES, BANDS, QUESTION_TYPES, alignment, question_type
 from a3net.text.characters import Characters, Tokens, code_points, contains, ramps
+from a3net.text.chinese_words import dictionary_fields
 from a3net.text.segmentation import TAGS
-from a3net.text.segmenter import dictionary_fields
 from a3net.text.vocabulary import UNKNOWN, Vocabulary
 
 _TAG_SLOTS = 64  # leaves `TAGS` room to grow without changing a stored model's shapes

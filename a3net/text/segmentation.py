@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from a3net.text.segmenter import Segmenter
+from a3net.text.chinese_words import Segmenter
 from a3net.text.unicode_words import KANA, analyse, cut_words
 
 # How text is cut. "jieba" is for data that is all Chinese: it cuts other scripts into letters.

@@ -11,11 +11,9 @@ from a3net.scoring import Lexicon
 from a3net.text.segmentation import Segmentation
 from pipeline.data import catalogue, vectors
 from pipeline.data.manifest import Manifest, read_manifest, verified_file
-from pipeline.data.schema import KINDS, LEXICON, VOCABULARY, WORD_VECTORS
+from pipeline.data.schema import LEXICON, VOCABULARY, WORD_VECTORS
 from pipeline.data.split import Split
 from pipeline.storage import Location
-
-__all__ = ["KINDS", "Dataset", "Split", "open_dataset"]
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from a3net.scoring.matching import NO_ANSWER
-from a3net.text.surrogates import SURROGATE
+from a3net.text.encoding import SURROGATE
 from pipeline.ingest.labels import answers_in_cell, is_labelled, labelled_passage, offsets_in_cell
 from pipeline.ingest.names import fold, recognise
 from pipeline.ingest.read_log import BadRecord, Place, quoted

@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from a3net.text.surrogates import SURROGATE
+from a3net.text.encoding import SURROGATE
 from pipeline.ingest.names import recognise
 from pipeline.ingest.read_log import BadRecord, Place
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from a3net.text.alignment import ENGLISH_INTERROGATIVES, INTERROGATIVES
 from a3net.text.pairs import Pair
+from a3net.text.punctuation import Bounds, sentence_bounds
 from a3net.text.segmentation import TAGS, Text, segment
-from a3net.text.sentences import Bounds, sentence_bounds
 from a3net.text.unicode_words import is_foreign
 
 _NOUNS = [n for n, tag in enumerate(TAGS) if tag.startswith(("n", "unknown", "latin", "capital"))]

@@ -10,8 +10,7 @@ from a3net.errors import InputError
 from a3net.models.base import Model
 from a3net.nn.batch import Batch
 from a3net.nn.hashing import derive
-from a3net.text.pairs import Pair
-from a3net.text.windows import cut_window, windows
+from a3net.text.pairs import Pair, cut_window, windows
 from pipeline.data.schema import KINDS
 from pipeline.data.split import Split
 from pipeline.experiment.config import Config

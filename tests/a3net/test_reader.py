@@ -13,9 +13,8 @@ from a3net.inference.reading import Reading, read
 from a3net.model_io import model_files
 from a3net.models.base import Decoded, Span
 from a3net.scoring import normalise
-from a3net.text.pairs import Pair
+from a3net.text.pairs import Pair, windows
 from a3net.text.segmentation import segment
-from a3net.text.windows import windows
 from tests.tiny import ALPHABET, PLUS, VARIANTS, text_of, tiny_model
 
 PIECES = [

@@ -1,7 +1,7 @@
 """Choose the files that the user meant, and read them into a data set's content."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,10 +17,18 @@ from pipeline.data.preprocess.splitting import (
     to_entries,
     trained_passages,
 )
-from pipeline.data.preprocess.unique_ids import UniqueIds
 from pipeline.data.schema import split_of, training_key
 from pipeline.data.vectors import read_vectors
-from pipeline.ingest import ReadLog, ReadOptions, Source, find_file, find_source, read_questions
+from pipeline.ingest import (
+    Question,
+    ReadLog,
+    ReadOptions,
+    Source,
+    find_file,
+    find_source,
+    read_questions,
+)
+from pipeline.ingest.read_log import Place, quoted
 
 Sources = dict[str, dict[str, Any]]  # see `Dataset.sources`
 
@@ -113,3 +121,31 @@ def load_lexicon(source: Source, folder: Path | None) -> Lexicon:
         return Lexicon.load(folder)
     with source.evaluation_folder() as beside:
         return Lexicon.load(beside) if beside else Lexicon.builtin()
+
+
+class UniqueIds:
+    """An id that an earlier file used gets this file's number: the second file's Q1 is Q1@2."""
+
+    def __init__(self) -> None:
+        self._files = 0
+        self._questions: set[str] = set()
+        self._passages: set[str] = set()
+
+    def rename_repeats(self, questions: Iterable[Question], log: ReadLog) -> Iterator[Question]:
+        """The next file's questions."""
+        self._files += 1
+        for question in questions:
+            passages = (replace(p, id=self._claim(p.id, self._passages)) for p in question.passages)
+            name = self._claim(question.id, self._questions)
+            renamed = replace(question, id=name, passages=tuple(passages))
+            if renamed != question:
+                Place(log, f"question {quoted(question.id)}").note(
+                    f"added @{self._files} to ids that an earlier training file has too"
+                )
+            yield renamed
+
+    def _claim(self, name: str, taken: set[str]) -> str:
+        while name in taken:
+            name += f"@{self._files}"
+        taken.add(name)
+        return name

@@ -5,8 +5,7 @@ import itertools
 import re
 from collections.abc import Iterator, Sequence
 
-from a3net.text.encoding import NAME_THE_ENCODING
-from a3net.text.surrogates import SURROGATE
+from a3net.text.encoding import NAME_THE_ENCODING, SURROGATE
 from pipeline.ingest.columns import Columns
 from pipeline.ingest.files import DataFile, first_lines, numbered_lines, open_text
 from pipeline.ingest.formats.columnar import columnar_records

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from a3net.errors import InputError
-from a3net.text.surrogates import SURROGATE
+from a3net.text.encoding import SURROGATE
 from pipeline.ingest import limits
 from pipeline.ingest.columns import describe
 from pipeline.ingest.names import field_of, fold

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
 
-from a3net.text.surrogates import SURROGATE
+from a3net.text.encoding import SURROGATE
 from pipeline.ingest.columns import Columns
 from pipeline.ingest.files import first_lines, numbered_lines, open_text
 from pipeline.ingest.names import field_of, fold

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 from a3net.text.alignment import BANDS, QUESTION_TYPES
 from a3net.text.characters import Characters
+from a3net.text.chinese_words import dictionary_fields
 from a3net.text.features import GROUPS, compute_features
 from a3net.text.segmentation import join_words
-from a3net.text.segmenter import dictionary_fields
 
 WORDS = [
     "黄河",

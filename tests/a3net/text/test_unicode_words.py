@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from a3net.text.punctuation import sentence_bounds
 from a3net.text.segmentation import segment
-from a3net.text.sentences import sentence_bounds
 from a3net.text.unicode_words import analyse, is_all_chinese
 
 

@@ -7,8 +7,8 @@ import torch
 from a3net import InputError
 from a3net.config import KINDS as KINDS_OF_MODEL
 from a3net.model_io import load_model
-from pipeline.data.dataset import KINDS
 from pipeline.data.preprocess.stage import preprocess
+from pipeline.data.schema import KINDS
 from pipeline.storage import Location
 from pipeline.training.distributed import ProcessGroup
 from pipeline.training.sampler import Sampler

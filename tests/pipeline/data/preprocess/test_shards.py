@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 
 from a3net.errors import InputError
 from a3net.text.segmentation import segment
-from pipeline.data.dataset import KINDS
 from pipeline.data.preprocess import content
 from pipeline.data.preprocess.serialise import to_line
 from pipeline.data.preprocess.splitting import to_entries
 from pipeline.data.preprocess.stage import preprocess
+from pipeline.data.schema import KINDS
 from pipeline.data.statistics import summarise
 from pipeline.ingest import Passage, Question
 

@@ -117,9 +117,9 @@ def test_a_full_disk_leaves_earlier_data_whole(workspace, write_repack, files_of
 
 KILLED_BEFORE_THE_MANIFEST = """
 import os, signal, sys
-from pipeline.data.preprocess import stage, writer
+from pipeline.data.preprocess import stage
 from pipeline.storage import Location
-writer.write_manifest = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+stage.write_manifest = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
 stage.preprocess(Location(sys.argv[1]), sys.argv[2])
 """
 

@@ -1,4 +1,4 @@
-"""Where a text's sentences are."""
+"""The bounds that punctuation sets: of sentences, and of an answer between brackets."""
 
 import re
 
@@ -21,6 +21,10 @@ _ANY_SENTENCE = regex.compile(
     r"|.{1,500}[，,\s]|.{1,500})"
 )
 
+_OPENING, _CLOSING = '《〈「『【“‘（(["', '》〉」』】”’）)]"'
+_CLOSER = dict(zip(_OPENING, _CLOSING, strict=True))
+_OPENER = dict(zip(_CLOSING, _OPENING, strict=True))
+
 Bounds = tuple[int, int]
 
 
@@ -28,3 +32,20 @@ def sentence_bounds(string: str, segmentation: Segmentation | None = "jieba") ->
     """Each sentence's start and end. Between them they hold all but whitespace."""
     sentence = _ANY_SENTENCE if segmentation == "unicode" else _SENTENCE
     return [match.span() for match in sentence.finditer(string)]
+
+
+def trim_brackets(text: str, start: int, end: int) -> Bounds:
+    """Drop the marks at a span's ends that enclose all of it, or lack their partner in it."""
+    while end - start > 1:
+        first, inner, last = text[start], text[start + 1 : end - 1], text[end - 1]
+        if _CLOSER.get(first) == last and inner.strip() and last not in inner:
+            start, end = start + 1, end - 1
+        elif first in _CLOSER and _CLOSER[first] not in inner + last:
+            start += 1
+        elif last in _OPENER and _OPENER[last] not in first + inner:
+            end -= 1
+        else:
+            break
+        kept = text[start:end]
+        start, end = end - len(kept.lstrip()), start + len(kept.rstrip())
+    return start, end

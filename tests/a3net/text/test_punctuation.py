@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from a3net.text.brackets import trim_brackets
+from a3net.text.punctuation import trim_brackets
 
 
 @pytest.mark.parametrize(
