@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from a3net.errors import InputError
 from pipeline.data.preprocess.splitting import complete_splits, to_entries
 from pipeline.data.preprocess.stage import preprocess
-from pipeline.ingest import Passage, Question
+from pipeline.ingest import Passage, Question, read_questions
 
 
 def split(records, seed=0):
@@ -132,3 +132,11 @@ def test_given_splits_keep_a_shared_passage_and_say_so(workspace, write_repack, 
             len(preprocess(workspace, train=train, validation=validation).split("validation")) == 2
         )
         assert "1 of the 2 passages" in capsys.readouterr().err
+
+
+def test_no_held_out_passage_of_cmrc_is_trained_on(real_data):
+    questions = read_questions(real_data / "formats/cmrc2018_trial.json")
+    splits = split([(question.text, [question.passages[0].text]) for question in questions])
+    assert sizes(splits) == pytest.approx([802, 100, 100], abs=4)
+    assert sum(sizes(splits)) == 1002
+    assert not shared(splits)
