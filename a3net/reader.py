@@ -57,7 +57,7 @@ class Reader:
         if top_k < 1:
             raise InputError(f"top_k must be at least 1, not {top_k}.")
         threshold, count = abstention_threshold(self._model, abstain), max(top_k, CANDIDATES)
-        answers, waiting = [], map(_query, pairs)
+        answers, waiting = [], (_query(pair, self._model) for pair in pairs)
         while queries := list(itertools.islice(waiting, _QUESTIONS_AT_ONCE)):
             together = [pair for query in queries for pair in query.pairs]
             readings = iter(read(self._model, together, count, distinct=False))
@@ -66,12 +66,13 @@ class Reader:
         return answers
 
 
-def _query(pair: tuple[str, Passages]) -> Query:
+def _query(pair: tuple[str, Passages], model: Model) -> Query:
     if not isinstance(pair, tuple | list) or len(pair) != 2:
         raise InputError(f"Each pair must be (question, passages), not {reprlib.repr(pair)}.")
     question, passages = pair
     _check_question(question)
-    return Query(question, passages if isinstance(passages, Documents) else Documents(passages))
+    documents = passages if isinstance(passages, Documents) else Documents(passages)
+    return Query(question, documents, model.inputs.segmentation)
 
 
 def _check_question(question: object) -> None:

@@ -9,6 +9,9 @@ from enum import IntEnum
 from functools import cached_property
 from typing import NamedTuple, Self
 
+from a3net.text.segmentation import Segmentation
+from a3net.text.unicode_words import is_foreign
+
 LONGEST_LABEL = 80  # characters of a heading or caption that are read with a passage
 GUESSED = 10  # the least level of a heading that its format does not mark as one
 _LEADS_IN = re.compile(r"[:：]\s*$|如下|下列|以下|下表")
@@ -84,6 +87,11 @@ class Document:
     def from_json(cls, content: bytes) -> Self:
         blocks, title = json.loads(content)
         return cls([Block(*fields) for fields in blocks], title)
+
+    @cached_property
+    def segmentation(self) -> Segmentation:
+        """Whose rules find its sentences."""
+        return "unicode" if is_foreign(self.text[:: len(self.text) // 2000 + 1]) else "jieba"
 
     def block_at(self, offset: int) -> int:
         return bisect.bisect_right(self.starts, offset) - 1

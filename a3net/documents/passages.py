@@ -9,9 +9,9 @@ from a3net.documents.blocks import LONGEST_LABEL, Block, Document, Kind
 from a3net.text.punctuation import Bounds, sentence_bounds
 
 LONGEST_WHOLE = 1000  # characters; a longer text, or one with headings or tables, is split
-PASSAGE_LENGTH = 160  # of its parts, which overlap by about half
+PASSAGE_LENGTH = {"jieba": 160, "unicode": 500}  # of its parts, which overlap by about half
 _BY_ITSELF = Kind.HEADING, Kind.CAPTION, Kind.ROW
-_STOPS = "。！？；：，、!?;:,"
+_STOPS = "。！？；：，、!?;:,."
 
 
 def split(document: Document) -> tuple[list[Bounds], bool]:
@@ -35,7 +35,7 @@ def split(document: Document) -> tuple[list[Bounds], bool]:
         is_all = len(members) == len(document.blocks)
         if is_all and 0 < sum(end - start for start, end in sentences) <= LONGEST_WHOLE:
             return [(sentences[0][0], sentences[-1][1])], True
-        passages += _overlapping(sentences)
+        passages += _overlapping(sentences, PASSAGE_LENGTH[document.segmentation])
     return passages, False
 
 
@@ -45,18 +45,20 @@ def _sentences(document: Document, start: int, end: int) -> list[Bounds]:
     sentences = []
     for block in range(document.block_at(start), document.block_at(end) + 1):
         first = max(start, starts[block])
-        inside = sentence_bounds(text[first : min(end, starts[block + 1] - 1)])
+        inside = sentence_bounds(
+            text[first : min(end, starts[block + 1] - 1)], document.segmentation
+        )
         sentences += [(first + a, first + b) for a, b in inside]
     runs = itertools.groupby(sentences, lambda bounds: text[bounds[0] : bounds[1]].strip())
     return [next(copies) for _, copies in runs]
 
 
-def _overlapping(sentences: Sequence[Bounds]) -> Iterator[Bounds]:
+def _overlapping(sentences: Sequence[Bounds], length: int) -> Iterator[Bounds]:
     first = size = 0
     for number, (start, end) in enumerate(sentences):
-        if number - first > 1 and size + end - start > PASSAGE_LENGTH:
+        if number - first > 1 and size + end - start > length:
             yield sentences[first][0], sentences[number - 1][1]
-            while number - first > 1 and size > PASSAGE_LENGTH / 2:
+            while number - first > 1 and size > length / 2:
                 size -= sentences[first][1] - sentences[first][0]
                 first += 1
         size += end - start
@@ -140,7 +142,7 @@ class DocumentPassage:
             block, start = document.blocks[number], document.starts[number]
             first, end = 0, len(block.text)
             if end > LONGEST_LABEL and block.kind == Kind.PARAGRAPH:
-                first, end = sentence_bounds(block.text)[-1]
+                first, end = sentence_bounds(block.text, document.segmentation)[-1]
             bounds.append((start + first, start + min(end, first + LONGEST_LABEL)))
         return bounds
 
@@ -149,10 +151,11 @@ class DocumentPassage:
         """`string`, and for each stretch of it that can hold an answer: its offset there, and its
         start and end in the document."""
         document = self.document
+        stop = "。" if document.segmentation == "jieba" else ". "
         is_named = self._above or document.title or self.name.isascii()
         above = [document.text[start:end] for start, end in self._above]
         title = document.title_over(above) if is_named else self.name
-        string, stretches = title and title[:LONGEST_LABEL] + "。", []
+        string, stretches = title and title[:LONGEST_LABEL] + stop, []
         runs = self._runs()
         for number, (start, end) in enumerate([*self._above, *runs], 1 - len(self._above)):
             if number > 0 and self._cells:
@@ -161,7 +164,9 @@ class DocumentPassage:
                 stretches.append((len(string), start, end))
             text = document.text[start:end]
             # The model sees no white space, so the end of a block needs a mark.
-            string += text + "。" * (number < len(runs) and text.rstrip()[-1:] not in _STOPS)
+            string += text
+            if number < len(runs):
+                string += stop[1:] if text.rstrip()[-1:] in _STOPS else stop
         return string, stretches
 
     def _runs(self) -> list[Bounds]:

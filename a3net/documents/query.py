@@ -14,7 +14,7 @@ from a3net.inference.evidence import Answer, combine
 from a3net.inference.reading import Reading, best_distinct
 from a3net.models.base import Model, Span
 from a3net.text.pairs import Pair
-from a3net.text.segmentation import segment
+from a3net.text.segmentation import Segmentation, segment
 
 _LONGEST_VALUE = 30
 _HEADER_ROW_PRIOR = 0.3
@@ -22,13 +22,13 @@ _FLOOR = 0.1
 
 
 class Query:
-    def __init__(self, question: str, documents: Documents) -> None:
+    def __init__(self, question: str, documents: Documents, segmentation: Segmentation) -> None:
         self._question, self._documents = question, documents
         retrieved = documents._retrieve(question)
         self._owners = [owner for owner, _ in retrieved]
         self._found = [found for _, found in retrieved]
-        asked = segment(question)
-        self.pairs = [Pair(asked, segment(found.passage.string)) for found in self._found]
+        asked = segment(question, segmentation)
+        self.pairs = [Pair(asked, segment(f.passage.string, segmentation)) for f in self._found]
 
     def answers(
         self, model: Model, readings: Iterator[Reading], count: int, threshold: float

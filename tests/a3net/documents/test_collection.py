@@ -82,6 +82,16 @@ def test_only_the_best_of_many_passages_or_of_a_long_one_is_read(question):
         assert abs(answer.start - long.index(WANTED)) < 400
 
 
+def test_an_english_text_is_cut_at_its_own_stops():
+    document = read_markdown(
+        "# Ovens\n\nDr. Li makes them. They last 2.5 years.\n\n- Trays\n- Racks"
+    )
+    [passage] = [DocumentPassage(document, *bounds) for bounds in split(document)[0]]
+    assert passage.string == "Ovens. Dr. Li makes them. They last 2.5 years. Trays. Racks"
+    start = document.text.index("2.5")
+    assert document.text[slice(*passage.sentence(start, start + 3))] == "They last 2.5 years."
+
+
 def test_a_few_passages_are_all_read_and_a_question_that_matches_nothing_gets_an_answer():
     assert {a.passage for a in READER.answer(QUESTION, [WANTED, "天地"], top_k=99)} == {0, 1}
     assert READER.answer("？", filler(100))
