@@ -26,7 +26,7 @@ from pipeline.tracking.store import Store, cause_of, synced_store, without_passw
 # All that `a3net` needs. Its own code travels with the model.
 _REQUIREMENTS = (
     *("torch", "numpy", "numba", "scipy", "pandas", "pydantic", "safetensors"),
-    *("jieba", "opencc", "faust-cchardet"),
+    *("jieba", "opencc", "regex", "faust-cchardet"),
 )
 _NAME = "reader"
 
