@@ -17,6 +17,7 @@ class _Table(dict[int, int]):
 
 
 _TABLE = _Table()
+_segment = functools.lru_cache(maxsize=4096)(segment)  # a passage comes with many questions
 
 
 def to_simplified(string: str) -> str:
@@ -26,7 +27,7 @@ def to_simplified(string: str) -> str:
 def simplified(text: Text) -> Text:
     """Segmented anew if it changed, as the dictionary knows only simplified words."""
     string = to_simplified(text.string)
-    return text if string == text.string else segment(string, text.segmentation or "jieba")
+    return text if string == text.string else _segment(string, text.segmentation or "jieba")
 
 
 @functools.cache
