@@ -128,7 +128,7 @@ class BiDAFConfig(PointerConfig):
 
 class A3NetConfig(PointerConfig):
     TARGETS = "w_p", "u_p", "u_hat_p", "v_hat_p1", "v_hat_p", "h_hat_p"
-    ENCODERS = ("character_vectors",)
+    ENCODERS = "character_vectors", "word_vectors"
 
     kind: str = "a3net"
 
@@ -148,6 +148,14 @@ class A3NetConfig(PointerConfig):
     trim: bool = False
     simplify: bool = False  # read traditional characters as simplified ones
     character_vectors: str = ""  # a BERT, by its name on Hugging Face or its folder
+    word_vectors: str = ""  # the same for words; auto takes the encoder of character_vectors
+
+    @model_validator(mode="before")
+    @classmethod
+    def _share_the_encoder(cls, settings: Any) -> Any:
+        if isinstance(settings, dict) and settings.get("word_vectors") == "auto":
+            return settings | {"word_vectors": settings.get("character_vectors", "")}
+        return settings
 
     @property
     def targets(self) -> tuple[str, ...]:

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 from a3net.config import DESCRIPTION, WEIGHTS, parse_model_config, without_paths
 from a3net.errors import InputError, check_format
 from a3net.models import build_model, load_inputs
-from a3net.models.base import Model
+from a3net.models.base import Calibration, Model
 from a3net.text.segmentation import Segmentation
 
 FORMAT = 2
@@ -22,12 +22,16 @@ def model_files(model: Model) -> dict[str, bytes]:
     """The files of a model folder, in the order in which to write them."""
     tensors = {name: tensor.cpu().clone() for name, tensor in model.state_dict().items()}
     weights = safetensors.torch.save(tensors)
-    cut = model.inputs.segmentation
+    cut, config = model.inputs.segmentation, without_paths(model.config.model_dump(mode="json"))
+    if not config.get("word_vectors"):
+        config.pop("word_vectors", None)
+    # Format 1 where it is enough: the ids of the runs that start from a model hash this file.
+    is_plain = cut == "jieba" and not model.calibration and "word_vectors" not in config
     description = {
-        # A model of Chinese keeps format 1: the ids of the runs that start from it hash this file.
-        **({"format": 1} if cut == "jieba" else {"format": FORMAT, "text_segmentation": cut}),
-        "config": without_paths(model.config.model_dump(mode="json")),
+        **({"format": 1} if is_plain else {"format": FORMAT, "text_segmentation": cut}),
+        "config": config,
         "threshold": model.threshold,
+        **({"calibration": model.calibration} if model.calibration else {}),
         "weights_sha256": hashlib.sha256(weights).hexdigest(),
         **model.inputs.save(),
     }
@@ -60,6 +64,8 @@ def model_from_files(read: Callable[[str], bytes], where: str) -> Model:
             model = build_model(inputs)
         model.load_state_dict(safetensors.torch.load(weights))
         model.threshold = float(description["threshold"])
+        if "calibration" in description:
+            model.calibration = Calibration(*map(float, description["calibration"]))
     except InputError:
         raise
     except (ValueError, KeyError, TypeError, AttributeError, RuntimeError) as error:

@@ -45,8 +45,8 @@ class Reader:
     ) -> list[Answer]:
         """Up to `top_k` distinct answers, best first, on the evidence of the passages.
 
-        Many passages, or long ones, are ranked first. With `abstain`, those that seem to hold no
-        answer are left out, and the list is empty if all are.
+        Many passages, or long ones, are ranked first. With `abstain`, the list is empty if the
+        best answer is doubtful.
         """
         return self.answer_many([(question, passages)], top_k=top_k, abstain=abstain)[0]
 
@@ -56,13 +56,14 @@ class Reader:
         """For each `(question, passages)`, what `answer` gives, computed in batches."""
         if top_k < 1:
             raise InputError(f"top_k must be at least 1, not {top_k}.")
-        threshold, count = abstention_threshold(self._model, abstain), max(top_k, CANDIDATES)
+        check_abstention(self._model, abstain)
+        count = max(top_k, CANDIDATES)
         answers, waiting = [], (_query(pair, self._model) for pair in pairs)
         while queries := list(itertools.islice(waiting, _QUESTIONS_AT_ONCE)):
             together = [pair for query in queries for pair in query.pairs]
             readings = iter(read(self._model, together, count, distinct=False))
             for query in queries:
-                answers.append(query.answers(self._model, readings, count, threshold)[:top_k])
+                answers.append(query.answers(self._model, readings, count, abstain)[:top_k])
         return answers
 
 
@@ -87,10 +88,9 @@ def _check_question(question: object) -> None:
         )
 
 
-def abstention_threshold(model: Model, abstain: bool) -> float:
+def check_abstention(model: Model, abstain: bool) -> None:
     if abstain and not model.config.can_abstain:
         raise InputError(
             "This model has not learned to abstain. Train one with --preset plus, or with "
             "model.no_answer and train.negatives set."
         )
-    return model.threshold if abstain else 0.0

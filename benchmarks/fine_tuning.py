@@ -81,7 +81,7 @@ def fine_tune(model: Path, rows: list[Row], settings: list[str], seed: int, fold
 def measure(model: Model, general: list[Row], own: list[Row]) -> str:
     def answers(rows: list[Row]) -> tuple[list[list[str]], float]:
         readings = read(model, [Pair(segment(q), segment(p)) for q, p, _ in rows])
-        kept = np.mean([reading.presence >= model.threshold for reading in readings])
+        kept = np.mean([bool(given_answers(model, reading, abstain=True)) for reading in readings])
         return [given_answers(model, reading) for reading in readings], 100 * float(kept)
 
     (on_general, kept), (on_own, _) = answers(general), answers(own)

@@ -10,7 +10,7 @@ from a3net.documents.collection import Documents
 from a3net.documents.passages import DocumentPassage
 from a3net.documents.retrieval import Found
 from a3net.documents.tables import HEADER_ROW
-from a3net.inference.evidence import Answer, combine
+from a3net.inference.evidence import Answer, final_answers
 from a3net.inference.reading import Reading, best_distinct
 from a3net.models.base import Model, Span
 from a3net.text.pairs import Pair
@@ -31,7 +31,7 @@ class Query:
         self.pairs = [Pair(asked, segment(f.passage.string, segmentation)) for f in self._found]
 
     def answers(
-        self, model: Model, readings: Iterator[Reading], count: int, threshold: float
+        self, model: Model, readings: Iterator[Reading], count: int, abstain: bool
     ) -> list[Answer]:
         """Takes as many readings as it has pairs."""
         weighed = []
@@ -45,7 +45,7 @@ class Query:
             passage = self._found[number].passage
             return passage.document.text[slice(*passage.sentence(span.start, span.start + 1))]
 
-        return [self._placed(answer) for answer in combine(weighed, threshold, sentence)]
+        return [self._placed(answer) for answer in final_answers(model, weighed, abstain, sentence)]
 
     def _located(self, passage: DocumentPassage, reading: Reading) -> Reading:
         """With the document's offsets. Of a sentence's copies, only the best keeps its spans."""

@@ -1,10 +1,10 @@
 """A question's answers, from the evidence of several passages."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from a3net.inference.reading import Reading
-from a3net.models.base import Span
+from a3net.models.base import Model, Span
 from a3net.scoring import normalise
 
 
@@ -29,12 +29,29 @@ class Answer:
     line: int = field(default=1, compare=False)
 
 
-def combine(
-    readings: Sequence[Reading],
-    threshold: float = 0.0,
-    source: Callable[[int, Span], Hashable] = lambda passage, span: passage,
+Source = Callable[[int, Span], Hashable]
+
+
+def _passage(number: int, span: Span) -> int:
+    return number
+
+
+def final_answers(
+    model: Model, readings: Sequence[Reading], abstain: bool = False, source: Source = _passage
 ) -> list[Answer]:
-    """The answers, best first, from the passages whose presence reaches `threshold`.
+    """The combined answers, with calibrated scores if the model has a calibration. Abstaining
+    judges the best one, and withholds all or none."""
+    if not (answers := combine(readings, source)):
+        return []
+    confidence = presence = readings[answers[0].passage].presence
+    if calibration := model.calibration:
+        answers = [replace(a, score=calibration.chance(a.score, presence)) for a in answers]
+        confidence = answers[0].score
+    return [] if abstain and confidence < model.threshold else answers
+
+
+def combine(readings: Sequence[Reading], source: Source = _passage) -> list[Answer]:
+    """The answers, best first. Each one's score is its share of the evidence.
 
     Evidence is weighted by its passage's presence and weight, and counts once for each `source`.
     An answer is shown where its evidence is strongest.
@@ -42,7 +59,7 @@ def combine(
     evidence: dict[str, dict[Hashable, tuple[float, int, Span]]] = {}
     presences: dict[Hashable, float] = {}
     for i, reading in enumerate(readings):
-        if reading.presence < threshold or not reading.spans:
+        if not reading.spans:
             continue
         best, presence = source(i, reading.spans[0]), reading.presence * reading.weight
         presences[best] = max(presences.get(best, 0.0), presence)

@@ -1,6 +1,6 @@
 """A3Net, with the paper's names and equation numbers."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +10,7 @@ from a3net.models.character_inputs import FeatureInputs
 from a3net.models.character_vectors import CharacterVectors
 from a3net.models.inputs import Corpus
 from a3net.models.pointer import PointerModel, Pointers, pool_words
+from a3net.models.word_vectors import WordVectors
 from a3net.nn.batch import PackedBatch, Side
 from a3net.nn.kernels import backend
 from a3net.nn.layers import BidirectionalAttention, BiSRU, Dropout, simple_match
@@ -32,7 +33,7 @@ class A3Net(PointerModel):
 
         self.character_dropout = Dropout(config.character_dropout)
         self.features = nn.Linear(feature_width(config.features), e) if config.features else None
-        token = e * (1 + bool(config.features))
+        token = e * (1 + bool(config.features) + bool(config.word_vectors))
         self.passage_encoder = BiSRU(token + e * config.u_hat_p, d, config.encoder_layers, rate)
         self.question_encoder = BiSRU(token, d, config.encoder_layers, rate)
         merges = config.v_hat_p1 + config.v_hat_p2
@@ -45,10 +46,14 @@ class A3Net(PointerModel):
         self.symbols = inputs.vocabulary.symbols
         wanted = config.character_vectors
         self.vectors = CharacterVectors(len(inputs.vocabulary), e) if wanted else None
+        words = inputs.vector_words
+        self.word_vectors = WordVectors(words, e, rate) if config.word_vectors else None
 
     def load_pretrained(self, corpus: Corpus) -> None:
         if self.vectors:
             self.vectors.load(self.config.character_vectors, self.symbols)
+        if self.word_vectors:
+            self.word_vectors.load(self.config.word_vectors, corpus)
 
     def forward(self, batch: PackedBatch) -> Pointers:
         config, passage, question = self.config, batch.passage, batch.question
@@ -61,8 +66,9 @@ class A3Net(PointerModel):
         u_hat_p = self.u_hat_p(simple_match(u_p, u_q, p, q), p) if config.u_hat_p else None  # (1)
 
         # Representation layer.
-        v_p = self.passage_encoder(_join(u_p, u_hat_p, self._describe(passage)), p)  # (2)
-        v_q = self.question_encoder(_join(u_q, self._describe(question)), q)
+        f_p, f_q = self._describe(passage, question), self._describe(question, passage)
+        v_p = self.passage_encoder(_join(u_p, u_hat_p, *f_p), p)  # (2)
+        v_q = self.question_encoder(_join(u_q, *f_q), q)
         merged = self.attention(v_p, v_q, p, q) if self.attention else (None, None)  # (3)
         v_hat_p1 = self.v_hat_p1(merged[0], p) if config.v_hat_p1 else None
         v_hat_p2 = merged[1] if config.v_hat_p2 else None
@@ -94,10 +100,12 @@ class A3Net(PointerModel):
         own = self.embedding(symbols)
         return own + self.vectors(symbols) if self.vectors else own
 
-    def _describe(self, side: Side) -> Tensor | None:
-        if self.features is None or side.features is None:
-            return None
-        return self.features(side.features.to(self.features.weight.dtype))
+    def _describe(self, side: Side, other: Side) -> Iterator[Tensor]:
+        """The inputs beyond the paper's."""
+        if self.features and side.features is not None:
+            yield self.features(side.features.to(self.features.weight.dtype))
+        if self.word_vectors:
+            yield self.word_vectors(side, other)
 
 
 class PointerLayer(nn.Module):

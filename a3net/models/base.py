@@ -1,5 +1,6 @@
 """What training and inference ask of any model."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Collection
 from typing import Any, ClassVar, NamedTuple, Self
@@ -26,6 +27,25 @@ class Decoded(NamedTuple):
     presence: float = 0.0
 
 
+class Calibration(NamedTuple):
+    """The weights that turn an answer's evidence, and the presence of the best answer's passage,
+    into the chance that it is right."""
+
+    evidence: float
+    presence: float
+    bias: float
+
+    @staticmethod
+    def terms(evidence: float, presence: float) -> tuple[float, float, float]:
+        odds = max(evidence, 1e-30) / (1 - evidence + 1e-3)
+        return math.log(odds), math.log(max(presence, 1e-3)), 1.0
+
+    def chance(self, evidence: float, presence: float) -> float:
+        terms = zip(self, self.terms(evidence, presence), strict=True)
+        logit = sum(weight * term for weight, term in terms)
+        return math.exp(min(logit, 0)) / (1 + math.exp(-abs(logit)))
+
+
 class Model(nn.Module, ABC):
     """A kind of model is a subclass, its `Inputs`, its `ModelConfig` and an entry in `KINDS`."""
 
@@ -34,7 +54,9 @@ class Model(nn.Module, ABC):
     def __init__(self, inputs: Inputs) -> None:
         super().__init__()
         self.inputs, self.config = inputs, inputs.config
-        # Passages less likely than this to hold the answer get none, when abstaining is asked for.
+        self.calibration: Calibration | None = None
+        # Abstaining withholds an answer whose score is lower or, with no calibration, whose
+        # passage's presence is.
         self.threshold = 0.5
 
     @property
@@ -80,4 +102,4 @@ class Model(nn.Module, ABC):
                 "--init: these settings give the model other shapes than its weights have. "
                 "Leave the model's sizes and parts as they are."
             ) from error
-        self.threshold = earlier.threshold
+        self.calibration, self.threshold = earlier.calibration, earlier.threshold

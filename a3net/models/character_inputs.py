@@ -3,8 +3,10 @@
 A Chinese symbol is a character. A word between spaces has three: itself, its start and its ending.
 """
 
+import itertools
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -20,6 +22,7 @@ from a3net.models.inputs import (
     fit_longest_answer,
     fit_segmentation,
 )
+from a3net.models.word_vectors import choose_words, vector_ids
 from a3net.nn.batch import PackedBatch, Side
 from a3net.nn.packing import Packing
 from a3net.text.characters import Characters, Tokens
@@ -101,6 +104,26 @@ class CharacterInputs(VocabularyInputs):
 
 class FeatureInputs(CharacterInputs):
     config: A3NetConfig
+    vector_words = Vocabulary([])  # those that have a row in the table of word vectors
+
+    @classmethod
+    def fit(cls, config: Any, corpus: Corpus, earlier: Self | None) -> Self:
+        inputs = super().fit(config, corpus, earlier)
+        if earlier:  # so fine-tuning needs no encoder
+            inputs.vector_words = earlier.vector_words
+        elif config.word_vectors:
+            inputs.vector_words = Vocabulary(itertools.chain(*choose_words(corpus)))
+        return inputs
+
+    def save(self) -> dict[str, Any]:
+        words = self.vector_words.symbols
+        return super().save() | ({"vector_words": words} if words else {})
+
+    @classmethod
+    def load(cls, config: Any, saved: dict[str, Any]) -> Self:
+        inputs = super().load(config, saved)
+        inputs.vector_words = Vocabulary(saved.get("vector_words", ()))
+        return inputs
 
     def normalise(self, pair: Pair) -> Pair:
         pair = super().normalise(pair)
@@ -114,6 +137,15 @@ class FeatureInputs(CharacterInputs):
         for symbol, count in counts.items():
             merged[to_simplified(symbol) if config.simplify else symbol] += count
         return merged
+
+    def _side(self, own: Characters, other: Characters, identities: np.ndarray, salt: int) -> Side:
+        side = super()._side(own, other, identities, salt)
+        if not self.config.word_vectors:
+            return side
+        ids = vector_ids(self.vector_words, own)
+        if self.config.unit == "word":
+            ids = ids[own.word_lengths.cumsum() - 1]
+        return replace(side, vector_ids=torch.from_numpy(ids))
 
     def _features(self, own: Characters, other: Characters) -> torch.Tensor | None:
         if not self.config.features:

@@ -87,6 +87,7 @@ class Side:
     words: Packing | None  # the symbols of each token, where a token can have several
     rows: Packing  # the tokens of each example
     features: Tensor | None  # [N, F]
+    vector_ids: Tensor | None = None  # [N] rows of the table of word vectors
 
 
 @dataclass(frozen=True)

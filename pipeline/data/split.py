@@ -55,6 +55,10 @@ class Split:
         return pc.index_in(self.table["kind"], pa.array(KINDS)).to_numpy().astype(np.int8)
 
     @functools.cached_property
+    def is_negative(self) -> np.ndarray:
+        return np.isin(self.kinds, [KINDS.index("hit_negative"), KINDS.index("negative")])
+
+    @functools.cached_property
     def has_answer(self) -> np.ndarray:
         """Whether the row is a positive whose answer occurs in its passage."""
         return np.concatenate([np.diff(shard.answer_spans.offsets) > 0 for shard in self._shards])

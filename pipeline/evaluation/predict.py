@@ -11,7 +11,7 @@ from a3net import Documents
 from a3net.inference.reading import CANDIDATES, read
 from a3net.models.base import Model
 from a3net.models.inputs import Inputs
-from a3net.reader import Reader, abstention_threshold
+from a3net.reader import Reader, check_abstention
 from a3net.text.pairs import Pair
 from a3net.text.segmentation import Text
 from pipeline.console import messages
@@ -76,7 +76,7 @@ def predict_all(
     documents: Documents | None = None,
 ) -> Iterator[dict[str, Any]]:
     """The lines of a predictions file, for any number of questions, with a progress display."""
-    threshold = abstention_threshold(model, abstain)
+    check_abstention(model, abstain)
     columns = SpinnerColumn(), TextColumn("{task.completed:,} questions answered")
     with Progress(
         *columns, console=messages, transient=True, disable=not messages.is_terminal
@@ -84,14 +84,14 @@ def predict_all(
         task = bar.add_task("", total=None)
         for chunk in _chunks(questions):
             if documents is None:
-                yield from predict(model, chunk, threshold)
+                yield from predict(model, chunk, abstain)
             else:
                 yield from _from_documents(Reader(model), chunk, documents, abstain)
             bar.advance(task, len(chunk))
 
 
 def predict(
-    model: Model, questions: Sequence[Question], threshold: float = 0.0
+    model: Model, questions: Sequence[Question], abstain: bool = False
 ) -> list[dict[str, Any]]:
     """The lines of a predictions file."""
     pairs = [pair for question in questions for pair in _pairs(question, model.inputs)]
@@ -99,7 +99,7 @@ def predict(
     lines = []
     for question in questions:
         ids = [passage.id for passage in question.passages]
-        lines += prediction_lines(model, question.id, ids, [next(readings) for _ in ids], threshold)
+        lines += prediction_lines(model, question.id, ids, [next(readings) for _ in ids], abstain)
     return lines
 
 

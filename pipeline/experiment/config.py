@@ -38,6 +38,9 @@ class TrainConfig(Section):
     negatives: Rate = 0.0
     hit_negatives: Rate = 0.0
     unrelated: Rate = 0.0  # a question with another question's passage
+    # A question with the sentences beside its answer, or with a passage that BM25 finds for it.
+    near_misses: Rate = 0.0
+    surround: Rate = 0.0  # the share of examples that are set among retrieved sentences
     crop: NonNegativeInt = 0  # characters kept of a longer passage; 0 keeps all
     distractors: Rate = 0.0  # the share of examples that get a misleading sentence
     # Against forgetting: the id of another data set, and its examples for each of the run's own.
@@ -70,10 +73,9 @@ class Config(Section):
             )
         if self.train.precision != "float32" and not self.model.MIXED_PRECISION:
             raise ValueError(f"train.precision: {self.model.kind} trains in float32 only.")
-        if self.train.negatives + self.train.hit_negatives + self.train.unrelated >= 1:
-            raise ValueError(
-                "train.negatives, train.hit_negatives and train.unrelated must sum to under 1."
-            )
+        shares = "negatives", "hit_negatives", "unrelated", "near_misses"
+        if sum(getattr(self.train, share) for share in shares) >= 1:
+            raise ValueError(f"train.{', train.'.join(shares)} must sum to under 1.")
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -1,6 +1,6 @@
 """The driver's side of `train` and `tune`: skip what is done, and give the rest to Ray."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from a3net.errors import InputError
@@ -65,6 +65,8 @@ def run_tasks(
     failures = {}
     with Tracker(tasks[0].workspace, launch.tracking_uri) as tracker:
         if pending:
+            if not init and not launch.address:
+                _cache_word_vectors(pending.values())
             with ray_session(tasks[0].workspace, launch.address):
                 from pipeline.launch.ray_tune import run_trials
 
@@ -74,3 +76,11 @@ def run_tasks(
             tracker.update(run)
     warn_of_slow_kernels(task.run for task in tasks if task.id in pending)
     return failures
+
+
+def _cache_word_vectors(tasks: Iterable[Task]) -> None:
+    wanted = {getattr(task.config.model, "word_vectors", ""): task.dataset for task in tasks}
+    for encoder in filter(None, wanted):
+        from pipeline.training.initial import cache_word_vectors  # slow to import
+
+        cache_word_vectors(encoder, wanted[encoder])

@@ -1,5 +1,5 @@
 # Fine-tunes Chinese BERT with the values that are usual for it, and the fast gradient method on its
-# word embeddings. They have not been tuned here. Needs the `transformers` extra.
+# word embeddings. They have not been tuned here.
 model:
   kind: transformer
   pretrained: google-bert/bert-base-chinese

@@ -1,14 +1,42 @@
-"""Training examples made from others: crops, and passages with a distracting sentence."""
+"""Training examples made from others: crops, near misses, and passages with more text."""
 
 import numpy as np
 
+from a3net.documents.ranking import Index, distinct, subject_of, terms_of
 from a3net.text.alignment import ENGLISH_INTERROGATIVES, INTERROGATIVES
 from a3net.text.pairs import Pair
 from a3net.text.punctuation import Bounds, sentence_bounds
+from a3net.text.script import to_simplified
 from a3net.text.segmentation import TAGS, Text, segment
 from a3net.text.unicode_words import is_foreign
+from pipeline.data.split import Split
 
 _NOUNS = [n for n, tag in enumerate(TAGS) if tag.startswith(("n", "unknown", "latin", "capital"))]
+_RETRIEVED = 12
+
+
+class NearMisses:
+    """Finds the passages that a search would give a reader for a question, but lack its answer."""
+
+    def __init__(self, split: Split, rows: np.ndarray) -> None:
+        passages = dict(zip(split.table["passage"].take(rows).to_pylist(), rows, strict=True))
+        self._split, self._rows = split, np.array(list(passages.values()))
+        self._index = Index.build(passages)
+
+    def of(self, row: int, count: int) -> list[Pair]:
+        """The row's question with each of up to `count` passages, the best match first."""
+        (pair,) = self._split.pairs(np.array([row]))
+        own = pair.passage.string
+        golds = self._split.table["answers"][row].as_py() or []
+        answers = {to_simplified(gold).lower() for gold in golds}
+        scores = self._index.scores(distinct(terms_of([subject_of(pair.question.string)])))
+        best = np.argsort(-scores, kind="stable")[:_RETRIEVED]
+        misses = []
+        for other in self._split.pairs(self._rows[best]):
+            text = to_simplified(other.passage.string).lower()
+            if other.passage.string != own and not any(answer in text for answer in answers):
+                misses.append(Pair(pair.question, other.passage))
+        return misses[:count]
 
 
 def crop(pair: Pair, size: int, keep_answer: bool, random: np.random.Generator) -> Pair:
@@ -74,17 +102,21 @@ def distract(pair: Pair, donor: Pair, random: np.random.Generator) -> Pair:
         words[slots[0]] = answer
     gap, stop = (" ", ". ") if has_spaces else ("", "。")
     sentence = gap + gap.join(words).rstrip("?？؟" + gap) + ("" if slots else gap + answer) + stop
-    added, own = segment(sentence, cut), pair.passage
-    first, second = (added, own) if random.random() < 0.5 else (own, added)
+    return extended(pair, segment(sentence, cut), random.random() < 0.5)
+
+
+def extended(pair: Pair, added: Text, before: bool) -> Pair:
+    """With more text, which holds no answer, before or after the passage."""
+    first, second = (added, pair.passage) if before else (pair.passage, added)
     shift = len(first.string)
     joined = Text(
         first.string + second.string,
         np.concatenate([first.starts, second.starts + shift]),
         np.concatenate([first.ends, second.ends + shift]),
         np.concatenate([first.tags, second.tags]),
-        own.segmentation,
+        pair.passage.segmentation,
     )
-    return Pair(pair.question, joined, pair.answers + shift * (first is added))
+    return Pair(pair.question, joined, pair.answers + shift * before)
 
 
 def _asks(word: str, has_spaces: bool) -> bool:

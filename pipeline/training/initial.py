@@ -4,11 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from rich.progress import Progress
 
 from a3net.models import build_model, model_class
 from a3net.models.base import Model
 from a3net.models.inputs import fit_segmentation
+from a3net.models.word_vectors import vector_table
 from a3net.text.pairs import Pair
+from pipeline.console import messages, say
 from pipeline.data.dataset import Dataset
 from pipeline.data.split import Split
 from pipeline.data.words import vocabulary_of
@@ -39,6 +42,20 @@ class _Corpus(Dataset):
 
     def _count(self, unit: str) -> dict[str, int]:
         return vocabulary_of(self.own.word_counts())[unit]
+
+
+def cache_word_vectors(encoder: str, dataset: Dataset) -> None:
+    """With a progress display, which a worker cannot show."""
+    with Progress(console=messages, transient=True, disable=not messages.is_terminal) as bars:
+
+        def show(done: int, total: int) -> None:
+            if not bars.tasks:
+                say(f"Computing the vectors of {total:,} words. They are kept for later runs.")
+                bars.add_task("Word vectors", total=total)
+            bars.update(bars.task_ids[0], completed=done)
+
+        train = dataset.split("train")
+        vector_table(encoder, _Corpus(**vars(dataset), own=train, train=train, is_whole=True), show)
 
 
 def initial_model(task: Task, own: Split, train: Split, init: Model | None) -> Model:

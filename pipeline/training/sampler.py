@@ -15,12 +15,14 @@ from pipeline.data.schema import KINDS
 from pipeline.data.split import Split
 from pipeline.experiment.config import Config
 from pipeline.training.accumulation import cut_into_parts
-from pipeline.training.augmentation import crop, distract
+from pipeline.training.augmentation import NearMisses, crop, distract, extended
 from pipeline.training.distributed import ProcessGroup
 from pipeline.training.selection import hold_out
 
 # In place of a window's start: how an example is made from its row.
-_CROP, _CROP_WITHOUT_ANSWER, _UNRELATED = -1, -2, -3
+_CROP, _CROP_WITHOUT_ANSWER, _UNRELATED, _BESIDE, _RETRIEVED = -1, -2, -3, -4, -5
+_NEAR_MISSES = 4  # the best so many of a question are drawn from
+_SURROUNDING = 80  # characters on each side
 _NEIGHBOURS = 50  # rows so near may be about the same subject
 # Beside replayed examples, so few of the run's own are repeated within an epoch.
 _FEW_EXAMPLES, _MOST_REPEATS = 200, 5
@@ -41,6 +43,8 @@ class Sampler:
             untrained, unseen = hold_out(split, train, first_replayed=len(own))
             usable, self.held_out = usable & ~untrained, rows[unseen]
         self._donors = np.flatnonzero(usable & split.has_answer)
+        if train.near_misses or train.surround:
+            self._near_misses = NearMisses(split, np.flatnonzero(usable))
         replayed, _ = self._windows(usable & split.has_answer & (rows >= len(own)))
         usable &= rows < len(own)
         self._positives, elsewhere = self._windows(usable & split.has_answer)
@@ -59,7 +63,7 @@ class Sampler:
             )
             others = np.concatenate([others, elsewhere])
             share = train.negatives + train.hit_negatives
-            total = len(self._positives) / (1 - share - train.unrelated)
+            total = len(self._positives) / (1 - share - train.unrelated - train.near_misses)
             hit_count = min(len(hits), round(total * train.hit_negatives))
             other_count = min(len(others), round(total * share) - hit_count)
             self._draws = [(hits, hit_count), (others, other_count)]
@@ -69,6 +73,13 @@ class Sampler:
             repeats = min(_MOST_REPEATS, -(-_FEW_EXAMPLES // len(self._positives)))
             self._positives = np.tile(self._positives, (repeats, 1))
             self._draws.append((replayed, round(train.replay * len(self._positives))))
+        if config.model.can_abstain and train.near_misses:
+            # Of replayed questions too, or fine-tuning would unlearn theirs.
+            shares = [(self._positives, 1.0), *([(replayed, train.replay)] if replay else [])]
+            for pool, share in shares:
+                count = share * len(self._positives) * train.near_misses / (1 - train.near_misses)
+                for how in _BESIDE, _RETRIEVED:
+                    self._draws.append((_marked(np.unique(pool[:, 0]), how), round(count / 2)))
         self._draws = [(pool, min(count, len(pool))) for pool, count in self._draws]
         self.per_epoch = len(self._positives) + sum(count for _, count in self._draws)
         self.steps_per_epoch = -(-self.per_epoch // train.batch_size)
@@ -113,31 +124,41 @@ class Sampler:
                     coming = background.submit(build, place + 1)
                 yield [part.to(model.device) for part in parts], size
 
-    def held_out_negatives(self) -> list[Pair]:
-        """Negatives made from the held-out positives, of the kinds that training makes."""
-        rows = self.held_out[self.split.has_answer[self.held_out]]
-        pairs = [self._pair(row, _UNRELATED, 0) for row in rows] if self._train.unrelated else []
-        if self._train.crop:
-            long = rows[self.split.passage_lengths[rows] > 2 * self._train.crop]
-            pairs += [self._pair(row, _CROP_WITHOUT_ANSWER, 0) for row in long]
-        return [pair for pair in pairs if not len(pair.answers)]
+    def negatives_of(self, row: int) -> list[Pair]:
+        """Negatives made from a positive row, of the kinds that training makes."""
+        train, kinds = self._train, []
+        if train.unrelated:
+            kinds.append(_UNRELATED)
+        if train.near_misses:
+            kinds += [_BESIDE, _RETRIEVED]
+        elif train.crop and self.split.passage_lengths[row] > 2 * train.crop:
+            kinds.append(_CROP_WITHOUT_ANSWER)
+        return [pair for how in kinds if not len((pair := self._pair(row, how, 0)).answers)]
 
     def _pair(
         self, row: int, start: int, epoch: int, normalise: Callable[[Pair], Pair] = lambda p: p
     ) -> Pair:
         train, (pair,) = self._train, self.split.pairs(np.array([row]))
-        if start >= 0 and not train.distractors:
+        if start >= 0 and not train.distractors and not train.surround:
             return cut_window(normalise(pair), start, self._window)
-        random = np.random.default_rng([self._seed, epoch, row, start - _UNRELATED])
+        random = np.random.default_rng([self._seed, epoch, row, (start - _UNRELATED) % 2**32])
+        size = train.crop or self._window
         if start == _UNRELATED:
             pair = Pair(pair.question, self._donor(row, random).passage)
+        elif start == _RETRIEVED and (misses := self._near_misses.of(row, _NEAR_MISSES)):
+            pair = misses[random.integers(len(misses))]
         pair = normalise(pair)
         if start >= 0:
             pair = cut_window(pair, start, self._window)
-        elif len(pair.passage.string) > (size := train.crop or self._window):
+        elif len(pair.passage.string) > size or start == _BESIDE:
             pair = crop(pair, size, start == _CROP, random)
         if random.random() < train.distractors:
             pair = distract(pair, normalise(self._donor(row, random)), random)
+        if train.surround and random.random() < train.surround:
+            misses = self._near_misses.of(row, 2 * _NEAR_MISSES)
+            for number in random.permutation(len(misses))[: random.integers(1, 3)]:
+                added = crop(normalise(misses[number]), _SURROUNDING, False, random).passage
+                pair = extended(pair, added, random.random() < 0.5)
         return pair
 
     def _donor(self, row: int, random: np.random.Generator) -> Pair:

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from pipeline.data.groups import Links, numbered, text_key
-from pipeline.data.schema import KINDS
 from pipeline.data.split import Split
 from pipeline.experiment.config import TrainConfig
 
@@ -36,8 +35,7 @@ def hold_out(split: Split, train: TrainConfig, first_replayed: int) -> HeldOut:
     )
     links = Links(questions, passages, split.question_numbers, split.has_answer)
     # A question needs a negative of its own, unless training makes them.
-    is_negative = np.isin(split.kinds, [KINDS.index("hit_negative"), KINDS.index("negative")])
-    eligible = is_negative | bool(train.unrelated)
+    eligible = split.is_negative | bool(train.unrelated or train.near_misses)
     sources = [rows for rows in np.split(np.arange(len(split)), [first_replayed]) if len(rows)]
     drawn = [_draw(links[rows], eligible[rows], train) for rows in sources]
     untrained, unseen = map(np.concatenate, zip(*drawn, strict=True))
@@ -53,7 +51,7 @@ def _draw(links: Links, eligible: np.ndarray, train: TrainConfig) -> HeldOut:
     order = np.random.default_rng(0).permutation(
         np.intersect1d(records[links.positive], records[eligible])
     )
-    size = min(train.held_out, len(order) // (30 if train.unrelated else 5))
+    size = min(train.held_out, len(order) // (30 if train.unrelated or train.near_misses else 5))
 
     # Where few questions share passages, single ones are drawn, and those that do share go unused.
     drawn = np.isin(records, order[:size])

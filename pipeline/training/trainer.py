@@ -15,6 +15,7 @@ from pipeline.experiment.config import Config
 from pipeline.experiment.runs import code_fingerprint
 from pipeline.experiment.task import Task
 from pipeline.training import checkpoint
+from pipeline.training.calibration import calibrate
 from pipeline.training.device import describe_device, describe_kernels
 from pipeline.training.distributed import ProcessGroup
 from pipeline.training.initial import initial_model
@@ -156,26 +157,21 @@ class Trainer:
             return checkpoint.Progress(code_fingerprint()), {}
         return checkpoint.restore(content, self.train_step, file)
 
-    def _tune_threshold(self) -> None:
-        model, rows, split = self.train_step.evaluated, self.sampler.held_out, self.sampler.split
-        questions = len(set(split.question_numbers[rows]))
-        if self.before and (questions < _FEWEST_TO_RETUNE or self.progress.best_epoch == 0):
-            return
-        if questions:
-            held_out = Evaluator(split, self.lexicon, self.group, rows)
-            answerable = int(split.has_answer[rows].sum())
-            made, kept = self.sampler.held_out_negatives(), self.task.config.train.least_kept
-            model.threshold = held_out.best_threshold(model, answerable, made, kept)
+    def _calibrate(self) -> None:
+        sampler, least_kept = self.sampler, self.task.config.train.least_kept
+        questions = len(set(sampler.split.question_numbers[sampler.held_out]))
+        if not self.before or (questions >= _FEWEST_TO_RETUNE and self.progress.best_epoch):
+            calibrate(self.train_step.evaluated, sampler, self.lexicon, least_kept)
 
     def _finish(self) -> None:
         run, progress, model = self.task.run, self.progress, self.train_step.evaluated
         model.load_state_dict(self.best)
-        self._tune_threshold()
         readings = self._best_readings or self._read()
         kernels = describe_kernels(model.device, self.group)
         if not self.group.is_rank_zero:
             return
 
+        self._calibrate()
         scores = {"validation_before": self.before} if self.before else {}
         answerable = {}
         for name, evaluation in self.evaluators.items():

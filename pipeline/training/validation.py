@@ -1,15 +1,13 @@
 """Scoring a model on rows of a split, with each pair read by exactly one worker."""
 
 import itertools
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from a3net.inference.reading import CANDIDATES, Reading, read
 from a3net.models.base import Model
-from a3net.scoring import Lexicon, judge, score
-from a3net.text.pairs import Pair
+from a3net.scoring import Lexicon, score
 from pipeline.data.schema import KINDS
 from pipeline.data.split import Split
 from pipeline.evaluation.given_answers import given_answers, json_lines, prediction_lines
@@ -55,19 +53,3 @@ class Evaluator:
             own = slice(rows[0], rows[-1] + 1)
             lines += prediction_lines(model, question, passages[own], readings[own])
         return json_lines(lines)
-
-    def best_threshold(
-        self, model: Model, answerable: int, negatives: Sequence[Pair] = (), least_kept: float = 0.0
-    ) -> float:
-        """The presence to abstain under, for the best F1 of correct answers among those given
-        (precision) and among the `answerable` passages (recall). `negatives` join the rows, and at
-        least the share `least_kept` of the correct answers stays."""
-        readings = self.read(model)
-        presence = np.array([reading.presence for reading in (*readings, *read(model, negatives))])
-        pairs = zip(self._golds, readings, strict=True)
-        correct = np.array([judge(g, given_answers(model, r), self._lexicon)[1] for g, r in pairs])
-        correct = np.pad(correct, (0, len(negatives)))
-        order = np.argsort(-presence, kind="stable")
-        f1 = 2 * np.cumsum(correct[order]) / (np.arange(1, len(order) + 1) + answerable)
-        f1[np.cumsum(correct[order]) < least_kept * correct.sum()] = 0
-        return float(presence[order[f1.argmax()]]) if correct.any() else model.threshold

@@ -8,10 +8,10 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from a3net import InputError, Reader
-from a3net.inference.evidence import combine
+from a3net.inference.evidence import combine, final_answers
 from a3net.inference.reading import Reading, read
 from a3net.model_io import model_files
-from a3net.models.base import Decoded, Span
+from a3net.models.base import Calibration, Decoded, Span
 from a3net.scoring import normalise
 from a3net.text.pairs import Pair, windows
 from a3net.text.segmentation import segment
@@ -82,7 +82,7 @@ def test_the_window_that_holds_the_answer_wins(monkeypatch):
     assert reading.presence == pytest.approx(torch.tensor(2.0).sigmoid().item())
 
 
-def test_evidence_adds_up_over_passages_and_abstention_drops_the_doubtful():
+def test_evidence_adds_up_over_passages():
     readings = [
         Reading("甲乙", [Span(0, 1, 0.6), Span(1, 2, 0.4)], 1.0),
         Reading("丙乙", [Span(1, 2, 0.9)], 0.5),
@@ -94,8 +94,27 @@ def test_evidence_adds_up_over_passages_and_abstention_drops_the_doubtful():
         ("甲", 0, pytest.approx(0.6)),
         ("丁", 2, pytest.approx(0.1)),
     ]
-    assert [a.text for a in combine(readings, threshold=0.8)] == ["甲", "乙"]
-    assert combine(readings[1:], threshold=0.8) == []
+
+
+@pytest.mark.parametrize("calibration", [None, Calibration(0.8, 0.5, 0.2)])
+def test_abstaining_withholds_the_best_answer_and_never_swaps_it(calibration):
+    model, random, refused = tiny_model(**PLUS), np.random.default_rng(0), 0
+    model.calibration, model.threshold = calibration, 0.4
+    for _ in range(100):
+        readings = [
+            Reading("甲乙丙", [Span(n, n + 1, p) for n, p in enumerate(shares)], random.random())
+            for shares in random.dirichlet([0.5] * 3, random.integers(1, 4))
+        ]
+        free, careful = (final_answers(model, readings, abstain) for abstain in (False, True))
+        assert careful in (free, [])
+        assert [a.text for a in free] == [a.text for a in combine(readings)]
+        assert [a.score for a in free] == sorted((a.score for a in free), reverse=True)
+        if calibration:
+            assert bool(careful) == (free[0].score >= 0.4)
+        elif len(readings) == 1:
+            assert bool(careful) == (readings[0].presence >= 0.4)
+        refused += not careful
+    assert 10 < refused < 90
 
 
 def test_either_script_gets_the_same_answers_in_its_own_characters():
@@ -125,6 +144,7 @@ def save(model, folder):
 def test_a_saved_model_gives_the_same_answers(variant, tmp_path):
     model = tiny_model(**VARIANTS[variant])
     model.threshold = 0.25
+    model.calibration = Calibration(0.8, 0.5, 0.2) if variant == "plus" else None
     save(model, tmp_path)
     loaded, asked = Reader.load(tmp_path), ("谁来", [ALPHABET, ALPHABET[::-1]])
     assert loaded.answer(*asked, top_k=5) == Reader(model).answer(*asked, top_k=5)

@@ -1,9 +1,11 @@
 """Crops, made negatives, distractors and replay, on the sample and on long passages."""
 
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -11,8 +13,10 @@ from a3net import InputError
 from a3net.text.pairs import Pair
 from a3net.text.segmentation import segment
 from pipeline.data.preprocess.stage import preprocess
+from pipeline.experiment.presets import load_recipe
 from pipeline.storage import Location
-from pipeline.training.augmentation import crop, distract
+from pipeline.training.augmentation import NearMisses, crop, distract
+from pipeline.training.distributed import ProcessGroup
 from pipeline.training.sampler import Sampler
 from tests.tasks import Stop, fit, outcome, small_task, stop_at
 
@@ -76,7 +80,7 @@ def test_an_epoch_has_its_shares_of_made_negatives(long_passages, tmp_path):
     assert np.mean([len(p.answers) for p in pairs]) == pytest.approx(0.7, abs=0.01)
     assert np.mean(is_own) == pytest.approx(0.9, abs=0.01)
     assert len(sampler.held_out) == 4
-    assert len(sampler.held_out_negatives()) == 8
+    assert sum(len(sampler.negatives_of(row)) for row in sampler.held_out) == 8
     assert not np.isin(sampler.epoch(0)[:, 0], sampler.held_out).any()
 
 
@@ -121,3 +125,53 @@ def test_english_is_cropped_and_distracted_in_sentences_of_words():
     made = distract(pair, english("Where is Ohio?", "In Perth.", "Perth"), random)
     assert made.passage.string[slice(*made.answers[0])] == "Austen"
     assert " Perth " in made.passage.string
+
+
+def near_miss_sampler(dataset, *settings, replay=None):
+    config = load_recipe("reader", ["train.unrelated=0", *settings]).resolve()
+    return Sampler(dataset.split("train"), config, 0, replay)
+
+
+def examples_of(sampler):
+    """An epoch's pairs, as a model would get them."""
+    inputs = SimpleNamespace(normalise=lambda p: p, cost=lambda p: 1, collate=lambda ps, *_: ps)
+    model = SimpleNamespace(inputs=inputs, device=torch.device("cpu"))
+    return [pair for (part,), _ in sampler.batches(0, model, ProcessGroup()) for pair in part]
+
+
+def test_near_misses_share_words_with_the_question_and_lack_its_answer(sample_dataset):
+    split = sample_dataset.split("train")
+    rows = np.flatnonzero(split.has_answer)
+    near, shared, by_chance = NearMisses(split, rows), [], []
+    for row, other in zip(rows[:40], split.pairs(rows[-40:]), strict=True):
+        for miss in near.of(row, 1):
+            asked, golds = set(miss.question.words()), split.table["answers"][row].as_py()
+            assert not any(gold in miss.passage.string for gold in golds)
+            shared.append(len(asked & set(miss.passage.words())))
+            by_chance.append(len(asked & set(other.passage.words())))
+    assert len(shared) > 30
+    assert np.mean(shared) > np.mean(by_chance) + 0.5
+
+
+def test_labels_stay_right_beside_near_misses_and_surrounding_text(sample_dataset):
+    split = sample_dataset.split("train")
+    rows = zip(split.table["question"].to_pylist(), split.table["answers"].to_pylist(), strict=True)
+    golds = {q: answers for (q, answers), has in zip(rows, split.has_answer, strict=True) if has}
+    plain, surrounded = (
+        examples_of(near_miss_sampler(sample_dataset, "train.near_misses=0.3", share))
+        for share in ("train.surround=0", "train.surround=0.9")
+    )
+    assert 0.15 < np.mean([not len(pair.answers) for pair in plain]) <= 0.31
+    assert sum(len(p.passage) for p in surrounded) > 1.5 * sum(len(p.passage) for p in plain)
+    for pair in plain + surrounded:
+        own = golds[pair.question.string]
+        assert all(pair.passage.string[start:end] in own for start, end in pair.answers)
+        assert len(pair.answers) or not set(own) & set(pair.passage.words())
+
+
+def test_fine_tuning_replays_near_misses_too(sample_dataset):
+    sampler = near_miss_sampler(sample_dataset, replay=sample_dataset.split("validation"))
+    replayed = sampler.epoch(0)[:, 0] >= len(sample_dataset.split("train"))
+    is_negative = np.array([not len(pair.answers) for pair in examples_of(sampler)])
+    assert (replayed & is_negative).any()
+    assert (replayed & ~is_negative).any()

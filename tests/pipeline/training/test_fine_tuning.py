@@ -92,7 +92,12 @@ def test_the_starting_model_wins_over_harmful_training_and_resumes(tuning, gener
 def test_enough_held_out_questions_tune_the_threshold_again(tuning, tmp_path):
     write_sample(tmp_path / "more", questions=400)
     dataset = preprocess(Location(tmp_path), tmp_path / "more")
-    settings = "train.epochs=1", "train.unrelated=0", "train.learning_rate=1e-9"
+    settings = (
+        "train.epochs=1",
+        "train.unrelated=0",
+        "train.near_misses=0",
+        "train.learning_rate=1e-9",
+    )
     run = fit(tuning(dataset, *settings)).task.run
     assert run.read("result")["best_epoch"] == 1
     assert load_model(run.model.local).threshold != 0.123

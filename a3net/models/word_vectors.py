@@ -1,0 +1,164 @@
+"""Frozen word vectors from a pretrained encoder, and how near each is to the other side's."""
+
+import hashlib
+import itertools
+import json
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import normalize
+
+from a3net.models import transformer_library as library
+from a3net.models.inputs import Corpus
+from a3net.nn.batch import Side
+from a3net.nn.kernels import backend
+from a3net.nn.layers import Dropout
+from a3net.text.characters import Characters
+from a3net.text.chinese_words import dictionary_fields
+from a3net.text.script import to_simplified
+from a3net.text.unicode_words import analyse
+from a3net.text.vocabulary import UNKNOWN, Vocabulary
+
+FORMAT = 1  # of the cache; part of each file's name
+_SETTING = "model.word_vectors"
+_COMPONENTS = 128
+_DICTIONARY_WORDS, _OWN_WORDS = 70_000, 15_000
+# A rarer word is as unlikely to come again as a user's unknown words, which it then stands for.
+_LEAST_COUNT = 3
+_SHARPNESS = 10.0  # of the attention over cosines
+_WORDS_AT_ONCE = 256
+
+Progress = Callable[[int, int], None]
+
+
+def choose_words(corpus: Corpus) -> tuple[list[str], list[str]]:
+    """The words that get vectors: jieba's most frequent, and the training data's others."""
+    own = [word for word, count in corpus.words().items() if count >= _LEAST_COUNT]
+    if corpus.segmentation != "jieba":
+        return [], list(dict.fromkeys(analyse(word).folded for word in own))[:_DICTIONARY_WORDS]
+    fields = dictionary_fields()
+    order = np.argsort([-int(count) for count in fields[1::3]], kind="stable")
+    common = dict.fromkeys(fields[3 * number] for number in order[:_DICTIONARY_WORDS].tolist())
+    characters = sorted({character for word in (*common, *own) for character in word})
+    others = dict.fromkeys(to_simplified(word).lower() for word in (*characters, *own))
+    return list(common), [word for word in others if word not in common][:_OWN_WORDS]
+
+
+def vector_ids(words: Vocabulary, text: Characters) -> np.ndarray:
+    """Each character's word or, where that has no vector, the character itself."""
+    ids = words.of_words(text.word_hashes)[text.word]
+    unknown = ids == UNKNOWN
+    if unknown.any():
+        ids[unknown] = words.of_characters(text.codes[unknown])
+    return ids
+
+
+class WordVectors(nn.Module):
+    def __init__(self, words: Vocabulary, width: int, dropout: float) -> None:
+        super().__init__()
+        # Only directions count, so a byte a component is enough, and needs no scale.
+        table = torch.zeros(len(words), _COMPONENTS, dtype=torch.int8)
+        self.table = nn.Parameter(table, requires_grad=False)
+        self.dropout = Dropout(dropout)
+        self.projection = nn.Linear(_COMPONENTS, width, bias=False)
+        self.nearness = nn.Linear(3, width, bias=False)
+
+    def load(self, encoder: str, corpus: Corpus) -> None:
+        self.table[1:] = vector_table(encoder, corpus)
+
+    def forward(self, own: Side, other: Side) -> Tensor:
+        a, b = self._directions(own), self._directions(other)
+        attended, nearest = backend(a).attend(_SHARPNESS * a, b, own.rows, other.rows)
+        topic = own.rows.tile(normalize(other.rows.sum(b)))
+        cosines = [nearest / _SHARPNESS, (a * attended).sum(1), (a * topic).sum(1)]
+        meaning = self.projection(self.dropout(a * _COMPONENTS**0.5, own.rows))
+        return meaning + self.nearness(2 * torch.stack(cosines, dim=1))
+
+    def _directions(self, side: Side) -> Tensor:
+        assert side.vector_ids is not None
+        return normalize(self.table.index_select(0, side.vector_ids).to(self.nearness.weight.dtype))
+
+
+def vector_table(encoder: str, corpus: Corpus, progress: Progress = lambda *_: None) -> Tensor:
+    """A row for each chosen word, on the first list's principal components. Each list is encoded
+    once on a machine. `progress` is told how many words are done, of how many."""
+    from filelock import FileLock
+    from huggingface_hub import cached_assets_path  # slow to import, and only training needs it
+
+    lists = [words for words in choose_words(corpus) if words]
+    tables, axes, done = [], {}, 0
+    key, folder = _identity(encoder), cached_assets_path("a3net", "word-vectors")
+    for words in lists:
+        key = hashlib.sha256(json.dumps([FORMAT, key, words]).encode()).hexdigest()
+        file = folder / f"{key[:32]}.safetensors"
+        with FileLock(file.with_suffix(".lock")):
+            if not file.exists():
+                total = sum(map(len, lists))
+                states = _encode(encoder, words, lambda n: progress(done + n, total))  # noqa: B023
+                axes = axes or _principal_axes(states)
+                made = {"table": _compact(states, **axes), **axes}
+                safetensors.torch.save_file(made, file.with_suffix(".part"))
+                file.with_suffix(".part").replace(file)
+        axes = safetensors.torch.load_file(file)
+        tables.append(axes.pop("table"))
+        done += len(words)
+    return torch.cat(tables)
+
+
+def _identity(encoder: str) -> str:
+    """A hub model's name, or a hash of a folder's files."""
+    if not Path(encoder).is_dir():
+        return encoder
+    digest = hashlib.sha256()
+    for file in sorted(Path(encoder).iterdir()):
+        if file.suffix in (".json", ".txt", ".model", ".safetensors"):
+            with file.open("rb") as content:
+                digest.update(hashlib.file_digest(content, "sha256").digest())
+    return digest.hexdigest()
+
+
+@torch.no_grad()
+def _encode(encoder: str, words: Sequence[str], progress: Callable[[int], None]) -> Tensor:
+    """Each word is read by itself, and is the mean of the middle layer over its tokens."""
+    description = library.fetch_description(encoder, _SETTING)
+    with torch.random.fork_rng(devices=[]):
+        model = _lower_half(encoder, description.encoder)
+    encodings = library.build_tokenizer(description.tokenizer).encode_batch(list(words))
+    states, done = torch.zeros(len(words), model.config.hidden_size), 0
+    order = sorted(range(len(words)), key=lambda number: len(encodings[number]))
+    for _, same_length in itertools.groupby(order, lambda number: len(encodings[number])):
+        for numbers in torch.tensor(list(same_length)).split(_WORDS_AT_ONCE):
+            batch = [encodings[number] for number in numbers.tolist()]
+            hidden = model(input_ids=torch.tensor([each.ids for each in batch])).last_hidden_state
+            own = 1 - torch.tensor([each.special_tokens_mask for each in batch])[..., None]
+            states[numbers] = (hidden * own).sum(1) / own.sum(1).clamp_min(1)
+            progress(done := done + len(batch))
+    return states
+
+
+def _lower_half(encoder: str, settings: dict[str, Any]) -> Any:
+    depth = "n_layers" if "n_layers" in settings else "num_hidden_layers"  # DistilBERT's name
+    model = library.build_encoder(settings | {depth: max(1, settings[depth] // 2)})
+    library.fetch_weights(encoder, model, _SETTING)
+    return model.eval()
+
+
+def _principal_axes(states: Tensor) -> dict[str, Tensor]:
+    """Half whitened, so that a few directions of great variance do not decide every cosine."""
+    mean, scale = states.mean(0), states.std(0, correction=0).clamp_min(1e-6)
+    standard = (states - mean) / scale
+    variances, vectors = torch.linalg.eigh((standard.T @ standard).double() / len(states))
+    variances, vectors = variances.flip(0)[:_COMPONENTS], vectors.flip(1)[:, :_COMPONENTS]
+    basis = torch.zeros(len(mean), _COMPONENTS)
+    basis[:, : len(variances)] = vectors / variances.clamp_min(1e-6) ** 0.25 / scale[:, None]
+    return {"mean": mean, "basis": basis}
+
+
+def _compact(states: Tensor, mean: Tensor, basis: Tensor) -> Tensor:
+    components = (states - mean) @ basis
+    return (127 * normalize(components, p=torch.inf)).round().to(torch.int8)
