@@ -1,6 +1,7 @@
 """Find the occurrences of an answer in a passage."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from unicodedata import normalize
 
 from a3net.scoring import normalise
 from a3net.text.segmentation import Text
@@ -24,8 +25,10 @@ def find_occurrences(passage: str, answers: Iterable[str]) -> list[Span]:
     return sorted(spans)
 
 
-def answer_occurrences(passage: Text, answers: Iterable[str]) -> list[Span]:
+def answer_occurrences(passage: Text, answers: Collection[str]) -> list[Span]:
     """Those to learn from: not the "Kunst" in "Kunsthalle"."""
+    if passage.segmentation == "unicode":  # an accent may be part of its letter, or follow it
+        answers = {*answers, *(normalize(form, a) for a in answers for form in ("NFC", "NFD"))}
     spans = find_occurrences(passage.string, answers)
     return [span for span in spans if not any(map(passage.splits_a_word, span))]
 

@@ -185,11 +185,11 @@ def answers_in_cell(cell: str, passage: str, place: Place) -> Any:
     text = cell.strip()
     if spelling := respelled(text, passage, place):
         return cell if spelling == text else spelling
-    if text in passage or len(text) > _LONGEST_LIST:
-        return cell
-    if text.lower() in _MISSING or _DASHES.fullmatch(text):
+    if (text.lower() in _MISSING or _DASHES.fullmatch(text)) and not _stands_alone(text, passage):
         place.note(f"took {text[:10]} for an empty answer")
         return None
+    if text in passage or len(text) > _LONGEST_LIST:
+        return cell
     if without_point(text) in passage:
         return without_point(text)
     if _NUMBERS.fullmatch(text):
@@ -207,6 +207,12 @@ def answers_in_cell(cell: str, passage: str, place: Place) -> Any:
             place.note("split an answer that is not in its passage into parts that are")
             return parts
     return cell
+
+
+def _stands_alone(mark: str, passage: str) -> bool:
+    """Unlike the nan in finance, or the dash in well-known."""
+    alone = f"(?<![A-Za-z]){re.escape(mark)}(?![A-Za-z])"
+    return bool(re.search(alone, passage)) if mark.isascii() else mark in passage
 
 
 def respelled(value: str, passage: str, place: Place) -> str | None:

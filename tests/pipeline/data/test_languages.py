@@ -51,6 +51,12 @@ def test_an_answer_is_found_at_word_boundaries(dataset_of, passage, answer, star
     assert pair.answers.tolist() == [[first, first + len(answer)] for first in expected]
 
 
+def test_an_answer_is_found_however_its_accents_are_encoded(dataset_of):
+    dataset = dataset_of(("Wo?", "In Ko\u0308ln.", ["Köln"]), ("Wann?", "Im März", ["Ma\u0308rz"]))
+    pairs = dataset.split("train").pairs(np.arange(2))
+    assert [pair.answers.tolist() for pair in pairs] == [[[3, 8]], [[3, 7]]]
+
+
 def test_chinese_that_quotes_other_scripts_is_cut_as_before(dataset_of):
     dataset = dataset_of(
         ("科隆在哪里？", "科隆（Köln）在德国。", ["德国"]),

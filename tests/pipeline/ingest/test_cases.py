@@ -112,6 +112,9 @@ def test_another_answer_column_is_pointed_out_and_can_be_added(read, pairs):
         ("No Answer", "文", (NO_ANSWER,)),
         ("无", "文", (NO_ANSWER,)),
         ("—", "文", (NO_ANSWER,)),
+        ("nan", "on finance", (NO_ANSWER,)),
+        ("-", "well-known", (NO_ANSWER,)),
+        ("none", "It has none.", ("none",)),
         ("无答案", "此题无答案", ("无答案",)),
     ],
 )
