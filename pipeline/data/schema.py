@@ -1,4 +1,4 @@
-"""What a stored data set consists of. docs/data.md describes each file and column."""
+"""What a stored data set consists of: its files, and the columns of a shard."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,9 +12,9 @@ FORMAT = 1
 LATEST_FORMAT = 2
 
 MANIFEST = "manifest.json"
-LEXICON = "lexicon.json"
-VOCABULARY = "vocabulary.json"
-WORD_VECTORS = "word_vectors.arrow"
+LEXICON = "lexicon.json"  # the scorer's word lists
+VOCABULARY = "vocabulary.json"  # the training split's `words` and `characters`, with their counts
+WORD_VECTORS = "word_vectors.arrow"  # `word` and `vector`; row 0 stands for unknown words
 
 SPLITS = ("train", "validation", "test", "validation_ir", "test_ir")
 KINDS = ("positive", "hit_negative", "negative", "unlabelled")
@@ -32,26 +32,31 @@ def split_of(key: str) -> str:
 
 def _text_fields(name: str) -> list[pa.Field]:
     return [
-        pa.field(name, pa.string()),
+        pa.field(name, pa.string()),  # as given, or the given words joined
+        # Each word's offsets in code points, the end exclusive, and its index into `TAGS`.
         pa.field(f"{name}_starts", pa.list_(pa.int32())),
         pa.field(f"{name}_ends", pa.list_(pa.int32())),
         pa.field(f"{name}_tags", pa.list_(pa.uint8())),
     ]
 
 
+# A row is a question-passage pair. A question's rows are adjacent, in one shard, in source order.
 SHARD = pa.schema(
     [
         pa.field("question_id", pa.string()),
         pa.field("passage_id", pa.string()),
         pa.field("passage_number", pa.int32()),  # 0 opens a new question
-        pa.field("kind", pa.string()),
-        pa.field("answers", pa.list_(pa.string())),
+        pa.field("kind", pa.string()),  # one of KINDS
+        pa.field("answers", pa.list_(pa.string())),  # for the scorer
         *_text_fields("question"),
         *_text_fields("passage"),
-        pa.field("passage_length", pa.int32()),
-        pa.field("answer_spans", pa.list_(pa.int32())),  # start, end, start, end...
-        pa.field("in_question", pa.binary()),  # one row of bits, or none
-        pa.field("in_others", pa.binary()),  # any number of rows of bits
+        pa.field("passage_length", pa.int32()),  # in characters
+        pa.field("answer_spans", pa.list_(pa.int32())),  # start, end, start, end...; may overlap
+        # Rows of `pack_bits`, a bit for each passage word. The source's "is in the question", or
+        # nothing; and "is in another passage": the source's row for each other passage, or else
+        # one row for them all, or nothing for a lone passage.
+        pa.field("in_question", pa.binary()),
+        pa.field("in_others", pa.binary()),
     ],
     metadata={"format": str(FORMAT)},
 )
@@ -66,7 +71,7 @@ def to_ipc(table: pa.Table) -> bytes:
 
 
 def pack_bits(rows: np.ndarray) -> bytes:
-    """[rows, words] zeros and ones, eight to a byte, each row padded to whole bytes."""
+    """[rows, words] zeros and ones, highest bit first, each row padded to whole bytes."""
     return np.packbits(rows, axis=1).tobytes()
 
 

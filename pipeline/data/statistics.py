@@ -10,7 +10,7 @@ from pipeline.ingest.read_log import quoted
 
 FEWEST_TO_LEARN_FROM = 1000  # a rule of thumb
 
-# The counts of each split, with their labels in a table.
+# The counts of each split, with their labels in a table. The first six are the paper's Table 3.
 COUNTS = {
     "questions": "Questions",
     "question_words": "  their words",
@@ -92,6 +92,7 @@ def _summarise_split(dataset: Dataset, name: str) -> dict[str, Any]:
         "skipped": skipped,
         "mended": sum(source["mended"] for source in sources),
         "not_spans": sum(source.get("not_spans", 0) for source in sources),
+        # The percentage of positives that a span of whole words, or of characters, answers exactly.
         "best_strict": {
             unit: 100 * count / counts["positives"] if counts["positives"] else None
             for unit, count in reachable.items()

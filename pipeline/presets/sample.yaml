@@ -1,6 +1,7 @@
 # A tiny network for `reproduce --sample`: a few seconds a run. It is of no use on real text.
 # The settings were chosen for the base model, on validation. With much less training it only learns
-# what answers look like, and ignores the question.
+# what answers look like, and ignores the question. With `adversarial=off`, seeds 0 to 2 score 67 to
+# 73 Strict on validation, and about 40 when each passage is given another's question.
 extends: quick
 model:
   embedding: 24
