@@ -37,6 +37,11 @@ class Metric:
             return METRICS["strict"], METRICS["fuzzy"]
         return METRICS[f"{self.path[0]}_exact"], METRICS[self.path[0]]
 
+    @property
+    def recorded(self) -> tuple["Metric", ...]:
+        """What a run with this metric records: Strict and Fuzzy always, and its own family."""
+        return tuple(dict.fromkeys((*METRICS["fuzzy"].family, *self.family)))
+
     def credit(self, golds: Sequence[str], answers: Sequence[str], lexicon: Lexicon) -> float:
         """What one pair's answers earn, from 0 to 1."""
         if self.is_webqa:

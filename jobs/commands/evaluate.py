@@ -1,14 +1,17 @@
-"""`evaluate`: a model's scores on a labelled file, and where it goes wrong."""
+"""`evaluate`: the scores of a model, or of a study's runs, on a labelled file."""
 
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from a3net.errors import InputError
 from jobs import options
+from jobs.commands.answer import Index
 from jobs.commands.predict import DocumentPaths
+from jobs.commands.report import print_summary
 from jobs.commands.score import Combined, Metric, Vote, choose_mode, show_scores
-from jobs.output import show_table
+from jobs.output import print_json, show_table
 from jobs.plugin_option import Plugins
 from jobs.read_options import Columns, Encoding, read_options
 
@@ -21,7 +24,10 @@ _KINDS = {
 
 
 def evaluate(
-    model: options.Model,
+    model: Annotated[
+        str,
+        typer.Argument(metavar="MODEL|STUDY", help="A model folder, a run's id, or a study."),
+    ],
     file: Annotated[
         Path,
         typer.Argument(metavar="FILE", help="Labelled data in any layout: a file, folder or zip."),
@@ -31,6 +37,7 @@ def evaluate(
     vote: Vote = False,
     combined: Combined = False,
     documents: DocumentPaths = None,
+    index: Index = None,
     abstain: options.Abstain = False,
     split: options.Split = None,
     columns: Columns = None,
@@ -38,37 +45,68 @@ def evaluate(
     device: options.Device = "auto",
     plugins: Plugins = None,
     workspace: options.Workspace = options.DEFAULT_WORKSPACE,
+    address: options.Address = None,
+    tracking_uri: options.TrackingUri = None,
     as_json: options.Json = False,
 ) -> None:
-    """Score a model on a file, with its errors by question word, answer length and kind."""
-    from pipeline.evaluation.evaluate import evaluate_model
+    """Score a model on a file and analyse its errors, or add the file to a study's report."""
+    from pipeline.experiment.model_folders import names_a_study
     from pipeline.storage import Location
 
+    place, reading = Location(workspace), read_options(columns, encoding)
+    if names_a_study(place, model):
+        from pipeline.tuning.scoring_tasks import evaluate_study
+
+        if metric or lexicon or vote or combined or documents or index or abstain:
+            raise InputError(
+                "A study is scored as it was trained: by its own metric and lexicon, pair by pair. "
+                "Leave out --metric, --lexicon, --vote, --combined, --document and --abstain."
+            )
+        found = evaluate_study(
+            place,
+            model,
+            file,
+            split=split,
+            options=reading,
+            device=device,
+            address=address,
+            tracking_uri=tracking_uri,
+        )
+        test = found.file.tests[0].name
+        print_json(found.as_json()) if as_json else print_summary(found.summary, test)
+        return
+
+    from pipeline.evaluation.evaluate import evaluate_model
+
     result = evaluate_model(
-        Location(workspace),
+        place,
         model,
         file,
         metric=metric,
         lexicon=lexicon,
         mode=choose_mode(vote, combined),
         documents=documents or (),
+        index=index,
         abstain=abstain,
         split=split,
-        options=read_options(columns, encoding),
+        options=reading,
         device=device,
     )
-    show_scores(result, as_json)
+    show_scores(result, as_json, metric)
     if not as_json:
-        _show_errors(result["errors"])
+        _show_errors(result["errors"], result.get("metric", "fuzzy"))
 
 
-def _show_errors(errors: dict[str, Any]) -> None:
+def _show_errors(errors: dict[str, Any], metric: str) -> None:
+    from a3net.scoring.metrics import METRICS
+
+    family = METRICS[metric].family
     for key, title in ("by_question_word", "Question word"), ("by_answer_length", "Answer length"):
         rows = [
-            [name, f"{group['total']:,}", f"{group['strict']:.1f}", f"{group['fuzzy']:.1f}"]
+            [name, f"{group['total']:,}", *(f"{group[m.name]:.1f}" for m in family)]
             for name, group in errors[key].items()
         ]
-        show_table([title, "Count", "Strict", "Fuzzy"], rows)
+        show_table([title, "Count", *(m.label for m in family)], rows)
     kinds = []
     for kind, count in errors["by_kind"].items():
         for first in errors["examples"][kind][:1]:

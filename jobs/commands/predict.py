@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from jobs import options
+from jobs.commands.answer import Index
 from jobs.output import print_json, show
 from jobs.plugin_option import Plugins
 from jobs.read_options import Columns, Encoding, read_options
@@ -34,6 +35,7 @@ def predict(
         typer.Option("--format", help="JSON lines, or the one {id: text} that leaderboards take."),
     ] = "jsonl",
     documents: DocumentPaths = None,
+    index: Index = None,
     abstain: options.Abstain = False,
     split: options.Split = None,
     columns: Columns = None,
@@ -56,6 +58,7 @@ def predict(
         out,
         squad=form == "squad",
         documents=documents or (),
+        index=index,
         abstain=abstain,
         split=split,
         options=read_options(columns, encoding),

@@ -18,7 +18,11 @@ Combined = Annotated[
 ]
 Metric = Annotated[
     Literal["squad", "cmrc"] | None,
-    typer.Option("--metric", case_sensitive=False, help="That data set's exact match and F1."),
+    typer.Option(
+        "--metric",
+        case_sensitive=False,
+        help="That data set's exact match and F1. Default: by the language.",
+    ),
 ]
 
 
@@ -55,7 +59,7 @@ def score(
         metric=metric,
         options=read_options(columns, encoding),
     )
-    show_scores(result, as_json)
+    show_scores(result, as_json, metric)
 
 
 def choose_mode(vote: bool, combined: bool) -> Literal["pair", "vote", "combined"]:
@@ -64,33 +68,33 @@ def choose_mode(vote: bool, combined: bool) -> Literal["pair", "vote", "combined
     return "vote" if vote else "combined" if combined else "pair"
 
 
-def show_scores(result: dict[str, Any], as_json: bool) -> None:
+def show_scores(result: dict[str, Any], as_json: bool, asked: str | None) -> None:
+    """WebQA's measures are for Chinese text, unless others were asked for."""
     from pipeline.console import warn
 
+    is_webqa = not asked and result.get("metric") != "squad"
     if as_json:
         print_json(result)
-    elif "metric" in result:
-        name = {"squad": "SQuAD", "cmrc": "CMRC 2018"}[result["metric"]]
-        row = [
-            name,
-            f"{result['exact']:.2f}",
-            f"{result['f1']:.2f}",
-            f"{result['strict']['total']:,}",
-        ]
-        show_table(["", "Exact", "F1", _unit(result)], [row])
     else:
-        _show_webqa(result)
-    if (worst := result.get("worst_case")) and not as_json:
-        found = f"Strict F1 {worst['strict']['f1']:.2f}, Fuzzy F1 {worst['fuzzy']['f1']:.2f}"
-        if "metric" in worst:
-            found = f"exact {worst['exact']:.2f}, F1 {worst['f1']:.2f}"
-        show(f"On the worst variant of each of {worst['strict']['total']:,} questions: {found}.")
-    if "metric" not in result:
-        for note in caveats(synthetic=False, comparable=result["comparable"]):
-            (warn if as_json else show)(note)
+        for scores in filter(None, (result, result.get("worst_case"))):
+            if scores is not result:
+                show("On each question's worst variant:")
+            unit = "Pairs" if result["mode"] == "pair" and scores is result else "Questions"
+            if is_webqa:
+                _show_webqa(scores, unit)
+            if "metric" in scores:
+                _show_official(scores, unit)
+    for note in caveats(synthetic=False, comparable=result["comparable"] or not is_webqa):
+        (warn if as_json else show)(note)
 
 
-def _show_webqa(result: dict[str, Any]) -> None:
+def _show_official(result: dict[str, Any], unit: str) -> None:
+    name = {"squad": "SQuAD", "cmrc": "CMRC 2018"}[result["metric"]]
+    row = [name, f"{result['exact']:.2f}", f"{result['f1']:.2f}", f"{result['strict']['total']:,}"]
+    show_table(["", "Exact", "F1", unit], [row])
+
+
+def _show_webqa(result: dict[str, Any], unit: str) -> None:
     rows = [
         [
             name.capitalize(),
@@ -99,9 +103,5 @@ def _show_webqa(result: dict[str, Any]) -> None:
         ]
         for name in ("strict", "fuzzy")
     ]
-    show_table(["", "Precision", "Recall", "F1", "Correct", "Produced", _unit(result)], rows)
+    show_table(["", "Precision", "Recall", "F1", "Correct", "Produced", unit], rows)
     show(f"Character F1: {result['character_f1']:.2f}")
-
-
-def _unit(result: dict[str, Any]) -> str:
-    return "Pairs" if result["mode"] == "pair" else "Questions"

@@ -3,10 +3,12 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any
 
-from a3net.scoring import Lexicon, judge, normalise
+from a3net.scoring import Lexicon, normalise
 from a3net.scoring.matching import NO_ANSWER
+from a3net.scoring.metrics import Metric
 from pipeline.data.occurrences import find_occurrences
 from pipeline.evaluation.score import Answered
 
@@ -29,22 +31,25 @@ _LENGTHS = {"1": 1, "2": 2, "3-4": 4, "5-8": 8, "9-16": 16}
 _EXAMPLES_OF_EACH_KIND = 5
 
 
-def analyse(examples: Sequence[Answered], lexicon: Lexicon) -> dict[str, Any]:
-    verdicts = [judge(each.golds, each.answers, lexicon) for each in examples]
+def analyse(examples: Sequence[Answered], metric: Metric, lexicon: Lexicon) -> dict[str, Any]:
+    credits = [
+        {m: m.credit(e.golds, e.answers, lexicon) for m in metric.recorded} for e in examples
+    ]
     wrong: dict[str, list[Answered]] = {kind: [] for kind in KINDS}
-    for example, (strict, _) in zip(examples, verdicts, strict=True):
-        if not strict and (kind := _kind(example)):
+    for example, own in zip(examples, credits, strict=True):
+        if not own[metric.family[0]] and (kind := _kind(example)):
             wrong[kind].append(example)
 
     def scores_by(group_of: Callable[[Answered], str], order: Iterable[str]) -> dict[str, Any]:
         groups = defaultdict(list)
-        for example, verdict in zip(examples, verdicts, strict=True):
-            groups[group_of(example)].append(verdict)
+        for example, own in zip(examples, credits, strict=True):
+            groups[group_of(example)].append(own)
         return {name: _scores(groups[name]) for name in order if name in groups}
 
+    length = partial(_answer_length, in_words=metric.name == "squad")
     return {
         "by_question_word": scores_by(_question_word, [*_QUESTION_WORDS, "other"]),
-        "by_answer_length": scores_by(_answer_length, [*_LENGTHS, "17+", "no answer"]),
+        "by_answer_length": scores_by(length, [*_LENGTHS, "17+", "no answer"]),
         "by_kind": {kind: len(found) for kind, found in wrong.items()},
         "examples": {
             kind: [
@@ -56,9 +61,9 @@ def analyse(examples: Sequence[Answered], lexicon: Lexicon) -> dict[str, Any]:
     }
 
 
-def _scores(verdicts: list[tuple[bool, bool]]) -> dict[str, float]:
-    strict, fuzzy = (100 * sum(column) / len(verdicts) for column in zip(*verdicts, strict=True))
-    return {"total": len(verdicts), "strict": strict, "fuzzy": fuzzy}
+def _scores(credits: list[dict[Metric, float]]) -> dict[str, float]:
+    means = {m.name: 100 * sum(own[m] for own in credits) / len(credits) for m in credits[0]}
+    return {"total": len(credits), **means}
 
 
 def _question_word(example: Answered) -> str:
@@ -68,15 +73,15 @@ def _question_word(example: Answered) -> str:
     )
 
 
-def _answer_length(example: Answered) -> str:
+def _answer_length(example: Answered, in_words: bool) -> str:
     if example.golds[0] == NO_ANSWER:
         return "no answer"
-    length = len(normalise(example.golds[0]))
+    length = len(example.golds[0].split() if in_words else normalise(example.golds[0]))
     return next((name for name, longest in _LENGTHS.items() if length <= longest), "17+")
 
 
 def _kind(example: Answered) -> str | None:
-    """Of an example that Strict counts as wrong. None if it rightly has no answer."""
+    """Of an example that is not exactly right. None if it rightly has no answer."""
     golds = [gold for gold in example.golds if gold != NO_ANSWER]
     if not golds:
         return "false_answer" if example.answers else None

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from a3net.scoring.metrics import METRICS
 from a3net.scoring.official import Script
 from pipeline.evaluation.documents import load_documents
 from pipeline.evaluation.error_analysis import analyse
@@ -25,6 +26,7 @@ def evaluate_model(
     lexicon: Path | None = None,
     mode: Mode = "pair",
     documents: Sequence[Path] = (),
+    index: Path | None = None,
     abstain: bool = False,
     split: str | None = None,
     options: ReadOptions | None = None,
@@ -33,13 +35,15 @@ def evaluate_model(
     """The result of `score`, and `errors`."""
     loaded = open_model(find_model(workspace, model), device)
     gold, log = read_gold(file, split, lexicon, options, need_passages=not documents)
-    index = load_documents(documents, options.encoding if options else None) if documents else None
+    encoding = options.encoding if options else None
+    library = load_documents(documents, encoding, index) if documents else None
     given = {
         line["id"]: Prediction(
             tuple(line["answers"]),
             tuple(line["question_answers"]) if "question_answers" in line else None,
         )
-        for line in predict_all(loaded, gold.questions, abstain, index)
+        for line in predict_all(loaded, gold.questions, abstain, library)
     }
     result, answered = score_questions(gold, log, given, "the model", mode, metric)
-    return result | {"errors": analyse(answered, gold.lexicon)}
+    by = METRICS[result.get("metric", "fuzzy")]
+    return result | {"errors": analyse(answered, by, gold.lexicon)}

@@ -1,19 +1,23 @@
 """Files that studies were tested on. `tests/<id>.json` keeps the gold answers for their reports."""
 
 import re
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
 
 from a3net.errors import InputError
 from a3net.scoring import Lexicon
-from a3net.scoring.metrics import Answers, Metric
+from a3net.scoring.metrics import Answers
 from pipeline.data.dataset import Dataset
 from pipeline.data.groups import text_key
-from pipeline.evaluation.gold import Gold
-from pipeline.evaluation.tests import Test
+from pipeline.evaluation.gold import Gold, read_gold
+from pipeline.evaluation.tests import Test, run_metric
 from pipeline.experiment.runs import Run, digest
-from pipeline.ingest import Passage, Question
+from pipeline.ingest import Passage, Question, ReadOptions
 from pipeline.storage import Location
+
+if TYPE_CHECKING:
+    from a3net.models.base import Model
 
 FORMAT = 1
 
@@ -27,29 +31,41 @@ _USES = {
 class FileTest:
     id: str  # the name that it first had, and a hash of its content
     name: str
-    gold: Gold  # without the passages' text
+    gold: Gold  # as stored, without the passages' text
     seen: dict[str, int]  # how many of its questions a split of the study's data has, by split
 
     @classmethod
-    def add(cls, workspace: Location, study: str, dataset: Dataset, name: str, gold: Gold) -> Self:
-        """Make the questions a test of this study. The same content is the same test."""
+    def read(
+        cls,
+        file: Path,
+        dataset: Dataset,
+        split: str | None = None,
+        options: ReadOptions | None = None,
+    ) -> Self:
+        """A test for runs that were trained on `dataset`, whose lexicon it takes."""
+        gold = Gold(read_gold(file, split, None, options)[0].questions, dataset.lexicon())
+        gold, name = gold.labelled(), Path(file).resolve().name + f" ({split})" * bool(split)
         content = digest([[q.id, q.text, p.id, p.text, p.answers] for q, p in gold.pairs])
         slug = re.sub("[^a-z0-9]+", "-", name.lower().partition(".")[0])[:30].strip("-") or "file"
-        known = (file for file in _files(workspace) if file.name.endswith(f"-{content}.json"))
-        file, gold = next(known, workspace / "tests" / f"{slug}-{content}.json"), gold.labelled()
-        keys = [text_key(q.text) for n, q in enumerate(gold.questions) if n not in gold.originals]
+        texts = dict(zip(gold.question_numbers, (q.text for q, _ in gold.pairs), strict=True))
         seen = {}
-        for split in _USES:
-            asked = set(map(text_key, dataset.split(split).table["question"].unique().to_pylist()))
-            seen[split] = sum(key in asked for key in keys)
+        for used in _USES:
+            asked = set(map(text_key, dataset.split(used).table["question"].unique().to_pylist()))
+            seen[used] = sum(text_key(text) in asked for text in texts.values())
+        return cls(f"{slug}-{content}", name, gold, seen)
+
+    def add_to(self, workspace: Location, study: str) -> Self:
+        """Make it a test of this study. The same content under another name is the same test."""
+        known = (file for file in _files(workspace) if file.name.endswith(f"{self.id[-13:]}.json"))
+        file = next(known, workspace / "tests" / f"{self.id}.json")
         questions = [
-            [q.id, q.text, [[p.id, p.answers] for p in q.passages]] for q in gold.questions
+            [q.id, q.text, [[p.id, p.answers] for p in q.passages]] for q in self.gold.questions
         ]
         with file.lock():
             studies = file.read_json(FORMAT)["studies"] if file.exists() else {}
-            studies[study] = {"name": name, "seen": seen}
+            studies[study] = {"name": self.name, "seen": self.seen}
             file.write_json({"format": FORMAT, "studies": studies, "questions": questions})
-        return cls(file.name.removesuffix(".json"), name, gold, seen)
+        return replace(self, id=file.name.removesuffix(".json"))
 
     @property
     def tests(self) -> list[Test]:
@@ -68,7 +84,7 @@ class FileTest:
 
     @property
     def cautions(self) -> list[str]:
-        total = len(self.gold.questions) - len(self.gold.originals)
+        total = self.gold.question_numbers.max() + 1
         return [
             f"{count:,} of the {total:,} questions of {self.name} are {_USES[split]}, so its "
             "scores are optimistic."
@@ -79,13 +95,17 @@ class FileTest:
     def is_scored(self, run: Run) -> bool:
         return run.predictions(self.tests[0].name).exists() and bool(run.read(f"files/{self.id}"))
 
-    def keep(self, run: Run, metric: Metric, answers: Answers) -> None:
+    def answer(self, model: "Model") -> Answers:
+        from pipeline.evaluation.predict import predict_all  # only workers pay for importing torch
+
+        return [line["answers"] for line in predict_all(model, self.gold.questions)]
+
+    def keep(self, run: Run, answers: Answers) -> None:
         """The scores go last, as they vouch for the predictions."""
         self.tests[0].keep(run, answers)
-        scores = {
-            "worst" if t.worst_case else "mean": t.scores(metric, answers) for t in self.tests
-        }
-        run.write(f"files/{self.id}", {"name": self.name, **scores})
+        scores = (test.scores(run_metric(run), answers) for test in self.tests)
+        cases = dict(zip(("mean", "worst"), scores, strict=False))
+        run.write(f"files/{self.id}", {"name": self.name, **cases})
 
 
 def file_tests(workspace: Location, study: str, lexicon: Lexicon) -> list[FileTest]:

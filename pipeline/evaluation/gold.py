@@ -70,20 +70,20 @@ class Gold:
 
     @cached_property
     def originals(self) -> dict[int, int]:
-        """For each question that is a variant of another, that one's place.
+        """For each pair that is a variant of another, that one's place.
 
-        As in AddSent, a variant has the original's text, and its id followed by a hyphen.
+        As in AddSent, a variant has the original's question, and its id followed by a hyphen.
         """
-        places = {(q.id, q.text): place for place, q in enumerate(self.questions)}
-        stems = ((q.id.partition("-")[0], q.text) for q in self.questions)
+        places = {(p.id, q.text): place for place, (q, p) in enumerate(self.pairs)}
+        stems = ((p.id.partition("-")[0], q.text) for q, p in self.pairs)
         return {n: places[stem] for n, stem in enumerate(stems) if places.get(stem, n) != n}
 
     @cached_property
     def question_numbers(self) -> np.ndarray:
         """For each pair. Variants are not independent, so they count as one question."""
-        places = [self.originals.get(n, n) for n in range(len(self.questions))]
-        numbers = np.unique(places, return_inverse=True)[1]
-        return numbers.repeat([len(question.passages) for question in self.questions])
+        numbers = np.arange(len(self.questions)).repeat([len(q.passages) for q in self.questions])
+        numbers[list(self.originals)] = numbers[list(self.originals.values())]
+        return np.unique(numbers, return_inverse=True)[1]
 
     def credits(self, metric: Metric, answers: Answers) -> np.ndarray:
         """What each pair earns, from 0 to 1."""
@@ -99,11 +99,9 @@ class Gold:
         """For each question, the pair that scores lowest. As in Jia and Liang's script, the
         original counts only where there is no variant."""
         credits, worst = self.credits(metric, answers), dict[int, int]()
-        is_original = [
-            n not in self.originals for n, q in enumerate(self.questions) for _ in q.passages
-        ]
-        for pair in np.lexsort((credits, np.array(is_original))).tolist():
-            worst.setdefault(self.question_numbers[pair], pair)
+        is_original = np.array([pair not in self.originals for pair in range(len(credits))])
+        for pair in np.lexsort((credits, is_original)).tolist():
+            worst.setdefault(self.originals.get(pair, pair), pair)
         return sorted(worst.values())
 
 

@@ -26,6 +26,7 @@ from pipeline.outputs import OutputFile, Place
 from pipeline.storage import Location
 
 _PAIRS_AT_ONCE = 2000
+_SPAN_KEYS = "start", "end", "score", "document", "page", "line", "heading", "sentence"
 
 
 def predict_file(
@@ -36,6 +37,7 @@ def predict_file(
     *,
     squad: bool = False,
     documents: Sequence[Path] = (),
+    index: Path | None = None,
     abstain: bool = False,
     split: str | None = None,
     options: ReadOptions | None = None,
@@ -50,10 +52,10 @@ def predict_file(
     inputs: list[Place] = [*data, *documents, *plugins, *files_of(folder)]
     output = OutputFile(out, is_ours, inputs=inputs, force=force)
     loaded = open_model(folder, device)
-    index = load_documents(documents, chosen.options.encoding) if documents else None
+    library = load_documents(documents, chosen.options.encoding, index) if documents else None
     log, parts, firsts = ReadLog(), [], []
-    questions = read_questions(chosen, log, need_passages=index is None)
-    for line in predict_all(loaded, questions, abstain, index):
+    questions = read_questions(chosen, log, need_passages=not documents)
+    for line in predict_all(loaded, questions, abstain, library):
         parts.append(b"" if squad else json_lines([line]))
         firsts.append((line["id"], (*line["answers"], "")[0]))
     report_reading(log)
@@ -110,10 +112,7 @@ def _from_documents(
     found = reader.answer_many([(q.text, documents) for q in questions], abstain=abstain)
     for question, answers in zip(questions, found, strict=True):
         texts = [answer.text for answer in answers]
-        spans = [
-            {"start": a.start, "end": a.end, "score": a.score, **documents.locate(a)._asdict()}
-            for a in answers
-        ]
+        spans = [{key: getattr(answer, key) for key in _SPAN_KEYS} for answer in answers]
         for passage in question.passages:
             yield {
                 "format": FORMAT,

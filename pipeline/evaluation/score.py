@@ -54,9 +54,12 @@ def score_questions(
     metric: Script | None,
 ) -> tuple[dict[str, Any], list[Answered]]:
     """The scores, and the answers behind them. `origin` names the predictions in errors."""
-    metric = metric or (None if is_chinese(gold.text) else "squad")
     gaps = _check_coverage(gold, given, log.file, origin)
     scored = [each for each in _answered(gold.questions, given, mode, origin) if each.golds]
+    if not metric and not is_chinese(gold.text):
+        metric = "squad"
+    elif not metric and any(e.predicted and NO_ANSWER in e.golds and not e.answers for e in scored):
+        metric = "cmrc"  # WebQA's measures give no credit for rightly leaving an answer empty
 
     def scores(items: Sequence[Answered]) -> dict[str, Any]:
         golds = [each.golds for each in items]
@@ -70,12 +73,6 @@ def score_questions(
     if labelled.originals and mode == "pair":
         worst = labelled.worst_variants(METRICS[metric or "fuzzy"], [e.answers for e in scored])
         result["worst_case"] = scores([scored[pair] for pair in worst])
-    empty = sum(each.predicted and NO_ANSWER in each.golds and not each.answers for each in scored)
-    if empty and not metric:
-        warn(
-            f"{empty:,} empty predictions are for questions that have no answer, and WebQA's "
-            "measures give them no credit. --metric squad does."
-        )
     result |= {"mode": mode, "gold": log.file, "lexicon": gold.lexicon.fingerprint, **gaps}
     return result | {"skipped": dict(log.skipped), "columns": log.columns}, scored
 

@@ -16,13 +16,13 @@ from a3net.nn.batch import Batch
 from a3net.objectives.adversary import Adversary
 from a3net.scoring.metrics import Answers, is_chinese
 from a3net.text.pairs import Pair
-from a3net.text.segmentation import segment
+from a3net.text.segmentation import Text, segment
 from pipeline.console import messages
-from pipeline.data.occurrences import find_occurrences
+from pipeline.data.occurrences import answer_occurrences
 from pipeline.evaluation.given_answers import given_answers
 from pipeline.evaluation.perturbations import KINDS, perturb
 from pipeline.evaluation.tests import EPSILONS, Condition
-from pipeline.ingest import Passage, Question
+from pipeline.ingest import Question
 
 _TARGETS = ("w_p", "v_hat_p")  # the paper's; a model that has neither is attacked on its first
 _ATTACKS: dict[str, dict[str, Any]] = {
@@ -40,14 +40,16 @@ class Stress:
         self, questions: Sequence[Question], epsilons: Sequence[float] = EPSILONS, seed: int = 0
     ) -> None:
         pairs = [(question.text, p) for question in questions for p in question.passages]
-        asked, others = [segment(text) for text, _ in pairs], [p.text for _, p in pairs]
-        self._epsilons = epsilons
+        others = [passage.text for _, passage in pairs]
+        chinese = is_chinese(" ".join(others[:500]))
+        cut = partial(segment, segmentation="jieba" if chinese else "unicode")
+        asked = [cut(text) for text, _ in pairs]
+        self._epsilons, self._changed = epsilons, {}
         self._clean = [
-            Pair(question, segment(passage.text), _occurrences(passage))
+            _labelled(question, cut(passage.text), passage.answers)
             for question, (_, passage) in zip(asked, pairs, strict=True)
         ]
-        self._changed = {}
-        for kind in KINDS if is_chinese(" ".join(others[:500])) else ():
+        for kind in KINDS if chinese else ():
             rng = random.Random(f"{seed} {kind}")
             texts = (perturb(kind, text, p.text, p.answers, rng, others) for text, p in pairs)
             self._changed[kind] = list(map(Pair, asked, map(segment, texts)))
@@ -73,8 +75,9 @@ class Stress:
         return read(model, self._clean, around=partial(_attacked, model, adversary))
 
 
-def _occurrences(passage: Passage) -> np.ndarray:
-    return np.array(find_occurrences(passage.text, passage.answers), np.int32).reshape(-1, 2)
+def _labelled(question: Text, passage: Text, answers: Sequence[str]) -> Pair:
+    spans = answer_occurrences(passage, answers)
+    return Pair(question, passage, np.array(spans, np.int32).reshape(-1, 2))
 
 
 @contextmanager

@@ -69,9 +69,8 @@ class Test:
         return metric.values(*self._counted(metric, answers))
 
     def scores(self, metric: Metric, answers: Answers) -> dict[str, float]:
-        """By Strict, Fuzzy and the metric's own family, in percent."""
-        metrics = (*METRICS["fuzzy"].family, *metric.family)
-        return {each.name: each.total(*self._counted(each, answers)[:2]) for each in metrics}
+        """In percent."""
+        return {m.name: m.total(*self._counted(m, answers)[:2]) for m in metric.recorded}
 
     def _counted(self, metric: Metric, answers: Answers) -> tuple[np.ndarray, Answers, np.ndarray]:
         credits, numbers = self.gold.credits(metric, answers), self.gold.question_numbers
@@ -88,8 +87,7 @@ def final_split(dataset: Dataset) -> str:
 
 def run_metric(run: Run) -> Metric:
     """The one that chose the run's best epoch."""
-    train = (run.read("config") or {}).get("settings", {}).get("train", {})
-    return METRICS[train.get("metric", "fuzzy")]
+    return METRICS[(run.read("config") or {}).get("metric", "fuzzy")]
 
 
 def score_key(test: str, metric: str, worst_case: bool = False) -> str:

@@ -1,7 +1,7 @@
 """Every setting of a run. Defaults never change: runs are named by what differs from them."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import (
     Field,
@@ -15,13 +15,19 @@ from pydantic import (
 from a3net.config import KINDS, A3NetConfig, AnyModelConfig, Rate, Section, UnloadedModelConfig
 from a3net.objectives.config import METHODS, AdversarialConfig
 from a3net.plugins import Plugin, install_plugins, loaded_plugins
+from a3net.scoring.metrics import METRICS, Metric, MetricName, default_metric
+
+if TYPE_CHECKING:
+    from pipeline.data.dataset import Dataset
 
 FLOAT32_RESOLUTION = 2**-23
 
 
 class TrainConfig(Section):
     epochs: PositiveInt = 40
-    patience: PositiveInt = 5  # epochs without a better validation Fuzzy score
+    patience: PositiveInt = 5  # epochs without a better validation score
+    # Chooses the best epoch and ranks runs. Left out: fuzzy on Chinese data, and otherwise squad.
+    metric: MetricName | None = None
     fraction: Annotated[float, Field(gt=0, le=1)] = 1.0  # of the training questions
     batch_size: PositiveInt = 64  # over all workers
     accumulation: PositiveInt = 1  # parts that a worker cuts its share of a batch into
@@ -49,6 +55,14 @@ class TrainConfig(Section):
     # Training questions that are kept back to tune abstention on.
     held_out: NonNegativeInt = 0
     least_kept: Rate = 0.0  # the share of their right answers that abstaining must keep
+
+    def metric_on(self, dataset: "Dataset") -> Metric:
+        # Data that jieba cut includes all that earlier releases stored, in whatever language.
+        if self.metric or dataset.segmentation == "jieba":
+            return METRICS[self.metric or "fuzzy"]
+        passages = dataset.split("validation").table["passage"]
+        sample = passages.take(list(range(0, len(passages), 1 + len(passages) // 200)))
+        return METRICS[default_metric(" ".join(sample.to_pylist()))]
 
 
 class Config(Section):

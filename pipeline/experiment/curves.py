@@ -3,9 +3,10 @@
 import itertools
 from typing import Any
 
+from a3net.scoring.metrics import Metric
 from pipeline.experiment.runs import Run
 
-SCORE = "best_validation_fuzzy"  # so far; a finished run keeps that epoch's model
+SCORE = "best_validation_score"  # so far, by the run's metric; it keeps that epoch's model
 Curve = list[dict[str, Any]]  # a point for each epoch
 
 
@@ -13,13 +14,14 @@ def read_curve(run: Run) -> Curve:
     return (run.read("curves") or {"points": []})["points"]
 
 
-def best_scores(curve: Curve) -> list[float]:
+def best_scores(curve: Curve, metric: Metric) -> list[float]:
     """`SCORE` after each epoch."""
-    return list(itertools.accumulate((point["validation_fuzzy"] for point in curve), max))
+    return list(itertools.accumulate((point[f"validation_{metric.name}"] for point in curve), max))
 
 
-def latest_metrics(curve: Curve) -> dict[str, Any]:
+def latest_metrics(curve: Curve, metric: Metric) -> dict[str, Any]:
     if not curve:
         return {"epoch": 0}
-    keys = "epoch", "loss", "validation_strict", "validation_fuzzy"
-    return {key: curve[-1][key] for key in keys} | {SCORE: best_scores(curve)[-1]}
+    keys = "epoch", "loss", *(f"validation_{each.name}" for each in metric.family)
+    best = {"metric": metric.name, SCORE: best_scores(curve, metric)[-1]}
+    return {key: curve[-1][key] for key in keys} | best

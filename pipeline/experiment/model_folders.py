@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 from a3net.config import DESCRIPTION, WEIGHTS, without_paths
 from a3net.errors import InputError
 from a3net.nn.devices import find_device
-from pipeline.experiment.runs import Run, find_run
+from pipeline.experiment.runs import Run, all_runs, find_run
+from pipeline.experiment.studies import all_studies
 from pipeline.outputs import OutputFolder, Place, is_sealed, seal, wrote
 from pipeline.storage import Location
 
@@ -27,6 +28,16 @@ def find_model(workspace: Location, name: str) -> Location:
         return find_run(workspace, name).model
     inner = place / "model"
     return inner if (inner / DESCRIPTION).exists() or _run_of(inner) else place
+
+
+def names_a_study(workspace: Location, name: str) -> bool:
+    """Where a command takes a model or a study. A model's folder or a run's id comes first."""
+    place = Location(name)
+    if (place / DESCRIPTION).exists() or (place / "model" / DESCRIPTION).exists():
+        return False
+    if any(run.id.startswith(name) for run in all_runs(workspace)):
+        return False
+    return any(study.id.startswith(name) for study in all_studies(workspace))
 
 
 def open_model(folder: Location, device: str = "cpu") -> "Model":

@@ -19,7 +19,7 @@ class SearchTrial(BaseModel):
     run: str
     settings: dict[str, Any]  # the searched ones
     state: Literal["started", "finished", "stopped", "failed"] = "started"
-    scores: list[float] = []  # after each epoch, the best validation Fuzzy F1 so far
+    scores: list[float] = []  # after each epoch, the best validation score so far
     error: str | None = None
 
 

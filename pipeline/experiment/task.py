@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, Self
 
 from a3net.errors import InputError
+from a3net.scoring.metrics import Metric
 from pipeline.data.dataset import Dataset
 from pipeline.experiment.config import Config
 from pipeline.experiment.identity import contents_of, run_id
@@ -30,6 +31,10 @@ class Task:
     @cached_property
     def id(self) -> str:
         return run_id(self.config, self.seed, self.dataset.id, self.init, self.contents)
+
+    @cached_property
+    def metric(self) -> Metric:
+        return self.config.train.metric_on(self.dataset)
 
     @property
     def run(self) -> Run:
@@ -66,6 +71,7 @@ class Task:
                 "created": time.time(),
                 "data": {"id": dataset.id, "name": dataset.name, "synthetic": dataset.synthetic},
                 "init": self.init,
+                "metric": self.metric.name,
                 "settings": self.config.model_dump(mode="json"),
             }
             self.run.write("config", description)

@@ -8,12 +8,11 @@ from ray import tune
 from ray.tune.experiment import Trial
 from rich import progress
 
+from a3net.scoring.metrics import METRICS
 from pipeline.console import messages, printable, say
 from pipeline.experiment.curves import SCORE
 from pipeline.experiment.task import Task
 from pipeline.tracking import Tracker
-
-_SCORES = "loss {loss:.3f}, validation Strict {validation_strict:.1f}, Fuzzy {validation_fuzzy:.1f}"
 
 
 class Display(tune.Callback):
@@ -41,7 +40,7 @@ class Display(tune.Callback):
         return {}  # Tune pickles its callbacks for `Tuner.restore`, which is never called
 
     def on_trial_result(self, *, trial: Trial, result: dict, **_: Any) -> None:
-        scores = _SCORES.format(**result) if "loss" in result else ""
+        scores = _scores(result) if "loss" in result else ""
         if "step" in result:
             self._advance(trial, result["step"] / result["total_steps"], scores)
         if result.get("epoch", -1) > self._epochs.get(trial, -1):
@@ -53,7 +52,9 @@ class Display(tune.Callback):
     def on_trial_complete(self, *, trial: Trial, **_: Any) -> None:
         result = trial.last_result
         end = "is done" if "finished" in result else f"was stopped after epoch {result['epoch']}"
-        self._end(trial, f"{end}: validation Fuzzy {result.get(SCORE, 0):.1f}")
+        if SCORE in result:
+            end += f": validation {METRICS[result['metric']].label} {result[SCORE]:.1f}"
+        self._end(trial, end)
 
     def on_trial_error(self, *, trial: Trial, **_: Any) -> None:
         self._template.of_trial(trial.config).run.abort("failed")
@@ -88,6 +89,12 @@ class Display(tune.Callback):
 
     def _say(self, line: str) -> None:
         say("; ".join(filter(None, [line, self._all.fields["note"]])))
+
+
+def _scores(result: dict) -> str:
+    family = METRICS[result["metric"]].family
+    scores = (f"{metric.label} {result[f'validation_{metric.name}']:.1f}" for metric in family)
+    return f"loss {result['loss']:.3f}, validation {', '.join(scores)}"
 
 
 def title(trial: Trial) -> str:

@@ -44,7 +44,7 @@ def run_trial(config: dict, template: Task, launch: Launch, placement: Placement
                 train_on_workers(task, launch.workers, placement)
         curve = read_curve(task.run)
         reruns.replace_old_result(task)
-    return {"finished": True, **latest_metrics(curve)}
+    return {"finished": True, **latest_metrics(curve, task.metric)}
 
 
 def train(task: Task, placement: Placement, report_epoch: Report, report: Report) -> None:
@@ -56,7 +56,8 @@ def train(task: Task, placement: Placement, report_epoch: Report, report: Report
 
     def metrics() -> dict[str, Any]:
         step, total = trainer.progress.step, trainer.train_step.total_steps
-        return {"step": step, "total_steps": total, **latest_metrics(trainer.progress.curve)}
+        latest = latest_metrics(trainer.progress.curve, task.metric)
+        return {"step": step, "total_steps": total, **latest}
 
     reported_at = time.monotonic()
 

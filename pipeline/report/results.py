@@ -1,6 +1,5 @@
 """What a report is made from: scores and curves from MLflow, answers from the predictions files."""
 
-from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +9,7 @@ from a3net.scoring.metrics import METRICS, Metric
 from pipeline.data.dataset import Dataset, open_dataset
 from pipeline.evaluation.file_tests import FileTest, file_tests
 from pipeline.evaluation.tests import CONDITIONS, Test, final_split
+from pipeline.experiment.config import TrainConfig
 from pipeline.experiment.runs import Run
 from pipeline.experiment.studies import Study, StudyGrid, StudyRow, all_studies
 from pipeline.report import paper
@@ -47,16 +47,13 @@ def base_of(grid: StudyGrid) -> StudyRow:
     return next(row for row in grid.rows if row.name == grid.base)
 
 
-def metric_of(grids: Sequence[StudyGrid]) -> Metric:
-    """A study's tables have one metric, even where a row chose its epochs by another."""
-    return METRICS["fuzzy"]
-
-
 class Results:
     def __init__(self, store: Store, dataset: Dataset, study: Study | None) -> None:
         self.store, self.dataset, self.study = store, dataset, study
         self.grids, self.records = tuned_grids(study), store.records()
-        self.metric = metric_of(self.grids)
+        # A study's tables have one metric, even where a row chose its epochs by another.
+        train = base_of(self.grids[0]).settings.train if self.grids else TrainConfig()
+        self.metric = train.metric_on(dataset)
         names = dict.fromkeys(["validation", final_split(dataset)])
         self.splits = [Test.of_split(dataset, name) for name in names]
         self.validation, self.test = self.splits[0], self.splits[-1]
@@ -77,7 +74,7 @@ class Results:
     @cached_property
     def stress(self) -> list[Test]:
         """The conditions that any of the runs was scored under."""
-        found = {c for record in self.finished_runs for c in record.stress("fuzzy")}
+        found = {c for record in self.finished_runs for c in record.stress_conditions}
         order = sorted(found, key=lambda c: ([*CONDITIONS, c[0]].index(c[0]), c[1] or 0))
         positives = self.test.gold.positives()
         return [Test.of_stress(positives, condition) for condition in order]

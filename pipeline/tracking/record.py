@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
 from a3net.errors import check_format
+from a3net.scoring.metrics import METRICS, Metric
+from pipeline.evaluation.tests import Condition
 
 if TYPE_CHECKING:
     from mlflow.entities import Run
@@ -18,11 +20,6 @@ STATUSES = {
     "stopped": "KILLED",  # early, by a search
     "interrupted": "KILLED",
 }
-
-
-def stress_key(condition: str, epsilon: float | None, kind: str) -> str:
-    size = "" if epsilon is None else f"{epsilon:g}/".replace("+", "")  # MLflow refuses a plus
-    return f"stress/{condition}/{size}{kind}"
 
 
 @dataclass(frozen=True)
@@ -79,12 +76,18 @@ class Record:
     def epochs(self) -> int:
         return int(self.tags.get("points", 0))
 
+    @property
+    def metric(self) -> Metric:
+        return METRICS[self.tags.get("metric", "fuzzy")]
+
+    def scores(self, split: str) -> dict[str, float]:
+        """By the name of each metric of its family. Empty if it has none on that split."""
+        keys = {metric.name: f"{split}_{metric.name}" for metric in self.metric.family}
+        return {name: self.metrics[key] for name, key in keys.items() if key in self.metrics}
+
     def f1(self, split: str, kind: str) -> float | None:
         return self.metrics.get(f"{split}/{kind}/f1")
 
-    def stress(self, kind: str) -> dict[tuple[str, float | None], float]:
-        """F1 by condition and ε."""
-        return {
-            (condition, epsilon): self.metrics[stress_key(condition, epsilon, kind)]
-            for condition, epsilon in json.loads(self.tags.get("stress", "[]"))
-        }
+    @property
+    def stress_conditions(self) -> list[Condition]:
+        return [(kind, epsilon) for kind, epsilon in json.loads(self.tags.get("stress", "[]"))]

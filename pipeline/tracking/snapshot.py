@@ -9,18 +9,20 @@ from typing import Any, Self
 from pydantic import BaseModel, ValidationError
 
 from a3net.errors import InputError
+from a3net.scoring.metrics import METRICS, Metric, MetricName
 from pipeline.console import warn
+from pipeline.evaluation.tests import score_key, stress_name
 from pipeline.experiment.runs import Run, digest
 from pipeline.experiment.settings import flatten
 from pipeline.storage import is_locked
-from pipeline.tracking.record import FORMAT, stress_key
+from pipeline.tracking.record import FORMAT
 
 # Raise this when a record gains something. Every record is then completed on the next sync.
 _REVISION = 2
 LONGEST_NAME = 200
 _LONGEST_TAG = 4000
 _RESULT_TAGS = ("code", "hardware", "kernels", "kernel_fallback")
-_SPLITS, _KINDS = ("validation", "test"), ("strict", "fuzzy")
+_SPLITS = "validation", "test"
 
 
 class _Data(BaseModel, strict=True):
@@ -35,6 +37,7 @@ class _Config(BaseModel, strict=True):
     created: float
     data: _Data
     init: str | None
+    metric: MetricName = "fuzzy"
     settings: dict[str, Any]
 
 
@@ -81,6 +84,11 @@ class _Stress(BaseModel, strict=True):
     conditions: list[_Condition]
 
 
+class _FileScores(BaseModel, strict=True):
+    mean: dict[str, float]
+    worst: dict[str, float] = {}
+
+
 def _read(run: Run, name: str, schema: type[BaseModel]) -> dict[str, Any] | None:
     content = run.read(name)
     try:
@@ -113,6 +121,7 @@ class Snapshot:
     result: dict[str, Any] | None
     points: list[dict[str, float]]
     stress: dict[str, Any] | None
+    files: dict[str, Any]  # its scores on each file that it was tested on
     outcome: str  # a key of `STATUSES`
 
     @classmethod
@@ -125,15 +134,21 @@ class Snapshot:
         result = _read(run, "result", _Result)  # before the curves, which are then complete
         curves = _read(run, "curves", _Curves) or {"points": []}
         outcome = "finished" if result else _outcome_without_result(run, is_left)
-        return cls(run, config, result, curves["points"], _read(run, "stress", _Stress), outcome)
+        names = (file.name.rpartition(".") for file in (run.folder / "files").children())
+        tests = [f"files/{name}" for name, _, ending in names if ending == "json"]
+        files = {test: own for test in tests if (own := _read(run, test, _FileScores))}
+        stress = _read(run, "stress", _Stress)
+        return cls(run, config, result, curves["points"], stress, files, outcome)
+
+    @property
+    def metric(self) -> Metric:
+        return METRICS[self.config.get("metric", "fuzzy")]
 
     @property
     def state(self) -> str:
         """Changes whenever there is something to log."""
-        created = self.config["created"]
-        return digest(
-            [_REVISION, created, len(self.points), self.result, self.stress, self.outcome]
-        )
+        progress = self.config["created"], len(self.points), self.result, self.stress, self.outcome
+        return digest([_REVISION, *progress, *self.files.items()])
 
     @property
     def title(self) -> str:
@@ -152,11 +167,13 @@ class Snapshot:
             "data.name": data["name"][:LONGEST_NAME],
             "data.synthetic": json.dumps(data["synthetic"]),
             "init": config["init"] or "",
+            "metric": self.metric.name,
             "settings": json.dumps(config["settings"], sort_keys=True),
         }
 
     def parameters(self) -> dict[str, str]:
         settings = flatten(self.config["settings"]) | {"seed": self.config["seed"]}
+        settings["train.metric"] = self.metric.name
         return {key: str(value) for key, value in settings.items() if value != {}}
 
     def tags(self) -> dict[str, str]:
@@ -182,11 +199,16 @@ class Snapshot:
 
     def final_metrics(self) -> dict[str, float]:
         result = self.result or {}
-        final = {f"{s}_{k}": result[s][k]["f1"] for s in _SPLITS if result.get(s) for k in _KINDS}
-        final |= {key.replace(".", "/"): value for key, value in flatten(result).items()}
-        for kind in _KINDS:
-            for condition in self.stress["conditions"] if self.stress else ():
-                final[stress_key(condition["kind"], condition["epsilon"], kind)] = condition[kind]
+        final = {key.replace(".", "/"): value for key, value in flatten(result).items()}
+        for split in filter(result.get, _SPLITS):
+            final |= {score_key(split, m.name): m.of(result[split]) for m in self.metric.recorded}
+        for own in self.stress["conditions"] if self.stress else ():
+            test = stress_name((own["kind"], own["epsilon"]))
+            final |= {score_key(test, name): own[name] for name in METRICS if name in own}
+        for test, own in self.files.items():
+            for case in "mean", "worst":
+                scores = own.get(case, {}).items()
+                final |= {score_key(test, name, case == "worst"): x for name, x in scores}
         return {
             key: value
             for key, value in final.items()
@@ -195,7 +217,7 @@ class Snapshot:
 
     def artifacts(self) -> dict[str, bytes]:
         """By path. The model is left to `log-model`."""
-        names = [f"{name}.json" for name in ("config", "curves", "result", "stress")]
+        names = [f"{name}.json" for name in ("config", "curves", "result", "stress", *self.files)]
         files = {}
         for name in (*names, *(f"predictions/{split}.jsonl" for split in _SPLITS)):
             with suppress(FileNotFoundError):

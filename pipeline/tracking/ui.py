@@ -7,17 +7,20 @@ import sys
 from typing import NoReturn
 
 from a3net.errors import InputError
+from a3net.scoring.metrics import METRICS
 from pipeline.tracking.store import Store
 
 HOST = "127.0.0.1"
 
 _VIEW = "scores"
-_SCORES = [f"{split}_{kind}" for split in ("validation", "test") for kind in ("strict", "fuzzy")]
 
 
 def runs_page(store: Store) -> str:
     """The path of the table of runs. MLflow shows no score there unless a saved view names it."""
-    columns = ["attributes.`Dataset`", *(f"metrics.`{score}`" for score in _SCORES)]
+    used = [record.metric for record in store.records().values()] or [METRICS["fuzzy"]]
+    names = dict.fromkeys(each.name for metric in used for each in metric.family)
+    scores = [f"metrics.`{split}_{name}`" for split in ("validation", "test") for name in names]
+    columns = ["attributes.`Dataset`", *scores]
     view = json.dumps({"selectedColumns": columns})
     store.client.set_experiment_tag(store.experiment, f"mlflow.sharedViewState.{_VIEW}", view)
     query = f"workflowType=machine_learning&viewStateShareKey={_VIEW}"

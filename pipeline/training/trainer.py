@@ -49,11 +49,11 @@ class Trainer:
         self.task, self.group = task, group or ProcessGroup()
         self.on_progress, self.on_epoch = on_progress, on_epoch
         config, dataset, run = task.config, task.dataset, task.run
-        self.lexicon = dataset.lexicon()
+        self.metric, self.lexicon = task.metric, dataset.lexicon()
         own = training_share(dataset.split("train"), config.train.fraction, task.seed)
         self.sampler = Sampler(own, config, task.seed, _replayed_split(task))
         self.evaluators: dict[str, Evaluator] = {
-            name: Evaluator(dataset.split(name), self.lexicon, self.group)
+            name: Evaluator(dataset.split(name), self.metric, self.lexicon, self.group)
             for name in ("validation", "test")
             if name in dataset.splits
         }
@@ -124,11 +124,12 @@ class Trainer:
         readings = self._read()
         for name, evaluation in self.evaluators.items():
             scores = evaluation.score(model, readings[name])
-            point |= {f"{name}_{kind}": scores[kind]["f1"] for kind in ("strict", "fuzzy")}
+            point |= {f"{name}_{metric.name}": metric.of(scores) for metric in self.metric.recorded}
         # A tie goes to the later epoch: a tagger scores 0 until it starts to mark anything.
-        rivals = [earlier["validation_fuzzy"] for earlier in progress.curve]
-        rivals += [self.before["fuzzy"]["f1"]] if self.before else []
-        if all(point["validation_fuzzy"] >= rival for rival in rivals):
+        key = f"validation_{self.metric.name}"
+        rivals = [earlier[key] for earlier in progress.curve]
+        rivals += [self.metric.of(self.before)] if self.before else []
+        if all(point[key] >= rival for rival in rivals):
             progress.best_epoch = len(progress.curve) + 1
             self.best, self._best_readings = checkpoint.copy_weights(model), readings
         progress.curve.append(point)

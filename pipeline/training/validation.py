@@ -7,7 +7,8 @@ import numpy as np
 
 from a3net.inference.reading import CANDIDATES, Reading, read
 from a3net.models.base import Model
-from a3net.scoring import Lexicon, score
+from a3net.scoring import Lexicon
+from a3net.scoring.metrics import Metric
 from pipeline.data.schema import KINDS
 from pipeline.data.split import Split
 from pipeline.evaluation.given_answers import given_answers, json_lines, prediction_lines
@@ -16,10 +17,15 @@ from pipeline.training.distributed import ProcessGroup
 
 class Evaluator:
     def __init__(
-        self, split: Split, lexicon: Lexicon, group: ProcessGroup, rows: np.ndarray | None = None
+        self,
+        split: Split,
+        metric: Metric,
+        lexicon: Lexicon,
+        group: ProcessGroup,
+        rows: np.ndarray | None = None,
     ) -> None:
         rows = np.arange(len(split)) if rows is None else rows
-        self._lexicon, self._group = lexicon, group
+        self._metric, self._lexicon, self._group = metric, lexicon, group
         self._labels = split.table.select(["question_id", "passage_id", "answers"]).take(rows)
         self._golds = self._labels["answers"].to_pylist()
         self._positive = split.kinds[rows] == KINDS.index("positive")
@@ -35,7 +41,8 @@ class Evaluator:
         return [readings[place] for place in range(len(self._golds))]
 
     def score(self, model: Model, readings: list[Reading]) -> dict[str, Any]:
-        return score(self._golds, [given_answers(model, r) for r in readings], self._lexicon)
+        answers = [given_answers(model, reading) for reading in readings]
+        return self._metric.scores(self._golds, answers, self._lexicon)
 
     def score_answerable(self, model: Model, readings: list[Reading]) -> dict[str, Any] | None:
         """The scores on the positive passages alone, if there are both those and others."""
@@ -43,7 +50,7 @@ class Evaluator:
             return None
         rows = np.flatnonzero(self._positive).tolist()
         answers = [given_answers(model, readings[row]) for row in rows]
-        return score([self._golds[row] for row in rows], answers, self._lexicon)
+        return self._metric.scores([self._golds[row] for row in rows], answers, self._lexicon)
 
     def predictions(self, model: Model, readings: list[Reading]) -> bytes:
         questions, passages = (self._labels[c].to_pylist() for c in ("question_id", "passage_id"))

@@ -89,7 +89,7 @@ class RecordedSearch(Searcher):
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
         trial, task, proposal = self._running.pop(trial_id)
         run = reruns.redirected(task, self._rerun).run
-        trial.scores = best_scores(read_curve(run))
+        trial.scores = best_scores(read_curve(run), task.metric)
         trial.state = "failed" if error else "finished" if run.done else "stopped"
         if trial.state == "stopped":
             run.write("stopped", {"epochs": len(trial.scores), "code": trained_by(run)})

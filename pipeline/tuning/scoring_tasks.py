@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from a3net.errors import InputError
 from a3net.plugins import Plugin, install_plugins, loaded_plugins
-from a3net.scoring.metrics import METRICS, Answers, default_metric
+from a3net.scoring.metrics import METRICS, default_metric
 from pipeline.cluster.session import ray_session
 from pipeline.console import say
 from pipeline.data.dataset import Dataset
@@ -18,9 +18,9 @@ from pipeline.evaluation.tests import EPSILONS, Test, final_split, run_metric, s
 from pipeline.experiment.model_folders import find_model, open_model
 from pipeline.experiment.runs import Run
 from pipeline.experiment.studies import StudyGrid
-from pipeline.ingest import Question, ReadOptions
+from pipeline.ingest import ReadOptions
 from pipeline.report import Outcome, StudySummary, summarize_study
-from pipeline.report.results import choose, metric_of, tuned_grids
+from pipeline.report.results import choose, tuned_grids
 from pipeline.storage import Location, StorageUnavailable
 
 if TYPE_CHECKING:
@@ -95,15 +95,14 @@ def evaluate_study(
     ids = dict.fromkeys(id for grid in grids for row in grid.rows for id in row.runs.values())
     if not (runs := [run for id in ids if (run := Run.at(workspace, id)).done]):
         raise InputError(f"No run of the study {study} has finished. Start its tune command again.")
-    gold = Gold(read_gold(file, split, None, options)[0].questions, dataset.lexicon())
-    name = Path(file).resolve().name + f" ({split})" * bool(split)
-    test = FileTest.add(workspace, chosen.id, dataset, name, gold)
+    test = FileTest.read(file, dataset, split, options).add_to(workspace, chosen.id)
     if runs := [run for run in runs if not test.is_scored(run)]:
-        say(f"Scoring {len(runs)} of the study's {len(ids)} runs on {name}.")
+        say(f"Scoring {len(runs)} of the study's {len(ids)} runs on {test.name}.")
         with ray_session(workspace, address):
-            models = [run.model for run in runs]
-            for number, answers in _on_ray(models, partial(_file_answerer, gold.questions), device):
-                test.keep(runs[number], metric_of(grids), answers)
+            for number, answers in _on_ray(
+                [run.model for run in runs], lambda: test.answer, device
+            ):
+                test.keep(runs[number], answers)
     return StudyEvaluation(test, summarize_study(workspace, chosen.id, (), tracking_uri, folders))
 
 
@@ -200,17 +199,6 @@ def _stress_answerer(*arguments: Any) -> Answerer:
     from pipeline.evaluation.stress import Stress
 
     return Stress(*arguments)
-
-
-def _file_answerer(questions: Sequence[Question]) -> Answerer:
-    from pipeline.evaluation.predict import predict_all
-
-    def answers(model: "Model") -> Answers:
-        passages = (passage for question in questions for passage in question.passages)
-        lines = zip(passages, predict_all(model, questions), strict=True)
-        return [line["answers"] for passage, line in lines if passage.answers]
-
-    return answers
 
 
 def _answer(

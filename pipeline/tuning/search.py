@@ -9,6 +9,7 @@ from typing import Any
 import yaml
 
 from a3net.errors import InputError
+from a3net.scoring.metrics import Metric
 from pipeline.cluster.session import ray_session
 from pipeline.console import say, warn
 from pipeline.data.dataset import Dataset
@@ -38,6 +39,12 @@ class SearchRequest:
     def __post_init__(self) -> None:
         if self.trials > MOST_RUNS:
             raise InputError(f"--trials {self.trials}: one command takes at most {MOST_RUNS:,}.")
+        if "train.metric" in self.space:
+            raise InputError("A search compares its trials by one train.metric. Use --sweep.")
+
+    def metric_on(self, dataset: Dataset) -> Metric:
+        name = (self.recipe.preset | self.recipe.overrides).get("train.metric")
+        return Recipe("", {"train.metric": name}).resolve().train.metric_on(dataset)
 
 
 def load_search(
@@ -61,7 +68,7 @@ def search(
             "A search runs its trials side by side, on one worker each. Drop --workers."
         )
     record = Search.new(request.recipe, request.space, dataset.id)
-    folder, preset = record.folder(workspace), None
+    folder, preset, metric = record.folder(workspace), None, request.metric_on(dataset)
     say(f"Search {record.id}: preset {request.recipe.name}, data set '{dataset.name}'.")
     if concern := too_small(dataset):
         warn(concern)
@@ -80,8 +87,9 @@ def search(
         "search": record.id,
         "data": dataset.name,
         "synthetic": dataset.synthetic,
-        "trials": [_as_json(trial) for trial in record.trials],
-        "best": record.best and _as_json(record.best),
+        "metric": metric.name,
+        "trials": [_as_json(trial, metric) for trial in record.trials],
+        "best": record.best and _as_json(record.best, metric),
         "preset": preset,
     }
 
@@ -147,13 +155,13 @@ def _preset(record: Search, best: SearchTrial, recipe: Recipe) -> str:
     return heading + yaml.safe_dump(settings, allow_unicode=True, sort_keys=False)
 
 
-def _as_json(trial: SearchTrial) -> dict[str, Any]:
+def _as_json(trial: SearchTrial, metric: Metric) -> dict[str, Any]:
     return {
         "run": trial.run,
         "settings": trial.settings,
         "epochs": len(trial.scores),
         "stopped": trial.state == "stopped",
         "done": trial.state == "finished",
-        "validation_fuzzy": trial.scores[-1] if trial.scores else None,
+        f"validation_{metric.name}": trial.scores[-1] if trial.scores else None,
         "error": trial.error,
     }

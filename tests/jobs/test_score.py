@@ -60,13 +60,13 @@ def test_a_mistake_exits_2_without_a_traceback(files):
 
 
 @pytest.mark.parametrize("shape", ["by-id", "evaluate", "nbest"])
-def test_perfect_predictions_for_unanswerable_questions(shape, capsys):
+def test_perfect_predictions_for_unanswerable_questions(shape):
     files = CASES / "unanswerable.json", CASES / f"unanswerable.{shape}.json"
     result = call_json("score", *files, "--metric", "squad")
     assert (result["exact"], result["f1"]) == (100, 100)
-    assert "--metric" not in capsys.readouterr().err
-    assert call_json("score", *files)["strict"]["f1"] == pytest.approx(66.67, abs=0.01)
-    assert "no credit. --metric squad does" in capsys.readouterr().err
+    by_default = call_json("score", *files)
+    assert by_default["strict"]["f1"] == pytest.approx(66.67, abs=0.01)
+    assert (by_default["exact"], by_default["f1"]) == (100, 100)
 
 
 def test_a_missing_prediction_scores_nothing_even_with_no_answer_to_give(tmp_path):

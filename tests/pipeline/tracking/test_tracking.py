@@ -65,8 +65,9 @@ def test_curves_arrive_while_a_run_trains_and_results_when_it_ends(workspace, ru
 
     for loss in 1, 2:  # measured again, with lower scores
         fabricated.stress(run, loss)
-        scores = synced_store(workspace).records()[run.id].stress("fuzzy")
-        assert list(scores.values()) == [c["fuzzy"] for c in run.read("stress")["conditions"]]
+        record, stored = synced_store(workspace).records()[run.id], run.read("stress")["conditions"]
+        assert record.stress_conditions == [(c["kind"], c["epsilon"]) for c in stored]
+        assert record.metrics["stress/noise/0.1/fuzzy"] == stored[-1]["fuzzy"]
 
 
 def test_a_fallback_to_slow_kernels_is_shown(workspace, run, sample_dataset):

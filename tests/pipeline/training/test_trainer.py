@@ -6,7 +6,9 @@ import torch
 
 from a3net import InputError
 from a3net.config import KINDS as KINDS_OF_MODEL
+from a3net.inference.reading import Reading
 from a3net.model_io import load_model
+from a3net.models.base import Span
 from pipeline.data.preprocess.stage import preprocess
 from pipeline.data.schema import KINDS
 from pipeline.storage import Location
@@ -80,6 +82,28 @@ def test_early_stopping_keeps_the_best_epoch(sample_dataset, tmp_path):
     )
     assert result["epochs"] == result["best_epoch"] + 1 < 30
     assert result["validation"]["fuzzy"]["f1"] == max(scores) > scores[-1]
+
+
+@pytest.mark.parametrize(("metric", "best", "epochs"), [("strict", 1, 3), ("cmrc", 2, 4)])
+def test_the_metric_chooses_the_epoch_and_stops_the_run(
+    metric, best, epochs, sample_dataset, tmp_path, monkeypatch
+):
+    """A few exact answers in epoch 1, many near misses in epoch 2, and nothing after."""
+    settings = f"train.metric={metric}", "train.epochs=9", "train.patience=2", "adversarial=off"
+    trainer = Trainer(small_task(tmp_path, sample_dataset, *settings, "train.fraction=0.1"), CPU)
+    golds = [
+        answers[0] for answers in sample_dataset.split("validation").table["answers"].to_pylist()
+    ]
+
+    def read(model):
+        by_epoch = [golds[:2] + ["错"] * (len(golds) - 2), [f"{gold}错" for gold in golds]]
+        texts = dict(enumerate(by_epoch)).get(len(trainer.progress.curve), ["错"] * len(golds))
+        return [Reading(text, [Span(0, len(text), 1.0)], 1.0) for text in texts]
+
+    monkeypatch.setattr(trainer.evaluators["validation"], "read", read)
+    trainer.fit()
+    result = trainer.task.run.read("result")
+    assert (result["best_epoch"], result["epochs"]) == (best, epochs)
 
 
 def test_the_curve_shows_the_clean_loss(sample_dataset, tmp_path):

@@ -1,15 +1,26 @@
-"""`stress` on Ray gives what it gives in one process. `doctor` shares the Ray, to save a start."""
+"""Tests on Ray give what they give in one process. `doctor` shares the Ray, to save a start."""
 
+import itertools
+import json
+import random
+
+import numpy as np
 import pytest
 
+from a3net.scoring.official import score_answer
+from pipeline.data.preprocess.stage import preprocess
 from pipeline.data.synthetic.sample import write_sample
+from pipeline.experiment.grids import Grid
 from pipeline.experiment.presets import load_grids, load_recipe
 from pipeline.experiment.runs import Run
 from pipeline.experiment.studies import plan_grid
+from pipeline.experiment.task import Task
 from pipeline.storage import Location
+from pipeline.tracking import Store
 from pipeline.tuning.scoring_tasks import stress_runs, unstressed_runs
+from tests import fabricated
 from tests.commands import call, call_json
-from tests.tasks import fit, small_task
+from tests.tasks import SMALL, fit, small_task
 
 
 def test_the_reports_rows_are_stressed_once_each(tmp_path):
@@ -44,6 +55,69 @@ def test_tasks_measure_what_one_process_does(sample_dataset, tmp_path):
     assert [c["epsilon"] for c in here["conditions"] if c["kind"] == "pgd"] == [3e-2, 1e-1]
     changed = [*command, "--epsilon", "0.5", "--seed", "3"]
     assert call_json(*changed, "--address", "auto") == call_json(*changed)
+
+
+def write_english(file, numbers, variants=0):
+    """Like AddSent, each question with `variants` that have a distracting sentence."""
+    rows = []
+    for number in numbers:
+        luck = random.Random(number)
+        for variant in range(variants + 1):
+            city, other = luck.sample(["New York", "Rome", "San Juan", "Oslo", "Cape Town"], 2)
+            text = f"Person{number} lives in {city}." + f" Bob lives in {other}." * bool(variant)
+            id = f"q{number}" + f"-turk{variant}" * bool(variant)
+            question = f"Where does Person{number} live?"
+            rows.append({"id": id, "question": question, "context": text, "answers": [city]})
+    file.write_text("\n".join(map(json.dumps, rows)))
+    return rows
+
+
+@pytest.mark.usefixtures("local_ray")
+def test_an_english_study_is_tested_on_another_file_by_squad(tmp_path, monkeypatch):
+    workspace = fabricated.with_empty_store(tmp_path / "work")
+    files = {"train": tmp_path / "train.jsonl", "validation": tmp_path / "validation.jsonl"}
+    write_english(files["train"], range(40))
+    write_english(files["validation"], range(40, 50))
+    gold = write_english(hard := tmp_path / "hard.jsonl", range(38, 38 + 30, 2), variants=2)
+    dataset = preprocess(workspace, None, name="english", **files)
+    shares = [{"name": "all"}, {"name": "half", "set": {"train.fraction": 0.5}}]
+    grid = Grid(name="shares", base="all", rows=shares)
+    study, rows = fabricated.plan(workspace, dataset, [grid], [0, 1], "sample", SMALL)
+    runs = {name: [] for name in rows}
+    for name, seed in itertools.product(rows, [0, 1]):
+        task = Task(workspace, dataset, rows[name].settings, seed, name)
+        task.describe()
+        runs[name].append(fit(task).task.run)
+    command = "evaluate", study.id, hard, "--workspace", workspace, "--device", "cpu"
+    result = call_json(*command)
+
+    def scores(run):
+        """By question: its original, and its variants."""
+        call("predict", run.model, hard, "--out", tmp_path / "p", "--format", "squad")
+        given = json.loads((tmp_path / "p").read_text())
+        f1 = [100 * score_answer(row["answers"], given[row["id"]], "squad")[1] for row in gold]
+        return np.reshape(f1, (-1, 3))
+
+    whole, half = (np.array([scores(run) for run in own]) for own in runs.values())
+    base, other = result["rows"]
+    assert (result["metric"], result["seen"]) == ("squad", {"train": 1, "validation": 5})
+    assert 0 < base["mean"] == pytest.approx(whole.mean())
+    assert other["low"] <= other["difference"] == pytest.approx(half.mean() - whole.mean())
+    assert base["mean"] > base["worst_case"]["mean"] == pytest.approx(whole[..., 1:].min(2).mean())
+
+    record = Store(workspace).records()[runs["all"][0].id]
+    assert record.metrics[f"files/{result['test']}/squad"] == pytest.approx(whole[0].mean())
+    assert record.scores("validation")["squad"] == max(
+        point["validation_squad"] for point in runs["all"][0].read("curves")["points"]
+    )
+    text = (workspace / "report/report.md").read_bytes().decode()
+    assert "Fuzzy" not in text
+    for part in "1 of the 15 questions of hard.jsonl", "Worst case SQuAD F1", "learning curve":
+        assert part in text
+
+    monkeypatch.setattr("pipeline.tuning.scoring_tasks.ray_session", None)  # nothing is left to do
+    status, shown = call(*command[:2], hard.rename(tmp_path / "moved.jsonl"), *command[3:])
+    assert (status, f"{base['mean']:.2f}" in shown) == (0, True)
 
 
 @pytest.mark.usefixtures("local_ray")
