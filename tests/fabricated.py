@@ -12,7 +12,7 @@ import pytest
 
 from pipeline.evaluation.given_answers import json_lines
 from pipeline.evaluation.gold import Gold
-from pipeline.evaluation.tests import Test, run_metric, stress_scores
+from pipeline.evaluation.tests import keep_stress, run_metric
 from pipeline.experiment.presets import load_grids, load_recipe
 from pipeline.experiment.studies import plan_grid, record_study
 from pipeline.experiment.task import Task
@@ -88,9 +88,7 @@ def stress_with_answers(run, dataset, skill):
         condition: [p.answers[:1] if luck.random() < skill else ["x"] for _, p in gold.pairs]
         for condition in [("clean", None), ("noise", 0.1), ("homophone", None)]
     }
-    for condition, own in answers.items():
-        Test.of_stress(gold, condition).keep(run, own)
-    run.write("stress", {"split": "test", **stress_scores(gold, run_metric(run), answers)})
+    keep_stress(run, "test", gold, answers)
     return answers
 
 

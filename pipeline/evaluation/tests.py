@@ -110,3 +110,11 @@ def stress_scores(
     ]
     found = {"pairs": len(positives.pairs), "comparable": positives.lexicon.official}
     return found | {"metric": metric.name, "conditions": conditions}
+
+
+def keep_stress(
+    run: Run, split: str, positives: Gold, answers: Mapping[Condition, Answers]
+) -> None:
+    for condition, own in answers.items():
+        Test.of_stress(positives, condition).keep(run, own)
+    run.write("stress", {"split": split, **stress_scores(positives, run_metric(run), answers)})

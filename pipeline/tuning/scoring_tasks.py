@@ -14,7 +14,7 @@ from pipeline.console import say
 from pipeline.data.dataset import Dataset
 from pipeline.evaluation.file_tests import FileTest
 from pipeline.evaluation.gold import Gold, read_gold
-from pipeline.evaluation.tests import EPSILONS, Test, final_split, run_metric, stress_scores
+from pipeline.evaluation.tests import EPSILONS, final_split, keep_stress, stress_scores
 from pipeline.experiment.model_folders import find_model, open_model
 from pipeline.experiment.runs import Run
 from pipeline.experiment.studies import StudyGrid
@@ -133,10 +133,7 @@ def stress_runs(
     with ray_session(workspace, address):
         prepare = partial(_stress_answerer, gold.questions)
         for number, answers in _on_ray([run.model for run in runs], prepare, device):
-            run = runs[number]
-            for condition, own in answers.items():
-                Test.of_stress(gold, condition).keep(run, own)
-            run.write("stress", {"split": split, **stress_scores(gold, run_metric(run), answers)})
+            keep_stress(runs[number], split, gold, answers)
 
 
 def stress_model(
