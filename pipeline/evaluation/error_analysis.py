@@ -12,7 +12,12 @@ from a3net.scoring.metrics import Metric
 from pipeline.data.occurrences import find_occurrences
 from pipeline.evaluation.score import Answered
 
-KINDS = ("boundary", "other_span", "no_answer", "false_answer")
+KINDS = (
+    "boundary",  # it overlaps a gold answer in the passage, or one contains the other
+    "other_span",
+    "no_answer",  # none was given, though there is one
+    "false_answer",  # one was given, though there is none
+)
 
 # The first that matches, so 什么时候 comes before 什么.
 _QUESTION_WORDS = {
