@@ -18,7 +18,7 @@ from a3net.inference.reading import read
 from a3net.model_io import load_model
 from pipeline.data.dataset import open_dataset
 from pipeline.experiment.config import Config
-from pipeline.experiment.runs import Run, all_runs
+from pipeline.experiment.runs import RunFolder, all_runs
 from pipeline.experiment.studies import all_studies
 from pipeline.experiment.task import Task
 from pipeline.report import summary, write_report
@@ -70,7 +70,7 @@ def test_a_stopped_run_goes_on_under_its_id_and_the_study_is_reported(tmp_path):
 def test_the_plus_model_and_the_logged_model_answer_as_they_did(tmp_path, monkeypatch):
     workspace = unpack("format-1-mlflow", tmp_path)
     expected = json.loads((tmp_path / "expected.json").read_bytes())
-    reader = Reader.load(Run.at(workspace, expected["run"]).model.local)
+    reader = Reader.load(RunFolder.at(workspace, expected["run"]).model.local)
     for case in expected["cases"]:
         answers = reader.answer(case["question"], case["passages"], top_k=2)
         for answer, released in zip(answers, case["answers"], strict=True):
@@ -93,7 +93,7 @@ def test_a_released_store_gains_its_study_and_loses_nothing(tmp_path):
     call_json("runs", "--workspace", workspace)
     store = Store(workspace)
     for id, record in store.records().items():
-        old, result = before[id], Run.at(workspace, id).read("result")
+        old, result = before[id], RunFolder.at(workspace, id).read("result")
         assert record.key == old.key
         assert record.tags.items() >= {k: v for k, v in old.tags.items() if k != "state"}.items()
         assert record.metrics.items() > old.metrics.items()

@@ -8,7 +8,7 @@ from jobs.options import DEFAULT_WORKSPACE, Json, TrackingUri, Workspace
 from jobs.output import print_json, show, show_table
 
 if TYPE_CHECKING:
-    from pipeline.tracking import Record
+    from pipeline.tracking import TrackedRun
 
 _STATES = {False: "unfinished", True: "stopped"}
 
@@ -42,7 +42,7 @@ def runs(
         show("There are no runs yet. `train` and `tune` start some.")
 
 
-def _describe(record: "Record") -> dict[str, Any]:
+def _describe(record: "TrackedRun") -> dict[str, Any]:
     scores = {
         split: {kind: {"f1": record.f1(split, kind)} for kind in ("strict", "fuzzy")}
         for split in ("validation", "test")

@@ -12,7 +12,7 @@ from pipeline.data.dataset import Dataset
 from pipeline.data.groups import text_key
 from pipeline.evaluation.gold import Gold, read_gold
 from pipeline.evaluation.tests import Test, run_metric
-from pipeline.experiment.runs import Run, digest
+from pipeline.experiment.runs import RunFolder, digest
 from pipeline.ingest import Passage, Question, ReadOptions
 from pipeline.storage import Location
 
@@ -92,7 +92,7 @@ class FileTest:
             if count
         ]
 
-    def is_scored(self, run: Run) -> bool:
+    def is_scored(self, run: RunFolder) -> bool:
         return run.predictions(self.tests[0].name).exists() and bool(run.read(f"files/{self.id}"))
 
     def answer(self, model: "Model") -> Answers:
@@ -100,7 +100,7 @@ class FileTest:
 
         return [line["answers"] for line in predict_all(model, self.gold.questions)]
 
-    def keep(self, run: Run, answers: Answers) -> None:
+    def keep(self, run: RunFolder, answers: Answers) -> None:
         """The scores go last, as they vouch for the predictions."""
         self.tests[0].keep(run, answers)
         scores = (test.scores(run_metric(run), answers) for test in self.tests)

@@ -10,7 +10,7 @@ from pipeline.console import printable
 from pipeline.data import open_sets
 from pipeline.data.dataset import Dataset
 from pipeline.evaluation.evaluate import evaluate_model
-from pipeline.experiment.runs import Run
+from pipeline.experiment.runs import RunFolder
 from pipeline.storage import Location
 
 _CARD = """\
@@ -46,7 +46,7 @@ def score_on_cmrc(folder: Location, file: Path) -> tuple[dict[str, float], dict[
     }
 
 
-def model_card(run: Run, own: Dataset | None, cmrc: dict[str, float]) -> str:
+def model_card(run: RunFolder, own: Dataset | None, cmrc: dict[str, float]) -> str:
     result, config = run.read("result") or {}, run.read("config") or {}
     data, notes = [], []
     for each in dict.fromkeys(file.dataset for file in open_sets.OPEN_FILES):

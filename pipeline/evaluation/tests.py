@@ -12,7 +12,7 @@ from pipeline.data.dataset import Dataset
 from pipeline.evaluation.given_answers import json_lines
 from pipeline.evaluation.gold import Gold
 from pipeline.evaluation.prediction_files import FORMAT
-from pipeline.experiment.runs import Run
+from pipeline.experiment.runs import RunFolder
 
 Condition = tuple[str, float | None]  # of stress: its kind and ε
 
@@ -53,12 +53,12 @@ class Test:
         """Its score's name in MLflow."""
         return score_key(self.name, metric.name, self.worst_case)
 
-    def keep(self, run: Run, answers: Answers) -> None:
+    def keep(self, run: RunFolder, answers: Answers) -> None:
         pairs = zip(self.gold.ids, answers, strict=True)
         lines = ({"format": FORMAT, "id": id, "answers": own} for id, own in pairs)
         run.predictions(self.name).write_bytes(json_lines(lines))
 
-    def predictions(self, run: Run) -> list[dict[str, Any]]:
+    def predictions(self, run: RunFolder) -> list[dict[str, Any]]:
         """The run's line for each pair."""
         lines = map(json.loads, run.predictions(self.name).read_bytes().splitlines())
         by_id = {line["id"]: line for line in lines}
@@ -85,7 +85,7 @@ def final_split(dataset: Dataset) -> str:
     return "test" if "test" in dataset.splits else "validation"
 
 
-def run_metric(run: Run) -> Metric:
+def run_metric(run: RunFolder) -> Metric:
     """The one that chose the run's best epoch."""
     return METRICS[(run.read("config") or {}).get("metric", "fuzzy")]
 
@@ -113,7 +113,7 @@ def stress_scores(
 
 
 def keep_stress(
-    run: Run, split: str, positives: Gold, answers: Mapping[Condition, Answers]
+    run: RunFolder, split: str, positives: Gold, answers: Mapping[Condition, Answers]
 ) -> None:
     for condition, own in answers.items():
         Test.of_stress(positives, condition).keep(run, own)

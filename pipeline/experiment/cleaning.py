@@ -10,7 +10,7 @@ from typing import Any
 
 from pipeline.data import catalogue
 from pipeline.data.schema import MANIFEST
-from pipeline.experiment.runs import Run, all_runs
+from pipeline.experiment.runs import RunFolder, all_runs
 from pipeline.storage import Busy, Location, is_locked
 
 _FOLDERS = "data", "downloads", "report", "reruns", "runs", "searches", "studies"
@@ -86,7 +86,7 @@ class _Cleaner:
             place.remove()
 
 
-def _has_ended(run: Run) -> bool:
+def _has_ended(run: RunFolder) -> bool:
     """Whether it is finished, or a search has stopped it early."""
     return run.done or (run.folder / "stopped.json").exists()
 

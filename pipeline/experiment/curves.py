@@ -4,13 +4,13 @@ import itertools
 from typing import Any
 
 from a3net.scoring.metrics import Metric
-from pipeline.experiment.runs import Run
+from pipeline.experiment.runs import RunFolder
 
 SCORE = "best_validation_score"  # so far, by the run's metric; it keeps that epoch's model
 Curve = list[dict[str, Any]]  # a point for each epoch
 
 
-def read_curve(run: Run) -> Curve:
+def read_curve(run: RunFolder) -> Curve:
     return (run.read("curves") or {"points": []})["points"]
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from a3net.config import DESCRIPTION, WEIGHTS, without_paths
 from a3net.errors import InputError
 from a3net.nn.devices import find_device
-from pipeline.experiment.runs import Run, all_runs, find_run
+from pipeline.experiment.runs import RunFolder, all_runs, find_run
 from pipeline.experiment.studies import all_studies
 from pipeline.outputs import OutputFolder, Place, is_sealed, seal, wrote
 from pipeline.storage import Location
@@ -112,7 +112,7 @@ def _check_present(model: Location) -> None:
         )
 
 
-def _run_of(model: Location) -> Run | None:
+def _run_of(model: Location) -> RunFolder | None:
     """The finished run whose model this folder is."""
-    in_run = re.search("/runs/[^/]+/model$", str(model)) and Run(model.parent).done
-    return Run(model.parent) if in_run else None
+    in_run = re.search("/runs/[^/]+/model$", str(model)) and RunFolder(model.parent).done
+    return RunFolder(model.parent) if in_run else None

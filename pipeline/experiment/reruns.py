@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from pipeline.console import say
-from pipeline.experiment.runs import Run, code_fingerprint, digest
+from pipeline.experiment.runs import RunFolder, code_fingerprint, digest
 from pipeline.experiment.task import Task
 from pipeline.storage import Location
 
@@ -45,7 +45,7 @@ def redirected(task: Task, rerun: bool) -> Task:
 def replace_old_result(task: Task) -> None:
     """Move a complete replacement over. If this is killed, the next command does it again."""
     if task.is_rerun:
-        old = Run.at(task.workspace, task.id)
+        old = RunFolder.at(task.workspace, task.id)
         (old.folder / "result.json").remove()  # first, so that no mixture passes for finished
         old.folder.remove()
         _copy(task.run.folder, old.folder)
@@ -55,7 +55,7 @@ def replace_old_result(task: Task) -> None:
 def abandon(workspace: Location, ids: Iterable[str]) -> None:
     """Drop the replacements that failed, so that the next --rerun starts afresh."""
     for id in ids:
-        if not (replacement := Run(workspace / "reruns" / id)).done:
+        if not (replacement := RunFolder(workspace / "reruns" / id)).done:
             _discard(replacement)
 
 
@@ -75,7 +75,7 @@ def _request_of(task: Task) -> str | None:
     return mark["request"] if mark else None
 
 
-def _discard(replacement: Run) -> None:
+def _discard(replacement: RunFolder) -> None:
     (replacement.folder / f"{_MARK}.json").remove()  # first: without it, the rest is ignored
     replacement.folder.remove()
 

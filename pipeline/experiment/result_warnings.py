@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterable
 
 from pipeline.console import warn
-from pipeline.experiment.runs import Run
+from pipeline.experiment.runs import RunFolder
 
 
-def warn_of_slow_kernels(runs: Iterable[Run]) -> None:
+def warn_of_slow_kernels(runs: Iterable[RunFolder]) -> None:
     causes = Counter((run.read("result") or {}).get("kernel_fallback") for run in runs)
     for cause in filter(None, causes):
         warn(

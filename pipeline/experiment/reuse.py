@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from a3net.errors import InputError
 from pipeline.console import say
-from pipeline.experiment.runs import Run, all_runs, code_fingerprint
+from pipeline.experiment.runs import RunFolder, all_runs, code_fingerprint
 from pipeline.storage import Location
 
 # The fingerprints of earlier releases. Accepting one run of a release accepts all in the workspace.
@@ -13,7 +13,7 @@ _RELEASES = {"d3d824dd4505", "106a18f84e2f"}
 _MOST_NAMED = 5
 
 
-def check_code(workspace: Location, runs: Sequence[Run], reuse: bool) -> None:
+def check_code(workspace: Location, runs: Sequence[RunFolder], reuse: bool) -> None:
     """Refuse to use or resume runs of other code. With `reuse`, accept them from now on."""
     stale = [run for run in runs if _is_stale(run)]
     if stale and not reuse:
@@ -29,24 +29,24 @@ def check_code(workspace: Location, runs: Sequence[Run], reuse: bool) -> None:
         say(f"Reusing {_count(stale)} from a different version of the training code.")
 
 
-def is_reused(run: Run) -> bool:
+def is_reused(run: RunFolder) -> bool:
     """Whether `--reuse` has accepted this run, which other code trained in whole or in part."""
     return run.read("reuse") is not None
 
 
-def _is_stale(run: Run) -> bool:
+def _is_stale(run: RunFolder) -> bool:
     accepted = _accepted_by(run)
     return bool(accepted) and code_fingerprint() not in accepted
 
 
-def _accepted_by(run: Run) -> list[str]:
+def _accepted_by(run: RunFolder) -> list[str]:
     """The versions of the code that may use the run. Empty if it holds no training yet."""
     if choice := run.read("reuse"):
         return choice["codes"]
     return list(filter(None, [trained_by(run)]))
 
 
-def trained_by(run: Run) -> str | None:
+def trained_by(run: RunFolder) -> str | None:
     """The fingerprint of the code that began the run. None if no training is stored."""
     if ending := run.read("result") or run.read("stopped"):
         return ending.get("code") or _code_in(run.checkpoint) or "unknown"
@@ -64,7 +64,7 @@ def _code_in(checkpoint: Location) -> str | None:
         return None
 
 
-def _refusal(runs: Sequence[Run]) -> str:
+def _refusal(runs: Sequence[RunFolder]) -> str:
     ids = [run.id for run in runs[:_MOST_NAMED]] + ["…"] * (len(runs) > _MOST_NAMED)
     return (
         f"This command would use {_count(runs)} from a different version of the training code "
@@ -73,5 +73,5 @@ def _refusal(runs: Sequence[Run]) -> str:
     )
 
 
-def _count(runs: Sequence[Run]) -> str:
+def _count(runs: Sequence[RunFolder]) -> str:
     return "1 run" if len(runs) == 1 else f"{len(runs)} runs"

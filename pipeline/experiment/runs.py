@@ -25,7 +25,7 @@ def code_fingerprint() -> str:
 
 
 @dataclass(frozen=True)
-class Run:
+class RunFolder:
     """The folder `runs/<id>` of a workspace. docs/formats.md describes its files."""
 
     folder: Location
@@ -73,11 +73,11 @@ class Run:
             self.write("aborted", {"outcome": outcome})
 
 
-def all_runs(workspace: Location) -> list[Run]:
-    return [Run(folder) for folder in (workspace / "runs").children()]
+def all_runs(workspace: Location) -> list[RunFolder]:
+    return [RunFolder(folder) for folder in (workspace / "runs").children()]
 
 
-def find_run(workspace: Location, prefix: str) -> Run:
+def find_run(workspace: Location, prefix: str) -> RunFolder:
     """The finished run whose id starts with `prefix`."""
     matches = [run for run in all_runs(workspace) if prefix and run.id.startswith(prefix)]
     if not matches:

@@ -40,7 +40,7 @@ class StudyGrid(BaseModel):
     axes: list[str] = []  # the settings that `--sweep` varies
 
 
-class Study(BaseModel):
+class StudyRecord(BaseModel):
     format: int = FORMAT
     id: str
     data_id: str
@@ -106,7 +106,7 @@ def plan_sweep(
 
 def record_study(
     workspace: Location, recipe: Recipe, data_id: str, data_name: str, grids: Sequence[StudyGrid]
-) -> Study:
+) -> StudyRecord:
     """Add grids to the study of this recipe and data."""
     id = digest([data_id, recipe.preset, recipe.overrides])
     file = workspace / "studies" / f"{id}.json"
@@ -118,7 +118,7 @@ def record_study(
                 row.runs = {seed: run_id(row.settings, seed, data_id) for seed in row.runs}
         for grid in grids:
             known[grid.name] = _merged(known[grid.name], grid) if grid.name in known else grid
-        study = Study(
+        study = StudyRecord(
             id=id,
             data_id=data_id,
             data_name=data_name,
@@ -131,15 +131,15 @@ def record_study(
     return study
 
 
-def all_studies(workspace: Location) -> list[Study]:
+def all_studies(workspace: Location) -> list[StudyRecord]:
     """The most recently tuned comes first."""
     studies = map(_read, (workspace / "studies").children())
     return sorted(studies, key=lambda study: -study.updated)
 
 
-def _read(file: Location) -> Study:
+def _read(file: Location) -> StudyRecord:
     try:
-        return Study(**file.read_json(FORMAT))
+        return StudyRecord(**file.read_json(FORMAT))
     except ValidationError as error:
         raise InputError(f"{file} is damaged. Delete it and run `tune` again.") from error
 

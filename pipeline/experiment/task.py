@@ -11,7 +11,7 @@ from a3net.scoring.metrics import Metric
 from pipeline.data.dataset import Dataset
 from pipeline.experiment.config import Config
 from pipeline.experiment.identity import contents_of, run_id
-from pipeline.experiment.runs import Run
+from pipeline.experiment.runs import RunFolder
 from pipeline.storage import Location
 
 
@@ -37,8 +37,8 @@ class Task:
         return self.config.train.metric_on(self.dataset)
 
     @property
-    def run(self) -> Run:
-        return Run(self.workspace / ("reruns" if self.is_rerun else "runs") / self.id)
+    def run(self) -> RunFolder:
+        return RunFolder(self.workspace / ("reruns" if self.is_rerun else "runs") / self.id)
 
     def trial_config(self) -> dict[str, Any]:
         """What sets this task apart from the others of its command, as Ray Tune shows it."""

@@ -12,7 +12,7 @@ from pipeline.data.dataset import Dataset, open_dataset
 from pipeline.evaluation.gold import Gold, read_gold
 from pipeline.evaluation.prediction_files import read_predictions
 from pipeline.evaluation.tests import Test, run_metric
-from pipeline.experiment.runs import Run, all_runs, find_run
+from pipeline.experiment.runs import RunFolder, all_runs, find_run
 from pipeline.experiment.studies import StudyRow, all_studies
 from pipeline.ingest import ReadOptions
 from pipeline.report.examples import changes
@@ -29,7 +29,7 @@ class Side:
     """A predictions file, a run, or a row's finished runs by seed."""
 
     name: str
-    runs: dict[int, Run]
+    runs: dict[int, RunFolder]
     dataset: Dataset | None = None
     file: Path | None = None
 
@@ -94,7 +94,7 @@ def _find_side(workspace: Location, name: str, data: str | None, study: str | No
         return Side(name, {}, file=path)
     rows = _rows(workspace, data, study)
     if name in rows:
-        runs = {seed: Run.at(workspace, id) for seed, id in sorted(rows[name].runs.items())}
+        runs = {seed: RunFolder.at(workspace, id) for seed, id in sorted(rows[name].runs.items())}
         if not (runs := {seed: run for seed, run in runs.items() if run.done}):
             raise InputError(f"No run of the row '{name}' has finished. Tune its grid first.")
     elif name and any(run.id.startswith(name) for run in all_runs(workspace)):
@@ -126,7 +126,7 @@ def _rows(workspace: Location, data: str | None, study: str | None) -> dict[str,
     return rows
 
 
-def _predictions_file(run: Run, split: str) -> Path:
+def _predictions_file(run: RunFolder, split: str) -> Path:
     if not (file := run.predictions(split)).exists():
         raise InputError(f"Run {run.id} has no predictions for '{split}': {file} is missing.")
     return file.cached()

@@ -10,7 +10,7 @@ from pipeline.experiment.studies import StudyGrid, StudyRow
 from pipeline.report.intervals import paired_interval
 from pipeline.report.results import Results, base_of
 from pipeline.report.verdicts import WORSE, Verdict, judge_together
-from pipeline.tracking import Record
+from pipeline.tracking import TrackedRun
 
 Pair = tuple[StudyRow, StudyRow]  # a row, and the one that it is measured against
 
@@ -20,7 +20,7 @@ class Comparison:
     row: StudyRow
     reference: StudyRow
     test: Test
-    runs: list[tuple[Record, Record]]  # paired by seed
+    runs: list[tuple[TrackedRun, TrackedRun]]  # paired by seed
     verdicts: dict[Metric, Verdict | None]  # None where runs are missing
 
     def as_json(self) -> dict[str, Any] | None:

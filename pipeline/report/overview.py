@@ -7,7 +7,7 @@ from a3net import __version__
 from a3net.scoring import Lexicon
 from pipeline.experiment.reuse import is_reused
 from pipeline.experiment.spaces import spell
-from pipeline.experiment.studies import Study
+from pipeline.experiment.studies import StudyRecord
 from pipeline.report import paper
 from pipeline.report.document import Cell, Datum, Table, counted
 from pipeline.report.results import Results, base_of
@@ -38,7 +38,7 @@ def method(results: Results) -> list[str]:
     ]
 
 
-def facts(results: Results, studies: Sequence[Study]) -> dict[str, str]:
+def facts(results: Results, studies: Sequence[StudyRecord]) -> dict[str, str]:
     dataset, study, gold = results.dataset, results.study, results.test.gold
     sizes = f"{counted(len(gold.questions), 'question')}, {counted(len(gold.pairs), 'pair')}"
     found = {

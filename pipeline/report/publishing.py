@@ -7,14 +7,14 @@ from pipeline.console import warn
 from pipeline.data.dataset import open_dataset
 from pipeline.experiment.runs import digest
 from pipeline.experiment.settings import flatten
-from pipeline.experiment.studies import Study, all_studies
+from pipeline.experiment.studies import StudyRecord, all_studies
 from pipeline.report import escaping
 from pipeline.report.compose import compose
 from pipeline.report.document import PAGE, Report
 from pipeline.report.files import as_csv, markdown_table, render
 from pipeline.report.outcome import Outcome
 from pipeline.report.results import Results
-from pipeline.tracking import Record, Store
+from pipeline.tracking import Store, TrackedRun
 from pipeline.tracking.parents import planned_runs
 from pipeline.tracking.store import cause_of
 
@@ -52,7 +52,9 @@ def publish(results: Results, report: Report, files: Mapping[str, bytes]) -> Non
             warn(f"The report was not copied to MLflow: {cause_of(error)}.")
 
 
-def _publish(results: Results, study: Study, report: Report, files: Mapping[str, bytes]) -> None:
+def _publish(
+    results: Results, study: StudyRecord, report: Report, files: Mapping[str, bytes]
+) -> None:
     store, parent = results.store, results.store.parent(study)
     outcome = Outcome.of(results, results.grids)
     lines = [{k: v for k, v in flatten(row).items() if v is not None} for row in outcome.rows]
@@ -87,7 +89,7 @@ def _note(outcome: Outcome, report: Report) -> str:
     return note
 
 
-def _state(study: Study, records: Mapping[str, Record]) -> str:
+def _state(study: StudyRecord, records: Mapping[str, TrackedRun]) -> str:
     done = [
         r.tags["state"] for id in sorted(planned_runs(study)) if (r := records.get(id)) and r.done
     ]

@@ -10,17 +10,17 @@ from pipeline.data.dataset import Dataset, open_dataset
 from pipeline.evaluation.file_tests import FileTest, file_tests
 from pipeline.evaluation.tests import CONDITIONS, Test, final_split
 from pipeline.experiment.config import TrainConfig
-from pipeline.experiment.runs import Run
-from pipeline.experiment.studies import Study, StudyGrid, StudyRow, all_studies
+from pipeline.experiment.runs import RunFolder
+from pipeline.experiment.studies import StudyGrid, StudyRecord, StudyRow, all_studies
 from pipeline.report import paper
 from pipeline.report.intervals import Mean
 from pipeline.storage import Location
-from pipeline.tracking import Record, Store
+from pipeline.tracking import Store, TrackedRun
 
 
 def choose(
     workspace: Location, data: str | None, study: str | None
-) -> tuple[Dataset, Study | None]:
+) -> tuple[Dataset, StudyRecord | None]:
     """By default the latest data set, and the study of it that was tuned last."""
     studies = all_studies(workspace)
     if study is None:
@@ -36,7 +36,7 @@ def choose(
     return dataset, matches[0]
 
 
-def tuned_grids(study: Study | None) -> list[StudyGrid]:
+def tuned_grids(study: StudyRecord | None) -> list[StudyGrid]:
     """Table 4's comes first, then the user's own, then the paper's others."""
     order = {name: place for place, name in enumerate(paper.GRIDS)}
     grids = [grid for grid in study.grids.values() if grid.requested] if study else []
@@ -48,7 +48,7 @@ def base_of(grid: StudyGrid) -> StudyRow:
 
 
 class Results:
-    def __init__(self, store: Store, dataset: Dataset, study: Study | None) -> None:
+    def __init__(self, store: Store, dataset: Dataset, study: StudyRecord | None) -> None:
         self.store, self.dataset, self.study = store, dataset, study
         self.grids, self.records = tuned_grids(study), store.records()
         # A study's tables have one metric, even where a row chose its epochs by another.
@@ -80,14 +80,14 @@ class Results:
         return [Test.of_stress(positives, condition) for condition in order]
 
     @cached_property
-    def finished_runs(self) -> list[Record]:
+    def finished_runs(self) -> list[TrackedRun]:
         rows = [row for grid in self.grids for row in grid.rows]
         return list({r.id: r for row in rows for r in self.finished(row).values()}.values())
 
-    def run(self, record: Record) -> Run:
-        return Run.at(self.store.workspace, record.id)
+    def run(self, record: TrackedRun) -> RunFolder:
+        return RunFolder.at(self.store.workspace, record.id)
 
-    def finished(self, row: StudyRow, test: Test | None = None) -> dict[int, Record]:
+    def finished(self, row: StudyRow, test: Test | None = None) -> dict[int, TrackedRun]:
         """By seed, the runs that have finished and been scored on the test."""
         key = (test or self.validation).key(METRICS["fuzzy"])  # which every test records
         found = {seed: self.records.get(id) for seed, id in sorted(row.runs.items())}
@@ -107,13 +107,13 @@ class Results:
 
     def paired(
         self, row: StudyRow, other: StudyRow, test: Test
-    ) -> dict[int, tuple[Record, Record]]:
+    ) -> dict[int, tuple[TrackedRun, TrackedRun]]:
         """By seed, where both runs' predictions are at hand."""
         ours, theirs = self.finished(row, test), self.finished(other, test)
         both = {seed: (ours[seed], theirs[seed]) for seed in ours if seed in theirs}
         return {s: pair for s, pair in both.items() if all(self.values(r, test) for r in pair)}
 
-    def values(self, record: Record, test: Test) -> dict[Metric, np.ndarray]:
+    def values(self, record: TrackedRun, test: Test) -> dict[Metric, np.ndarray]:
         """A value for each question, by metric. Empty if the run's predictions cannot be used."""
         if (record.id, test) not in self._values:
             self._values[record.id, test] = {}

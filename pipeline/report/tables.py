@@ -17,7 +17,7 @@ from pipeline.report.document import Cell, Datum, Table, counted, signed
 from pipeline.report.intervals import Mean
 from pipeline.report.results import Results, base_of
 from pipeline.report.verdicts import OPEN, SAME, Verdict
-from pipeline.tracking import Record
+from pipeline.tracking import TrackedRun
 
 _RATES = "precision", "recall"
 _MARKS = {
@@ -160,7 +160,7 @@ def _means(results: Results, row: StudyRow, columns: Sequence[Column], prefix: s
     return {k: v for key, m in means.items() for k, v in ((key, m.value), (f"{key}_se", m.error))}
 
 
-def _flags(records: Iterable[Record]) -> Datum:
+def _flags(records: Iterable[TrackedRun]) -> Datum:
     runs = list(records)
     return {
         "best_epoch_was_last": sum(r.metrics["best_epoch"] == r.metrics["epochs"] for r in runs),

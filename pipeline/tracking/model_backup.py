@@ -12,7 +12,7 @@ from typing import Any
 
 from a3net.errors import InputError
 from pipeline.console import warn
-from pipeline.experiment.runs import Run
+from pipeline.experiment.runs import RunFolder
 from pipeline.storage import Location
 
 FORMAT = 1
@@ -89,7 +89,7 @@ def _at_home(value: Any, artifacts: Path) -> Any:
 
 def _runs_with_folders(tables: Tables, workspace: Location) -> Tables:
     ids = {tag["run_uuid"]: tag["value"] for tag in tables["tags"] if tag["key"] == "run"}
-    kept = {key for key, id in ids.items() if Run.at(workspace, id).done}
+    kept = {key for key, id in ids.items() if RunFolder.at(workspace, id).done}
     return {
         "runs": [run | {"status": "RUNNING"} for run in tables["runs"] if run["run_uuid"] in kept],
         "tags": [tag for tag in tables["tags"] if tag["run_uuid"] in kept],

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 from a3net.errors import InputError
 from pipeline.console import warn
-from pipeline.experiment.studies import Study, all_studies
+from pipeline.experiment.studies import StudyRecord, all_studies
 from pipeline.storage import Location
-from pipeline.tracking.record import FORMAT, Record
+from pipeline.tracking.record import FORMAT, TrackedRun
 from pipeline.tracking.snapshot import LONGEST_NAME
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ PARENT = "mlflow.parentRunId"
 _TRIAL = re.compile(r"search ([0-9a-f]+) trial \d+")  # how a search names its runs
 
 
-def planned_runs(study: Study | None, requested_only: bool = False) -> set[str]:
+def planned_runs(study: StudyRecord | None, requested_only: bool = False) -> set[str]:
     grids = study.grids.values() if study else ()
     rows = [row for grid in grids if grid.requested or not requested_only for row in grid.rows]
     return {id for row in rows for id in row.runs.values()}
@@ -36,7 +36,7 @@ def log_data(client: "MlflowClient", key: str, data_id: str, data_name: str) -> 
     client.log_inputs(key, [DatasetInput(dataset, [InputTag("mlflow.data.context", "training")])])
 
 
-def _status(kind: str, runs: Sequence[Record | None]) -> str:
+def _status(kind: str, runs: Sequence[TrackedRun | None]) -> str:
     """None stands for a planned run that has not started."""
     statuses = {
         "KILLED" if run is None else run.status for run in runs if not (run and run.stopped)
@@ -51,10 +51,10 @@ class Parents:
 
     def __init__(self, client: "MlflowClient", experiment: str, workspace: Location) -> None:
         self._client, self._experiment, self._workspace = client, experiment, workspace
-        self._records: dict[tuple[str, str], Record] = {}
+        self._records: dict[tuple[str, str], TrackedRun] = {}
 
     @functools.cached_property
-    def studies(self) -> list[tuple[Study, set[str]]]:
+    def studies(self) -> list[tuple[StudyRecord, set[str]]]:
         """Each with the ids of its runs."""
         try:
             return [(s, planned_runs(s, requested_only=True)) for s in all_studies(self._workspace)]
@@ -62,13 +62,13 @@ class Parents:
             warn(f"Runs are not nested under their studies in MLflow. {error}")
             return []
 
-    def of(self, study: Study, start: int | None = None) -> Record:
+    def of(self, study: StudyRecord, start: int | None = None) -> TrackedRun:
         """The study's record. A new one starts at `start`."""
         overrides = "".join(f", {key}={value}" for key, value in study.overrides.items())
         name = f"Study of {study.preset} on {study.data_name}{overrides}"
         return self._record("study", study.id, name, (study.data_id, study.data_name), start)
 
-    def nest(self, record: Record) -> str | None:
+    def nest(self, record: TrackedRun) -> str | None:
         """Returns the parent's key. A run of several studies stays under the first that had it."""
         parents = [self.of(study, record.start) for study, ids in self.studies if record.id in ids]
         if not parents and (trial := _TRIAL.fullmatch(record.name)):
@@ -85,7 +85,7 @@ class Parents:
         if info.status != "RUNNING" and info.lifecycle_stage == "active":
             self._client.update_run(key, "RUNNING")
 
-    def update_status(self, records: Mapping[str, Record]) -> None:
+    def update_status(self, records: Mapping[str, TrackedRun]) -> None:
         """A parent is running for as long as one of its runs is."""
         members = {("study", study.id): ids for study, ids in self.studies}
         for record in records.values():
@@ -101,19 +101,19 @@ class Parents:
                 elif (parent.status, parent.end) != (status, end):
                     self._client.set_terminated(parent.key, status, end)
 
-    def _find(self, kind: str, id: str) -> Record | None:
+    def _find(self, kind: str, id: str) -> TrackedRun | None:
         if (kind, id) not in self._records:
             found = self._client.search_runs([self._experiment], f"tags.{kind} = '{id}'")
             if run := min(found, key=lambda run: run.info.run_id, default=None):
-                self._records[kind, id] = Record.of(run)
+                self._records[kind, id] = TrackedRun.of(run)
         return self._records.get((kind, id))
 
     def _record(
         self, kind: str, id: str, name: str, data: tuple[str, str], start: int | None
-    ) -> Record:
+    ) -> TrackedRun:
         if not self._find(kind, id):
             tags = {"format": str(FORMAT), kind: id}
             run = self._client.create_run(self._experiment, start, tags, name[:LONGEST_NAME])
             log_data(self._client, run.info.run_id, *data)
-            self._records[kind, id] = Record.of(run)
+            self._records[kind, id] = TrackedRun.of(run)
         return self._records[kind, id]

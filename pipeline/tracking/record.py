@@ -23,7 +23,7 @@ STATUSES = {
 
 
 @dataclass(frozen=True)
-class Record:
+class TrackedRun:
     """A run as MLflow holds it."""
 
     key: str  # MLflow's own id

@@ -18,7 +18,7 @@ import a3net
 from a3net.errors import InputError
 from a3net.plugins import loaded_plugins
 from pipeline.experiment.model_folders import export_model, open_model
-from pipeline.experiment.runs import Run
+from pipeline.experiment.runs import RunFolder
 from pipeline.storage import Location
 from pipeline.system_errors import explain
 from pipeline.tracking.store import Store, cause_of, synced_store, without_password
@@ -52,7 +52,7 @@ def log_model(
             "or to a --tracking-uri."
         )
     records = store.records().values()
-    record = next((r for r in records if Run.at(store.workspace, r.id).model == folder), None)
+    record = next((r for r in records if RunFolder.at(store.workspace, r.id).model == folder), None)
     key = record.key if record else None
     with _new_model(store, key) as model:
         _log(store, folder, model.model_id, key, requirements)

@@ -12,7 +12,7 @@ from a3net.errors import InputError
 from a3net.scoring.metrics import METRICS, Metric, MetricName
 from pipeline.console import warn
 from pipeline.evaluation.tests import score_key, stress_name
-from pipeline.experiment.runs import Run, digest
+from pipeline.experiment.runs import RunFolder, digest
 from pipeline.experiment.settings import flatten
 from pipeline.storage import is_locked
 from pipeline.tracking.record import FORMAT
@@ -89,7 +89,7 @@ class _FileScores(BaseModel, strict=True):
     worst: dict[str, float] = {}
 
 
-def _read(run: Run, name: str, schema: type[BaseModel]) -> dict[str, Any] | None:
+def _read(run: RunFolder, name: str, schema: type[BaseModel]) -> dict[str, Any] | None:
     content = run.read(name)
     try:
         if content is not None:
@@ -104,7 +104,7 @@ def _read(run: Run, name: str, schema: type[BaseModel]) -> dict[str, Any] | None
     return content
 
 
-def _outcome_without_result(run: Run, is_left: bool) -> str:
+def _outcome_without_result(run: RunFolder, is_left: bool) -> str:
     if run.read("stopped"):
         return "stopped"
     if aborted := run.read("aborted"):
@@ -116,7 +116,7 @@ def _outcome_without_result(run: Run, is_left: bool) -> str:
 class Snapshot:
     """A run's folder at one moment."""
 
-    run: Run
+    run: RunFolder
     config: dict[str, Any]
     result: dict[str, Any] | None
     points: list[dict[str, float]]
@@ -125,7 +125,7 @@ class Snapshot:
     outcome: str  # a key of `STATUSES`
 
     @classmethod
-    def take(cls, run: Run) -> Self | None:
+    def take(cls, run: RunFolder) -> Self | None:
         config = _read(run, "config", _Config)
         if config is None:
             return None
@@ -225,7 +225,7 @@ class Snapshot:
         return files
 
 
-def snapshot_or_warn(run: Run) -> Snapshot | None:
+def snapshot_or_warn(run: RunFolder) -> Snapshot | None:
     """One damaged folder must not hide the others. Stray files and folders are no runs."""
     if not re.fullmatch(r"[0-9a-f]+", run.id):
         return None

@@ -13,12 +13,12 @@ from pathlib import Path
 
 from a3net.errors import InputError
 from pipeline.console import warn
-from pipeline.experiment.runs import Run, all_runs
-from pipeline.experiment.studies import Study
+from pipeline.experiment.runs import RunFolder, all_runs
+from pipeline.experiment.studies import StudyRecord
 from pipeline.storage import Location
 from pipeline.tracking import database, model_backup
 from pipeline.tracking.parents import PARENT, Parents, log_data
-from pipeline.tracking.record import STATUSES, Record
+from pipeline.tracking.record import STATUSES, TrackedRun
 from pipeline.tracking.snapshot import Snapshot, snapshot_or_warn
 
 EXPERIMENT = "a3net-pipeline"
@@ -58,20 +58,20 @@ class Store:
             self.client = MlflowClient(self.uri, registry_uri=self.uri if self.is_own else None)
             self.experiment = self._open_experiment()
 
-    def records(self) -> dict[str, Record]:
+    def records(self) -> dict[str, TrackedRun]:
         """Every run by its id, oldest first."""
         return {r.id: r for r in sorted(self._search(), key=lambda record: record.created)}
 
-    def curve(self, record: Record, name: str) -> dict[int, float]:
+    def curve(self, record: TrackedRun, name: str) -> dict[int, float]:
         """A curve's values by epoch."""
         history = self.client.get_metric_history(record.key, f"curve/{name}")
         return dict(sorted((point.step, point.value) for point in history))
 
-    def parent(self, study: Study) -> Record:
+    def parent(self, study: StudyRecord) -> TrackedRun:
         with Location(self._path).lock():
             return self._parents().of(study)
 
-    def write(self, run: Run) -> None:
+    def write(self, run: RunFolder) -> None:
         with Location(self._path).lock():  # before reading, or older news could replace newer
             if snapshot := snapshot_or_warn(run):
                 record = self._write(snapshot, list(self._search(f"tags.run = '{run.id}'")))
@@ -82,7 +82,7 @@ class Store:
     def end_records(self) -> None:
         """End the records whose runs have ended, also under other commands, and their parents."""
         for record in list(self._search("attributes.status = 'RUNNING'")):
-            self.write(Run.at(self.workspace, record.id))
+            self.write(RunFolder.at(self.workspace, record.id))
         with Location(self._path).lock():
             self._parents().update_status(self.records())
 
@@ -125,7 +125,7 @@ class Store:
     def _parents(self) -> Parents:
         return Parents(self.client, self.experiment, self.workspace)
 
-    def _write(self, snapshot: Snapshot, known: list[Record]) -> Record:
+    def _write(self, snapshot: Snapshot, known: list[TrackedRun]) -> TrackedRun:
         record = self._only_record(snapshot, known)
         changed = record.tags.get("state") != snapshot.state
         if changed:
@@ -145,9 +145,9 @@ class Store:
             else:
                 self.client.set_terminated(record.key, status)
             changed = True
-        return Record.of(self.client.get_run(record.key)) if changed else record
+        return TrackedRun.of(self.client.get_run(record.key)) if changed else record
 
-    def _log(self, snapshot: Snapshot, record: Record) -> None:
+    def _log(self, snapshot: Snapshot, record: TrackedRun) -> None:
         from mlflow.entities import Metric, Param, RunTag
 
         now, is_new = round(time.time() * 1000), "state" not in record.tags
@@ -164,7 +164,7 @@ class Store:
         # These vouch for the rest, so they go last.
         self.client.log_batch(record.key, tags=[RunTag(*tag) for tag in snapshot.tags().items()])
 
-    def _only_record(self, snapshot: Snapshot, known: list[Record]) -> Record:
+    def _only_record(self, snapshot: Snapshot, known: list[TrackedRun]) -> TrackedRun:
         """Deletes records of earlier trainings, and doubles made by two machines at once."""
         created, result = snapshot.config["created"], snapshot.result
         current = [r for r in known if r.created == created and (result or not r.done)]
@@ -176,15 +176,17 @@ class Store:
             return kept
         start = round(1000 * (result["finished"] - result["seconds"] if result else time.time()))
         tags = snapshot.identity()
-        return Record.of(self.client.create_run(self.experiment, start, tags, snapshot.title))
+        return TrackedRun.of(self.client.create_run(self.experiment, start, tags, snapshot.title))
 
-    def _search(self, condition: str = "") -> Iterator[Record]:
+    def _search(self, condition: str = "") -> Iterator[TrackedRun]:
         token = None
         while True:
             page = self.client.search_runs(
                 [self.experiment], condition, max_results=_PAGE, page_token=token
             )
-            yield from (Record.of(run) for run in page if {"run", "format"} <= run.data.tags.keys())
+            yield from (
+                TrackedRun.of(run) for run in page if {"run", "format"} <= run.data.tags.keys()
+            )
             if not (token := page.token):
                 return
 

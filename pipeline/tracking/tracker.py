@@ -4,7 +4,7 @@ import threading
 from typing import Self
 
 from pipeline.console import warn
-from pipeline.experiment.runs import Run
+from pipeline.experiment.runs import RunFolder
 from pipeline.storage import Location
 from pipeline.tracking.database import configure_mlflow
 from pipeline.tracking.snapshot import snapshot_or_warn
@@ -25,8 +25,8 @@ class Tracker:
     def __init__(self, workspace: Location, uri: str | None = None) -> None:
         self._workspace, self._uri = workspace, uri
         self._store: Store | None = None
-        self._pending: dict[Run, None] = {}
-        self._written: dict[Run, str] = {}
+        self._pending: dict[RunFolder, None] = {}
+        self._written: dict[RunFolder, str] = {}
         self._warned = False
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._work, name="mlflow", daemon=True)
@@ -36,7 +36,7 @@ class Tracker:
         self._thread.start()
         return self
 
-    def update(self, run: Run) -> None:
+    def update(self, run: RunFolder) -> None:
         """Note that the run's folder may have changed. Returns at once, and never raises."""
         self._pending[run] = None
 
@@ -80,7 +80,7 @@ class Tracker:
             warn(f"{describe_failure(self._workspace, self._uri, error)}\n{_NOTHING_LOST}")
         self._warned = True
 
-    def _write(self, run: Run) -> None:
+    def _write(self, run: RunFolder) -> None:
         snapshot = snapshot_or_warn(run)
         if snapshot and self._written.get(run) != snapshot.state:
             self._store = self._store or Store(self._workspace, self._uri)

@@ -16,7 +16,7 @@ from pipeline.evaluation.file_tests import FileTest
 from pipeline.evaluation.gold import Gold, read_gold
 from pipeline.evaluation.tests import EPSILONS, final_split, keep_stress, stress_scores
 from pipeline.experiment.model_folders import find_model, open_model
-from pipeline.experiment.runs import Run
+from pipeline.experiment.runs import RunFolder
 from pipeline.experiment.studies import StudyGrid
 from pipeline.ingest import ReadOptions
 from pipeline.report import Outcome, StudySummary, summarize_study
@@ -93,7 +93,7 @@ def evaluate_study(
     assert chosen
     grids = tuned_grids(chosen)
     ids = dict.fromkeys(id for grid in grids for row in grid.rows for id in row.runs.values())
-    if not (runs := [run for id in ids if (run := Run.at(workspace, id)).done]):
+    if not (runs := [run for id in ids if (run := RunFolder.at(workspace, id)).done]):
         raise InputError(f"No run of the study {study} has finished. Start its tune command again.")
     test = FileTest.read(file, dataset, split, options).add_to(workspace, chosen.id)
     if runs := [run for run in runs if not test.is_scored(run)]:
@@ -106,7 +106,7 @@ def evaluate_study(
     return StudyEvaluation(test, summarize_study(workspace, chosen.id, (), tracking_uri, folders))
 
 
-def unstressed_runs(workspace: Location, grids: Sequence[StudyGrid]) -> list[Run]:
+def unstressed_runs(workspace: Location, grids: Sequence[StudyGrid]) -> list[RunFolder]:
     """The runs whose scores or answers under stress the report still lacks."""
     rows = [
         row
@@ -114,13 +114,13 @@ def unstressed_runs(workspace: Location, grids: Sequence[StudyGrid]) -> list[Run
         for row in grid.rows
         if grid.requested and row.name in _PAPER_ROWS.get(grid.name, [row.name])
     ]
-    runs = dict.fromkeys(Run.at(workspace, id) for row in rows for id in row.runs.values())
+    runs = dict.fromkeys(RunFolder.at(workspace, id) for row in rows for id in row.runs.values())
     return [r for r in runs if not (r.read("stress") and r.predictions("stress/clean").exists())]
 
 
 def stress_runs(
     workspace: Location,
-    runs: Sequence[Run],
+    runs: Sequence[RunFolder],
     dataset: Dataset,
     device: str = "auto",
     address: str | None = None,

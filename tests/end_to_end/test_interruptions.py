@@ -8,7 +8,7 @@ import pytest
 import safetensors.torch
 import torch
 
-from pipeline.experiment.runs import Run, all_runs
+from pipeline.experiment.runs import RunFolder, all_runs
 from pipeline.storage import Location
 from pipeline.tracking import Store
 from tests.commands import SMALL_FLAGS, Started, sets
@@ -108,7 +108,7 @@ def test_an_interrupted_grid_is_finished_by_two_commands_at_once(
         ends = [one.end(), other.end()]
     assert [status for status, _, _ in ends] == [0, 0], ends
     assert ends[0][1] == ends[1][1]
-    assert {id: Run.at(workspace, id).read("result") for id in finished} == finished
+    assert {id: RunFolder.at(workspace, id).read("result") for id in finished} == finished
     runs = all_runs(workspace)
     assert mlflow_runs(sample_workspace) == [(run.id, "FINISHED") for run in runs]
     assert len(runs) == 4

@@ -16,7 +16,7 @@ from a3net.model_io import load_model
 from a3net.objectives.config import METHODS
 from a3net.text.segmentation import segment
 from pipeline.data.synthetic.sample import write_sample
-from pipeline.experiment.runs import Run, code_fingerprint
+from pipeline.experiment.runs import RunFolder, code_fingerprint
 from pipeline.storage import Location
 from pipeline.tracking import Store
 from tests.commands import SMALL_FLAGS, call, call_json, sets
@@ -196,7 +196,7 @@ def test_failed_runs_are_named_and_the_others_finish(sample_workspace, tmp_path,
     assert "Warning: from a worker" in messages
     records = Store(Location(sample_workspace)).records().values()
     assert {r.name for r in records if r.status == "FAILED"} == {"crashes", "diverges"}
-    finished = Run.at(Location(sample_workspace), runs["outage"]["run"])
+    finished = RunFolder.at(Location(sample_workspace), runs["outage"]["run"])
     assert finished.read("result")["code"] == code_fingerprint()
 
 
@@ -207,7 +207,7 @@ def test_a_sweep_ends_in_an_answer_and_a_rerun_replaces_its_runs(sample_workspac
     assert status == 0
     assert "Best on validation: train.learning_rate=0.03" in shown
     assert "Training 4 of 4 runs" in capsys.readouterr().err
-    runs = [Run(Location(folder)) for folder in (sample_workspace / "runs").glob("[0-9a-f]*")]
+    runs = [RunFolder(Location(folder)) for folder in (sample_workspace / "runs").glob("[0-9a-f]*")]
     before = {run: (outcome(run), run.read("result")["finished"]) for run in runs}
 
     result = call_json(*words, "--rerun")
@@ -248,7 +248,7 @@ def test_a_search_stops_poor_trials_resumes_and_writes_a_preset(sample_workspace
     assert len({trial["run"] for trial in trials}) == len(trials) == 8
     assert any(trial["stopped"] for trial in trials)
     for trial in trials:
-        run = Run.at(Location(sample_workspace), trial["run"])
+        run = RunFolder.at(Location(sample_workspace), trial["run"])
         assert run.done == (trial["epochs"] == 3) == (not trial["stopped"])
         assert bool(run.read("stopped")) == trial["stopped"]
         assert (

@@ -6,7 +6,7 @@ from unittest.mock import patch
 
 import pytest
 
-from pipeline.experiment.runs import Run
+from pipeline.experiment.runs import RunFolder
 from pipeline.storage import Location
 from tests.commands import call, call_json
 from tests.pipeline.test_storage import bucket, s3_server  # noqa: F401
@@ -15,7 +15,7 @@ DRAFT = f".{'0' * 32}.tmp"
 
 
 def make_run(workspace, id, done=True):
-    run = Run.at(Location(workspace), id)
+    run = RunFolder.at(Location(workspace), id)
     run.checkpoint.write_bytes(bytes(1000))
     (run.model / "model.safetensors").write_bytes(b"weights")
     run.write("config", {})

@@ -11,7 +11,7 @@ from pipeline.experiment.model_folders import (
     find_model,
     open_model,
 )
-from pipeline.experiment.runs import Run, all_runs
+from pipeline.experiment.runs import RunFolder, all_runs
 from pipeline.storage import Location
 from tests.released import unpack
 from tests.tiny import tiny_model
@@ -21,7 +21,7 @@ MODEL = ["model.json", "model.safetensors"]
 
 @pytest.fixture
 def runs(tmp_path):
-    made = [Run.at(Location(tmp_path), letter * 12) for letter in "ab"]
+    made = [RunFolder.at(Location(tmp_path), letter * 12) for letter in "ab"]
     for seed, run in enumerate(made):
         for name, content in model_files(tiny_model(seed)).items():
             (run.model / name).write_bytes(content)

@@ -15,7 +15,7 @@ from pipeline.data.preprocess.stage import preprocess
 from pipeline.data.synthetic.sample import SYNTHETIC_PREFIX, write_sample
 from pipeline.experiment.grids import Grid
 from pipeline.experiment.presets import load_grids, load_recipe
-from pipeline.experiment.runs import Run
+from pipeline.experiment.runs import RunFolder
 from pipeline.report import paper, summary, write_report
 from pipeline.report.examples import marked
 from pipeline.report.intervals import paired_interval
@@ -39,7 +39,7 @@ def read_text(report, name):
 
 
 def answers_of(workspace, id):
-    lines = Run.at(workspace, id).predictions("test").read_bytes().splitlines()
+    lines = RunFolder.at(workspace, id).predictions("test").read_bytes().splitlines()
     return [json.loads(line)["answers"] for line in lines]
 
 
@@ -158,7 +158,7 @@ def test_the_best_epsilon_is_chosen_on_validation(study):
 
 
 def test_curves_and_robustness_are_those_of_the_run_folders(study):
-    runs = [Run.at(study.workspace, id) for id in study.rows["base"].runs.values()]
+    runs = [RunFolder.at(study.workspace, id) for id in study.rows["base"].runs.values()]
     points = [p for p in read_csv(study.report, "figure4b", None) if p["row"] == "base"]
     expected = [(p["step"], p["loss"]) for run in runs for p in run.read("curves")["points"]]
     assert [(int(p["step"]), float(p["loss"])) for p in points] == expected
@@ -167,7 +167,7 @@ def test_curves_and_robustness_are_those_of_the_run_folders(study):
     found = {(d["row"], d["condition"], d["epsilon"]): d["fuzzy_f1"] for d in lines}
     for row in "base", "noise":  # the second kept no answers, like an earlier release
         stored = [
-            Run.at(study.workspace, id).read("stress") for id in study.rows[row].runs.values()
+            RunFolder.at(study.workspace, id).read("stress") for id in study.rows[row].runs.values()
         ]
         conditions = [c for own in filter(None, stored) for c in own["conditions"]]
         scores = [c["fuzzy"] for c in conditions if (c["kind"], c["epsilon"]) == ("noise", 0.1)]

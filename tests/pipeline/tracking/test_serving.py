@@ -14,7 +14,7 @@ import pytest
 import requests
 
 from a3net import Reader
-from pipeline.experiment.runs import Run
+from pipeline.experiment.runs import RunFolder
 from pipeline.tracking import Store
 from tests import fabricated
 from tests.commands import call, call_json
@@ -28,7 +28,7 @@ NO_ANSWER = {"text": "", "score": 0, "passage": -1, "start": -1, "end": -1}
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     workspace = unpack("format-1-mlflow", tmp_path_factory.mktemp("serving"))
-    return Run.at(workspace, json.loads((workspace / "expected.json").read_bytes())["run"])
+    return RunFolder.at(workspace, json.loads((workspace / "expected.json").read_bytes())["run"])
 
 
 @pytest.fixture(scope="module")

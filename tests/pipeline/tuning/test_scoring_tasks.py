@@ -12,7 +12,7 @@ from pipeline.data.preprocess.stage import preprocess
 from pipeline.data.synthetic.sample import write_sample
 from pipeline.experiment.grids import Grid
 from pipeline.experiment.presets import load_grids, load_recipe
-from pipeline.experiment.runs import Run
+from pipeline.experiment.runs import RunFolder
 from pipeline.experiment.studies import plan_grid
 from pipeline.experiment.task import Task
 from pipeline.storage import Location
@@ -26,7 +26,7 @@ from tests.tasks import SMALL, fit, small_task
 def test_the_reports_rows_are_stressed_once_each(tmp_path):
     workspace, recipe = Location(tmp_path), load_recipe("sample")
     main, *others = (plan_grid(grid, recipe, [0], "data") for grid in load_grids("all"))
-    runs = {row.name: Run.at(workspace, row.runs[0]) for row in main.rows}
+    runs = {row.name: RunFolder.at(workspace, row.runs[0]) for row in main.rows}
     runs["base"].predictions("stress/clean").write_bytes(b"")
     for name in "base", "noise":  # an earlier release kept no answers for the second
         runs[name].write("stress", {})
@@ -41,7 +41,7 @@ def test_the_reports_rows_are_stressed_once_each(tmp_path):
 def test_tasks_measure_what_one_process_does(sample_dataset, tmp_path):
     task = small_task(tmp_path, sample_dataset, "train.epochs=1")
     fit(task)
-    unfinished = Run.at(task.workspace, "0" * 12)
+    unfinished = RunFolder.at(task.workspace, "0" * 12)
     stress_runs(task.workspace, [unfinished, task.run], sample_dataset, "cpu")
     assert unfinished.read("stress") is None
 
