@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from a3net.text.characters import Characters, code_points, contains, ramps
+from a3net.text.characters import Characters, code_points, contains
 from a3net.text.unicode_words import analyse
 
 INTERROGATIVES = "谁哪什几多何啥怎"
@@ -41,7 +41,7 @@ def alignment(own: Characters, other: Characters) -> np.ndarray:
     """The longest run through each character that the other side has too: how far it reaches each
     way, and how far its place there is from the interrogative."""
     padded = np.full((len(other.counts), other.counts.max()), -1, np.int32)
-    padded[other.owner, ramps(other.counts)] = other.codes
+    padded[other.owner, other.places] = other.codes
     equal = own.codes.astype(np.int32)[:, None] == padded[own.owner]
     joins = equal[:-1, :-1] & equal[1:, 1:] & (own.owner[:-1] == own.owner[1:])[:, None]
     back, ahead = np.zeros((2, *equal.shape), np.int8)
@@ -62,8 +62,10 @@ def question_type(own: Characters, other: Characters) -> np.ndarray:
     same_text = np.append(other.owner[1:] == other.owner[:-1], False)
     pairs = other.codes << 21 | np.roll(other.codes, -1) * same_text
     found = np.zeros((len(other.counts), len(QUESTION_TYPES)), np.float32)
-    for column, keys in enumerate(_TYPE_KEYS):
-        found[other.owner[contains(keys, other.codes) | contains(keys, pairs)], column] = 1
+    for keys in other.codes, pairs:
+        places = np.flatnonzero(contains(_CUES, keys))
+        rows, cues = np.nonzero(keys[places, None] == _CUES)
+        found[other.owner[places[rows]], _CUE_TYPES[cues]] = 1
     return found[own.owner]
 
 
@@ -73,7 +75,10 @@ def _key(cue: Sequence[str]) -> int:
     return first << 21 | second[0] if second else first
 
 
-_TYPE_KEYS = [
-    np.array([*map(_key, chinese.split()), *(_key(cue.split("_")) for cue in english.split())])
-    for chinese, english in zip(QUESTION_TYPES, _ENGLISH_TYPES, strict=True)
-]
+_CUE_TYPES, _CUES = np.transpose(
+    [
+        (kind, _key(cue))
+        for kind, (chinese, english) in enumerate(zip(QUESTION_TYPES, _ENGLISH_TYPES, strict=True))
+        for cue in (*chinese.split(), *(cue.split("_") for cue in english.split()))
+    ]
+)

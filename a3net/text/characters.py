@@ -1,12 +1,12 @@
 """Several texts as flat arrays, so that a batch is built without a loop over tokens."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from a3net.text.segmentation import LONGEST_WORD, Text
-from a3net.text.unicode_words import analyse
+from a3net.text.unicode_words import MOST_PIECES, analyse
 
 _POWERS = np.cumprod(np.full(LONGEST_WORD, 0x9E3779B97F4A7C15, np.uint64))
 
@@ -67,6 +67,16 @@ class Characters:
         self.counts = np.bincount(self.owner, minlength=len(self.word_counts))  # [B]
 
     @cached_property
+    def places(self) -> np.ndarray:
+        """Each character's number in its text."""
+        return ramps(self.counts)
+
+    @cached_property
+    def places_to_end(self) -> np.ndarray:
+        """How many characters of its text follow it."""
+        return self.counts[self.owner] - 1 - self.places
+
+    @cached_property
     def word_hashes(self) -> np.ndarray:
         return hash_words(self.codes, self.word_lengths)
 
@@ -82,6 +92,8 @@ class Characters:
 
     def word_means(self, values: np.ndarray) -> np.ndarray:
         """[characters, F] to [words, F]."""
+        if len(values) == len(self.word_lengths):
+            return values
         sums = np.add.reduceat(values, np.cumsum(self.word_lengths) - self.word_lengths)
         return sums / self.word_lengths[:, None].astype(np.float32)
 
@@ -93,28 +105,33 @@ class Tokens(Characters):
     """
 
     def __init__(self, texts: Sequence[Text]) -> None:
-        self.words = [analyse(word) for text in texts for word in text.words()]
+        rows = b"".join([_numbers(word) for text in texts for word in text.words()])
+        table = np.frombuffer(rows, np.int64).reshape(-1, 2 + MOST_PIECES)
+        self._piece_counts, self._word_codes, self._pieces = table[:, 0], table[:, 1], table[:, 2:]
+        self.word_is_whole, self.word_hashes = self._piece_counts > 0, self._pieces[:, 0]
         super().__init__(texts)
 
     def _spell_out(self) -> None:
-        folded, in_syllables, codes, _ = zip(*self.words, strict=True)
-        self.word_is_whole = ~np.array(in_syllables)
         self.word_lengths = np.where(self.word_is_whole, 1, self.word_lengths)
         super()._spell_out()
         whole = self.word_is_whole[self.word]
         self.ends[whole] = self.word_ends[self.word_is_whole]
-        self.codes[whole] = np.array(codes)[self.word_is_whole]
-        self.word_hashes = hash_strings(folded)
+        self.codes[whole] = self._word_codes[self.word_is_whole]
 
     def symbols(self) -> tuple[np.ndarray, np.ndarray]:
         """The hashes of the symbols that a model embeds, and how many each token has."""
-        whole = self.word_is_whole[self.word]
-        pieces = [word.pieces for word in self.words if not word.in_syllables]
-        counts = np.ones(len(whole), np.int64)
-        counts[whole] = list(map(len, pieces))
-        hashes = np.repeat(hash_words(self.codes, np.ones_like(counts)), counts)
-        hashes[np.repeat(whole, counts)] = hash_strings([p for some in pieces for p in some])
-        return hashes, counts
+        hashes, counts = self._pieces[self.word], np.maximum(self._piece_counts[self.word], 1)
+        if (syllables := ~self.word_is_whole[self.word]).any():
+            hashes[syllables, 0] = hash_words(self.codes[syllables], counts[syllables])
+        return hashes[np.arange(MOST_PIECES) < counts[:, None]], counts
+
+
+@lru_cache(maxsize=1 << 17)
+def _numbers(string: str) -> bytes:
+    """A word's count of pieces, its code, and the hashes of its folded form and other pieces."""
+    word = analyse(string)
+    hashes = hash_strings((word.folded, *word.pieces[1:])).tolist()
+    return np.array([len(word.pieces), word.code, *hashes, 0, 0][: 2 + MOST_PIECES]).tobytes()
 
 
 def contains(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:

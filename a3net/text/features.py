@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from a3net.text.alignment import ASKING_CODES, BANDS, QUESTION_TYPES, alignment, question_type
-from a3net.text.characters import Characters, Tokens, code_points, contains, ramps
+from a3net.text.characters import Characters, Tokens, code_points, contains
 from a3net.text.chinese_words import dictionary_fields
 from a3net.text.segmentation import TAGS
 from a3net.text.vocabulary import UNKNOWN, Vocabulary
@@ -39,7 +39,7 @@ def _context(own: Characters, other: Characters) -> np.ndarray:
     weights, whole = matched * own.weights, np.bincount(other.owner, other.weights)
     columns = [sums / reach for reach in _REACHES for sums in _sums_nearby(own, weights, reach)]
 
-    opens = ramps(own.counts) == 0
+    opens = own.places == 0
     for ends in (_CLAUSE_ENDS, _SENTENCE_ENDS):
         ends += _OTHER_STOPS * isinstance(own, Tokens)
         part = np.cumsum(_shift(own, contains(code_points(ends), own.codes), 1) | opens)
@@ -51,7 +51,7 @@ def _context(own: Characters, other: Characters) -> np.ndarray:
     asks = contains(ASKING_CODES, other.codes)
     before = _shift(other, asks, -1) | _shift(other, asks, -2)
     after = _shift(other, asks, 1) | _shift(other, asks, 2) | _shift(other, asks, 3)
-    last = ramps(other.counts) >= other.counts[other.owner] - 4
+    last = other.places_to_end < 4
     columns += [
         contains(np.where(near, other.keys, -1), own.keys) for near in (before, after, last)
     ]
@@ -140,18 +140,15 @@ def _bigrams(side: Characters) -> np.ndarray:
 
 def _shift(side: Characters, values: np.ndarray, by: int) -> np.ndarray:
     """Move values `by` characters to the right within each text; zeros come in."""
-    source = ramps(side.counts) - by
-    inside = (source >= 0) & (source < side.counts[side.owner])
-    return np.roll(values, by) * inside
+    inside = side.places >= by if by > 0 else side.places_to_end >= -by
+    return values.take(np.arange(-by, len(values) - by), mode="clip") * inside
 
 
 def _sums_nearby(side: Characters, values: np.ndarray, reach: int) -> list[np.ndarray]:
     """The sums over the `reach` characters before each one, and after it, within its text."""
     totals, here = np.concatenate([[0], np.cumsum(values)]), np.arange(len(values))
-    first = here - ramps(side.counts)
-    stop = first + side.counts[side.owner]
-    before = totals[here] - totals[np.maximum(here - reach, first)]
-    return [before, totals[np.minimum(here + 1 + reach, stop)] - totals[here + 1]]
+    before = totals[:-1] - totals[here - np.minimum(side.places, reach)]
+    return [before, totals[here + 1 + np.minimum(side.places_to_end, reach)] - totals[1:]]
 
 
 def _occurrences(keys: np.ndarray) -> np.ndarray:

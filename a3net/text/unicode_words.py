@@ -16,6 +16,7 @@ _SYLLABLES = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}가-힣]")
 _MARKS = regex.compile(r"\p{M}")
 _ENDING = regex.compile(r"(?<=\w{3})(?:ing|[sed]+)$")
 _DIGIT = regex.compile(r"\d")
+MOST_PIECES = 3
 _STEM_LETTERS, _SUFFIX_LETTERS = 6, 3
 # Numbers that no character has, and that fit the 21 bits which features give one.
 _STEM_CODES = range(0x110000, 1 << 21)
@@ -32,7 +33,7 @@ class Word(NamedTuple):
     folded: str  # the same in any case, and however its accents are encoded
     in_syllables: bool  # whether each character is a token of its own
     code: int  # stands for it where features compare characters; the same for play and plays
-    pieces: tuple[str, ...]  # the symbols whose embeddings it gets
+    pieces: tuple[str, ...]  # the symbols whose embeddings it gets, `folded` first
 
 
 @functools.lru_cache(maxsize=1 << 16)
