@@ -118,6 +118,20 @@ def test_no_record_stays_running_however_its_run_ends(workspace, sample_dataset)
         assert not store.records()[run.id].stopped
 
 
+def test_a_search_ends_although_a_trial_diverges(workspace, sample_dataset):
+    good, diverged = (
+        fabricated.start(workspace, sample_dataset, Config(), n, f"search 0a1b trial {n}")
+        for n in (0, 1)
+    )
+    with Tracker(workspace) as tracker:
+        fabricated.finish(good, sample_dataset)
+        diverged.abort("failed")
+        for run in good, diverged:
+            tracker.update(run)
+    statuses = {r.data.tags.get("run"): r.info.status for r in active_runs(Store(workspace))}
+    assert statuses == {good.id: "FINISHED", diverged.id: "FAILED", None: "FINISHED"}
+
+
 def test_a_run_trained_again_replaces_its_record(workspace, run, sample_dataset):
     fabricated.finish(run, sample_dataset, skill=0.2)
     synced_store(workspace)
