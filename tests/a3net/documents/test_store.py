@@ -1,4 +1,7 @@
 import os
+import signal
+import subprocess
+import sys
 
 import pytest
 
@@ -65,9 +68,25 @@ def test_a_damaged_index_costs_only_a_rebuild(folder, parsed, damage):
     expected = found(folder, index=folder / "index")
     file = folder / "index/a3net-index.safetensors"
     file.write_bytes(damage(file.read_bytes()))
-    file.with_suffix(".draft").write_bytes(b"what a kill leaves")
     assert found(folder, index=file.parent) == found(folder, index=file.parent) == expected
     assert len(parsed) == 6
+
+
+def test_a_kill_while_writing_leaves_the_earlier_index(folder, parsed):
+    found(folder, index=folder / "index")
+    (folder / "b.txt").write_text("宇宙洪荒。", "utf-8")
+    code = """if True:
+        import resource, signal, sys
+        from a3net import Documents
+        signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))
+        Documents.load(sys.argv[1], index=sys.argv[1] + "/index")
+    """
+    assert subprocess.call([sys.executable, "-Bc", code, folder]) == -signal.SIGXFSZ
+    after = found(folder, index=folder / "index")
+    assert parsed[3:] == ["b.txt"]
+    assert after == found(folder)
 
 
 def test_a_skipped_file_is_named_every_time_and_another_encoding_reads_it_again(folder):
