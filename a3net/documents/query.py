@@ -3,28 +3,21 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-import numpy as np
-
-from a3net.documents.cells import cell_odds
 from a3net.documents.collection import Documents
+from a3net.documents.layout_evidence import with_layout
 from a3net.documents.passages import DocumentPassage
-from a3net.documents.retrieval import Found
-from a3net.documents.tables import HEADER_ROW
+from a3net.documents.question import Question
 from a3net.inference.evidence import Answer, final_answers
 from a3net.inference.reading import Reading, best_distinct
 from a3net.models.base import Model, Span
 from a3net.text.pairs import Pair
 from a3net.text.segmentation import Segmentation, segment
 
-_LONGEST_VALUE = 30
-_HEADER_ROW_PRIOR = 0.3
-_FLOOR = 0.1
-
 
 class Query:
     def __init__(self, question: str, documents: Documents, segmentation: Segmentation) -> None:
-        self._question, self._documents = question, documents
-        retrieved = documents._retrieve(question)
+        self._question, self._documents = Question(question), documents
+        retrieved = documents._retrieve(self._question)
         self._owners = [owner for owner, _ in retrieved]
         self._found = [found for _, found in retrieved]
         asked = segment(question, segmentation)
@@ -36,10 +29,11 @@ class Query:
         """Takes as many readings as it has pairs."""
         weighed = []
         for found, raw in zip(self._found, readings, strict=False):
-            reading = best_distinct(model, self._located(found.passage, raw), count)
-            if found.passage.cells:
-                reading = self._of_a_row(found, reading)
-            weighed.append(replace(reading, weight=found.weight))
+            reading = self._located(found.passage, raw)
+            if self._documents._files:
+                reading = with_layout(self._question, found, reading)
+            reading = replace(reading, weight=found.weight)
+            weighed.append(best_distinct(model, reading, count))
 
         def sentence(number: int, span: Span) -> str:
             passage = self._found[number].passage
@@ -58,22 +52,6 @@ class Query:
                 if first_copy.setdefault(key, start) == start:
                     spans.append(Span(*bounds, span.score))
         return Reading(text, spans, reading.presence)
-
-    def _of_a_row(self, found: Found, reading: Reading) -> Reading:
-        passage = found.passage
-        odds, named = cell_odds(self._question, passage.cells)
-        bounds = passage.cell_bounds
-        inside = [[s for s in reading.spans if start <= s.start < end] for start, end in bounds]
-        odds *= _FLOOR + np.array([sum(span.score for span in spans) for spans in inside])
-        spans = []
-        for (start, end), chance, own in zip(bounds, odds / odds.sum(), inside, strict=True):
-            if own and end - start > _LONGEST_VALUE and own[0].score > 0.3:
-                start, end, _ = own[0]
-            spans.append(Span(start, end, float(chance)))
-        presence = max(reading.presence, named)
-        if passage.block.level == HEADER_ROW:
-            presence *= _HEADER_ROW_PRIOR
-        return Reading(reading.passage, sorted(spans, key=lambda span: -span.score), presence)
 
     def _placed(self, answer: Answer) -> Answer:
         owner, passage = self._owners[answer.passage], self._found[answer.passage].passage

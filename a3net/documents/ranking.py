@@ -1,7 +1,6 @@
 """BM25 on characters, Latin words and their pairs, which needs no segmentation."""
 
 import functools
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -13,10 +12,6 @@ from a3net.text.script import to_simplified
 
 K1, B = 0.9, 0.4
 _WORD_WEIGHT = 2.0  # a Latin word or a number is one term, where a Chinese word is three or more
-_ASKING = re.compile(
-    "[是为在有从于]?(?:什么(?:时候|时间|地方)?|多[少久长大]|哪[一个些里儿天年位]?|怎[么样]+|如何|何时)"
-    "|是谁|谁|几|请问|是否|[吗呢]"
-)
 _CHARACTERS_AT_ONCE = 300_000
 _COUNT_BITS = 4
 _MIX = np.uint64(0x9E3779B97F4A7C15)
@@ -77,11 +72,6 @@ def _kinds() -> np.ndarray:
     return kinds
 
 
-def subject_of(question: str) -> str:
-    """A question without the words that only ask, which its answer's passage will not have."""
-    return _ASKING.sub("\n", to_simplified(question))
-
-
 @dataclass(frozen=True)
 class Index:
     """Term `terms[i]` is in the passages `postings[starts[i]:starts[i + 1]]`. A posting is a
@@ -128,26 +118,27 @@ class Index:
         terms, starts = keys[firsts].astype(np.uint32), np.append(firsts, len(keys))
         return cls(terms, starts, postings, lengths.astype(np.int32))
 
-    def weights(self, terms: Terms) -> np.ndarray:
-        """Greater for rarer terms."""
+    def weights(self, terms: Terms, floor: float = 0) -> np.ndarray:
+        """Greater for rarer terms. One that every passage has gets `floor`."""
         first, stop = self._range(terms.hashes)
         having = stop - first
-        return terms.weights * np.log1p((len(self.lengths) - having + 0.5) / (having + 0.5))
+        rarity = np.log1p((len(self.lengths) - having + 0.5) / (having + 0.5))
+        return terms.weights * (floor + rarity)
 
     def has(self, terms: Terms) -> np.ndarray:
         first, stop = self._range(terms.hashes)
         return stop > first
 
-    def scores(self, terms: Terms) -> np.ndarray:
+    def scores(self, terms: Terms, k1: float = K1, floor: float = 0) -> np.ndarray:
         """Of every passage, for terms that are distinct."""
         scores = np.zeros(len(self.lengths), np.float32)
         for first, stop, weight in zip(
-            *self._range(terms.hashes), self.weights(terms).tolist(), strict=True
+            *self._range(terms.hashes), self.weights(terms, floor).tolist(), strict=True
         ):
             postings = self.postings[first:stop]
             passages = (postings >> _COUNT_BITS).astype(np.intp)
             counts = (postings % 2**_COUNT_BITS).astype(np.float32)
-            scores[passages] += weight * counts / (counts + self._saturation[passages])
+            scores[passages] += weight * counts / (counts + k1 * self._relative_lengths[passages])
         return scores
 
     def _range(self, hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -155,8 +146,8 @@ class Index:
         return self.starts[left], self.starts[right]
 
     @functools.cached_property
-    def _saturation(self) -> np.ndarray:
-        return (K1 * (1 - B + B * self.lengths / self.lengths.mean())).astype(np.float32)
+    def _relative_lengths(self) -> np.ndarray:
+        return (1 - B + B * self.lengths / self.lengths.mean()).astype(np.float32)
 
 
 def distinct(terms: Terms) -> Terms:

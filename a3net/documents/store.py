@@ -14,6 +14,7 @@ from filelock import FileLock
 
 from a3net.documents.files import INDEX_NAME, check_file, find_files, read_document
 from a3net.documents.passages import DocumentPassage, split
+from a3net.documents.question import type_terms
 from a3net.documents.ranking import Index
 from a3net.errors import InputError
 
@@ -114,9 +115,10 @@ def _read(
         ) from error
     rows, strings = [], []
     for start, end in split(document)[0]:
-        strings.append(DocumentPassage(document, start, end, path.stem).ranked_string)
+        string = DocumentPassage(document, start, end, path.stem).ranked_string
+        strings.append(string + type_terms(document.text[start:end]))
         # Copies of a file differ only in their names.
-        unnamed = strings[-1].removeprefix(path.stem).encode(errors="surrogatepass")
+        unnamed = string.removeprefix(path.stem).encode(errors="surrogatepass")
         rows.append((start, end, int.from_bytes(hashlib.blake2b(unnamed, digest_size=7).digest())))
     entry.passages = np.array(rows, np.int64).reshape(-1, 3)
     entry.content = zlib.compress(document.to_json(), 1)

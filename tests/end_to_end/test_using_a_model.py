@@ -79,7 +79,7 @@ def test_answers_from_documents_name_their_file_and_line(trained, tmp_path, caps
     assert "c.pdf cannot be read" in capsys.readouterr().err
     assert call_json(*words, *files)["answers"] == answers
     places = {(a["document"], a["page"], a["line"]) for a in answers}
-    assert places == {(str(files[0]), None, 1), (str(files[1]), None, 3)}
+    assert places == {(str(files[1]), None, 3)}
     assert all(a["text"] in a["context"] for a in answers)
     assert "b .md, line 3" in call(*words, tmp_path)[1]
 

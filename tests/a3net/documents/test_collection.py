@@ -195,6 +195,28 @@ def test_rows_that_nearly_match_do_not_outvote_the_right_one_and_rivals_halve_it
     assert unsure.score <= 0.5 < sure.score
 
 
+def test_a_labelled_line_answers_as_a_cell_does(tmp_path):
+    page = "# 烤箱\n- 产地：佛山\n- 电话：8251 邮编：310872\n# 台灯\n- 产地：宁波\n- 邮编：315000"
+    for question, value in ("烤箱的电话是多少？", "8251"), ("台灯的邮编是多少？", "315000"):
+        assert answers_from(tmp_path, {"a.md": page}, question)[0].text == value
+
+
+def test_a_date_is_looked_for_when_one_is_asked_for(tmp_path):
+    clauses = [f"## 第{n}节\n\n借书办法的生效不影响第{n}类读者。" for n in range(1, 20)]
+    page = "\n\n".join(["# 借书办法", *clauses, "## 附则\n\n本办法自2021年3月1日起施行。"])
+    assert answers_from(tmp_path, {"a.md": page}, "借书办法是哪天公布的？")[0].heading.endswith(
+        "附则"
+    )
+
+
+def test_a_name_that_the_documents_lack_lowers_the_score(tmp_path):
+    files = {"a.csv": "组件,端口,内存\nTiKV,20160,64 GB"}
+    known, unknown = (
+        answers_from(tmp_path, files, f"{n}的端口是多少？") for n in ("TiKV", "Redis")
+    )
+    assert unknown[0].score < 0.2 < 0.7 < known[0].score
+
+
 def test_prose_wins_where_it_matches_better_than_a_table(tmp_path):
     files = {"a.csv": TABLE, "b.txt": "烤箱应当放在通风的地方。"}
     assert answers_from(tmp_path, files, "烤箱应当放在哪里？")[0].document.endswith("b.txt")
