@@ -52,8 +52,8 @@ def print_report(written: "Report", as_json: bool = False) -> None:
     for section in written.sections[:1]:
         print_table(section.tables[0])
     for finding in written.findings:
-        difference, verdict = finding.cells[written.metric.label]
-        show(printable(f"{finding.question}: {difference} {written.metric.label}, {verdict}."))
+        gain = f"{finding.difference} {written.metric.label}"
+        show(printable(f"{finding.question}: {gain}, {finding.verdict}."))
     for caution in written.cautions:
         show(printable(caution))
     show(f"Report: {printable(written.page)}")
@@ -67,30 +67,20 @@ def print_summary(summary: "StudySummary", test: str | None = None) -> None:
         print_table(section.tables[0])
         for table in section.tables:
             if table.name.endswith("_differences"):
-                _print_differences(table, summary.report.metric.label)
-    for line in (*summary.report.cautions, summary.outcome.sentence):
+                print_table(table, skipped=(3, 4))  # two measures do not fit across a terminal
+    headlines = [section.headline for section in summary.sections(test)]
+    for line in filter(None, (*summary.report.cautions, *headlines)):
         show(printable(line))
     for kind, path in summary.files(test).items():
         if path:
             show(printable(f"{kind.capitalize()}: {path}"))
 
 
-def print_table(table: "Table") -> None:
+def print_table(table: "Table", skipped: tuple[int, ...] = ()) -> None:
     from pipeline.console import printable
 
     show(f"\n{printable(table.heading)}")
-    show_table(table.header, table.rows, table.labels)
-    show(printable(" ".join(table.notes)) + "\n")
-
-
-def _print_differences(table: "Table", metric: str) -> None:
-    """In the study's metric only, as both measures do not fit across a terminal."""
-    from pipeline.console import printable
-
-    first = table.header.index(f"Δ {metric}")
-    columns = [0, first, first + 1, *range(5, len(table.header))]
-    show(printable(table.heading))
-    show_table(
-        [table.header[n] for n in columns], ([row[n] for n in columns] for row in table.rows)
-    )
+    lines: list[list[object]] = [[*table.header], *map(list, table.rows)]
+    header, *rows = ([str(c) for n, c in enumerate(line) if n not in skipped] for line in lines)
+    show_table(header, rows, table.labels)
     show(printable(" ".join(table.notes)) + "\n")

@@ -83,7 +83,7 @@ def compare(
     result["seeds_of"] = [side.name for side in sides if len(seeds) > 1 and len(side.runs) > 1]
     for each in metric.family:
         of_a, of_b = ([test.values(each, own) for own in side] for side in (before, after))
-        (verdict,) = filter(None, judge_together([paired_interval(of_b, of_a, True)]))
+        (verdict,) = judge_together([paired_interval(of_b, of_a, one_seed_suffices=True)])
         means = {"a": fmean(map(fmean, of_a)), "b": fmean(map(fmean, of_b))}
         result[each.name] = means | verdict.as_json()
     return result | changes(test.gold, metric, before, after, examples)

@@ -1,5 +1,6 @@
 """Which rows are compared with which, and which row is best on validation."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -21,10 +22,10 @@ class Comparison:
     reference: StudyRow
     test: Test
     runs: list[tuple[TrackedRun, TrackedRun]]  # paired by seed
-    verdicts: dict[Metric, Verdict | None]  # None where runs are missing
+    verdicts: dict[Metric, Verdict]  # empty where runs are missing
 
     def as_json(self) -> dict[str, Any] | None:
-        return {m.name: v.as_json() for m, v in self.verdicts.items() if v} or None
+        return {m.name: v.as_json() for m, v in self.verdicts.items()} or None
 
 
 @dataclass(frozen=True)
@@ -48,48 +49,59 @@ def by_role(grid: StudyGrid) -> dict[str, StudyRow]:
 
 def control_of(results: Results, grid: StudyGrid, row: StudyRow) -> StudyRow | None:
     """An adversarial row's control: in its own grid, or else the study's with the most seeds."""
-    own = row.settings
-    plain = own.adversarial.kind in ("gradient", "noise") and not own.adversarial.epsilon
-    if plain or role_of(grid, row) == "control":
+    if _is_plain(row) or role_of(grid, row) == "control":
         return None
     trained = [(g, other) for g in results.grids for other in g.rows if results.finished(other)]
     trained.sort(key=lambda each: -len(results.finished(each[1])))
-    for home, other in [(grid, other) for other in grid.rows] + trained:
-        same = (other.settings.model, other.settings.train) == (own.model, own.train)
-        if same and role_of(home, other) == "control":
-            return other
-    return None
+    others = [(grid, other) for other in grid.rows] + trained
+    return next((r for g, r in others if _are_twins(r, row) and role_of(g, r) == "control"), None)
+
+
+def _is_plain(row: StudyRow) -> bool:
+    adversarial = row.settings.adversarial
+    return adversarial.kind in ("gradient", "noise") and not adversarial.epsilon
+
+
+def _are_twins(a: StudyRow, b: StudyRow) -> bool:
+    """Whether they differ in their adversarial settings at most."""
+    return (a.settings.model, a.settings.train) == (b.settings.model, b.settings.train)
 
 
 def pairings(results: Results, grid: StudyGrid, test: Test) -> dict[str, list[Pair]]:
     """The pairs of each table of differences, by the end of its name."""
     base, roles = base_of(grid), by_role(grid)
-    from_base = [(row, base) for row in grid.rows if row is not base]
+    rows = [row for row in grid.rows if row is not base]
+    pairs = [(row, base) for row in rows]
+    # A method on a quarter of the data is also set against plain training on a quarter.
+    for plain in filter(_is_plain, rows):
+        pairs += [(row, plain) for row in rows if _are_twins(row, plain) and not _is_plain(row)]
     controls = ((row, control_of(results, grid, row)) for row in grid.rows)
     from_control = [(row, control) for row, control in controls if control and control is not base]
     if grid.name == "main" and test is results.test:  # Table 4 has them all
         if {"adversarial", "noise"} <= roles.keys():
             from_control.append((roles["adversarial"], roles["noise"]))
-        return {"differences": from_base + from_control}
-    return {"differences": from_base, "control": from_control}
+        return {"differences": pairs + from_control}
+    return {"differences": pairs, "control": from_control}
 
 
 def compare_rows(
     results: Results, pairs: Sequence[Pair], test: Test, one_seed_suffices: bool = False
 ) -> list[Comparison]:
-    runs = [list(results.paired(*pair, test).values()) for pair in pairs]
-    comparisons = [Comparison(*pair, test, own, {}) for pair, own in zip(pairs, runs, strict=True)]
-    for metric in results.metric.family:
-        values = [[[results.values(r, test)[metric] for r in two] for two in own] for own in runs]
-        intervals = [
-            paired_interval([a for a, _ in own], [b for _, b in own], one_seed_suffices)
-            if own
-            else None
-            for own in values
-        ]
-        for comparison, verdict in zip(comparisons, judge_together(intervals), strict=True):
-            comparison.verdicts[metric] = verdict
-    return comparisons
+    """The rows that have the same reference are a family, whose verdicts are corrected together."""
+    found = [Comparison(*p, test, list(results.paired(*p, test).values()), {}) for p in pairs]
+    references = dict.fromkeys(each.reference.name for each in found)
+    for reference, metric in itertools.product(references, results.metrics):
+        family = [each for each in found if each.reference.name == reference and each.runs]
+        intervals = []
+        for each in family:
+            sides = (
+                [results.values(r, test)[metric] for r in s] for s in zip(*each.runs, strict=True)
+            )
+            intervals.append(paired_interval(next(sides), next(sides), one_seed_suffices))
+        for each, verdict in zip(family, judge_together(intervals), strict=True):
+            key = test, metric, one_seed_suffices, *(run.id for two in each.runs for run in two)
+            each.verdicts[metric] = results.verdicts.setdefault(key, verdict)
+    return found
 
 
 def rank(results: Results, rows: Sequence[StudyRow]) -> Ranking | None:
@@ -99,5 +111,5 @@ def rank(results: Results, rows: Sequence[StudyRow]) -> Ranking | None:
     best = max(done, key=lambda row: round(results.mean(row, results.validation).value or 0.0, 9))
     pairs = [(row, best) for row in done if row is not best]
     compared = compare_rows(results, pairs, results.validation, one_seed_suffices=True)
-    verdicts = [(each.row, each.verdicts[results.metric]) for each in compared]
+    verdicts = [(each.row, each.verdicts.get(results.metric)) for each in compared]
     return Ranking(best, [row for row, v in verdicts if not v or v.conclusion != WORSE])

@@ -83,7 +83,7 @@ def _on_split(results: Results, grid: StudyGrid) -> Section:
     for rows in groups if grid.name not in paper.TABLE_NUMBERS else ():
         if ranking := rank(results, rows):
             chosen |= {row.name: "(tied)" for row in ranking.tied} | {ranking.best.name: "(best)"}
-    figure = grid_figure(results, grid, f"{file_name(grid)}_figure", results.splits)
+    figure = grid_figure(results, grid, f"{file_name(grid)}_figure", grid.title, results.splits)
     tables = split_tables(results, grid, chosen)
     return Section(grid.title, tables, [figure] if figure else [], grid.name)
 
@@ -101,10 +101,10 @@ def _on_file(results: Results, grid: StudyGrid, file: FileTest) -> Section | Non
     if len(tests) > 1:
         table.notes.append("Mean: over all pairs. Worst case: over each question's variants.")
     if any(len(results.finished(r, tests[0])) < len(results.finished(r)) for r in grid.rows):
-        table.notes.append("Some runs are not scored on this file yet. Run `evaluate` again.")
+        table.notes.append("Some runs are not scored on this file yet. Evaluate the study again.")
     table.notes += file.cautions
     tables = [table, *difference_tables(results, grid, name, title, tests)]
-    figure = grid_figure(results, grid, f"{name}_figure", tests)
+    figure = grid_figure(results, grid, f"{name}_figure", title, tests)
     return Section(title, tables, [figure] if figure else [], grid.name, tests[0].name)
 
 
@@ -116,7 +116,7 @@ def _under_stress(results: Results, grid: StudyGrid) -> Section | None:
         return None
     name = "robustness" if grid.name == "main" else f"{file_name(grid)}_robustness"
     title, tables = "Robustness" if grid.name == "main" else f"{grid.title}: robustness", []
-    for metric in reversed(results.metric.family):
+    for metric in results.metrics:
         columns = [Column(test.label, test, metric) for test in results.stress]
         heading = f"{metric.label} under changed input"
         table = score_table(results, grid, f"{name}_{metric.name}", heading, rows, columns)
@@ -131,7 +131,7 @@ def _under_stress(results: Results, grid: StudyGrid) -> Section | None:
     if not all(results.values(*each) for each in scored):
         tables[0].notes.append(
             "Some runs kept no answers under stress, so differences leave them out. "
-            "`reproduce` measures them again."
+            "The command reproduce measures them again."
         )
     return Section(title, tables + difference_tables(results, grid, name, title, results.stress))
 
@@ -145,7 +145,7 @@ def _headline(
         each.row.name: (each.row.label, verdict)
         for table in section.tables
         for each in table.comparisons
-        if each.reference is base and each.test is test and (verdict := each.verdicts[metric])
+        if each.reference is base and each.test is test and (verdict := each.verdicts.get(metric))
     }
     text = f"Best on validation: {best.label}{' (the base)' * (best is base)}"
     if (score := results.mean(best, test).value) is not None:
@@ -173,7 +173,5 @@ def _findings(
             if each.row is row and each.runs:
                 role = role_of(grid, each.reference)
                 question = f"{row.label} against {_AGAINST.get(role, each.reference.label)}"
-                family = enumerate(results.metric.family)
-                cells = {metric.label: (line[2 * n + 1], line[2 * n + 2]) for n, metric in family}
                 against = {"against": role or each.reference.name, "table": table.name}
-                yield Finding(question, cells, datum | against)
+                yield Finding(question, line[1], line[2], datum | against)

@@ -83,7 +83,8 @@ class Finding:
     """A line of a table of differences, for the top of the page."""
 
     question: str
-    cells: dict[str, tuple[Cell, Cell]]  # the difference and its verdict, by the metric's label
+    difference: Cell
+    verdict: Cell
     datum: Datum
 
 

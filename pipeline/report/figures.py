@@ -55,16 +55,14 @@ def _series(results: Results, grid: StudyGrid) -> tuple[str, Series]:
 
 
 def grid_figure(
-    results: Results, grid: StudyGrid, name: str, tests: Sequence[Test]
+    results: Results, grid: StudyGrid, name: str, title: str, tests: Sequence[Test]
 ) -> Figure | None:
     """A panel for each test."""
     if not (ranking := rank(results, grid.rows)):
         return None
     key, series = _series(results, grid)
     rows, metric = [row for row in grid.rows if results.finished(row)], results.metric
-    figure = Figure(
-        name, f"{grid.title}: {metric.label}", "Mean and standard error over seeds.", {}
-    )
+    figure = Figure(name, f"{title}: {metric.label}", "Mean and standard error over seeds.", {})
     painter: Callable[[Axes, Test], None] = functools.partial(_dots, results, grid, rows, ranking)
     ringed, height = " The ring marks the best row on validation.", 3.8
     if series:
@@ -73,7 +71,7 @@ def grid_figure(
         painter = functools.partial(_lines, results, grid, key, series, best)
         figure.data = _points(results, key, series, ranks, tests)
         if key == _FRACTION:
-            figure.title, ringed = f"{grid.title}: learning curve", ""
+            figure.title, ringed = f"{title}: learning curve", ""
         elif key == _EPSILON:
             chosen = "; ".join(row.label for row in best)
             ringed = f" Rings mark each target's best ε on validation: {chosen}."
@@ -91,8 +89,8 @@ def grid_figure(
     def paint(panels: Sequence[Axes]) -> None:
         for test, axes in zip(tests, panels, strict=True):
             painter(axes, test)
-            title = test.label.capitalize() if test in results.splits else test.label
-            axes.set_title(plotting.drawable(title, test.details.get("case", "")))
+            label = test.label.capitalize() if test in results.splits else test.label
+            axes.set_title(plotting.drawable(label, test.details.get("case", "")))
             axes.label_outer()
 
     figure.images = plotting.draw(results.dataset, len(tests), paint, height)

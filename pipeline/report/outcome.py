@@ -57,24 +57,6 @@ class Outcome:
             (r for r in self.rows if self.ranking and r["name"] == self.ranking.best.name), None
         )
 
-    @property
-    def sentence(self) -> str:
-        if not (self.ranking and self.best):
-            return "No run has finished, so there is no best row."
-        tied, score = self.ranking.tied, self.best["validation"][self.metric.name]["mean"]
-        text = f"Best on validation: {self.best['name']}, with {score:.2f} {self.metric.label}."
-        if len(tied) > 2 and len(tied) == len(self.rows) - 1:
-            text += f" But all {len(self.rows)} rows tie: none is significantly worse."
-        elif tied:
-            text += (
-                f" It ties with {', '.join(row.name for row in tied)}: no significant difference."
-            )
-        elif len(self.rows) > 1:
-            text += " Every other finished row is significantly worse."
-        if self.best["seeds"] == 1 and len(self.rows) > 1:
-            text += " With one seed, this allows for other questions but not for other seeds."
-        return text
-
 
 def study_outcome(workspace: Location, study: str, tracking_uri: str | None = None) -> Outcome:
     """Of all the study's grids. It draws nothing, and writes nothing but the sync."""

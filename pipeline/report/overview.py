@@ -31,8 +31,8 @@ def method(results: Results) -> list[str]:
         "other seeds and other questions. The standard errors of scores allow for seeds alone.",
         "Better and worse are significant. No difference means that more than 1 point is ruled "
         "out. Not significant means that neither is shown. Verdicts are corrected for the other "
-        "comparisons on the same test and measure, so an interval may exclude zero and still not "
-        "be significant.",
+        "rows that have the same reference, test and measure, so an interval may exclude zero "
+        "and still not be significant.",
         "The ε = 0 control makes the second pass of adversarial training with no perturbation. "
         "Only a gain over the control is due to the perturbation.",
     ]
@@ -74,7 +74,7 @@ def reasons_not_comparable(results: Results) -> Iterator[str]:
     if not paper.has_the_size_of_webqa(results.dataset):
         yield "the data is not full WebQA"
     if not (results.test.gold.lexicon.official and results.metric.is_webqa):
-        yield "they are not Fuzzy's with WebQA's lexicon"
+        yield "the lexicon is not WebQA's"
     if any(paper.changed_settings(base_of(grid).settings) for grid in results.grids[:1]):
         yield "the settings are not the paper's"
 

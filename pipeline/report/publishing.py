@@ -73,14 +73,14 @@ def _publish(
                     store.client.log_metric(parent.key, key, score)
     # A description that the user has written or edited is kept.
     if _NOTE not in parent.tags or digest(parent.tags[_NOTE]) == parent.tags.get("note"):
-        note = _note(outcome, report)
+        note = _note(report)
         tags |= {_NOTE: note, "note": digest(note)}
     for key, value in (tags | {"report": _state(study, results.records)}).items():
         store.client.set_tag(parent.key, key, value)
 
 
-def _note(outcome: Outcome, report: Report) -> str:
-    note = escaping.markdown(f"{outcome.sentence[:1000]} {report.provenance}")
+def _note(report: Report) -> str:
+    note = escaping.markdown(f"{''.join(report.headlines[:1])[:1000]} {report.provenance}")
     for section in report.sections:
         if section.grid:
             table = section.tables[0]

@@ -14,6 +14,7 @@ from pipeline.experiment.runs import RunFolder
 from pipeline.experiment.studies import StudyGrid, StudyRecord, StudyRow, all_studies
 from pipeline.report import paper
 from pipeline.report.intervals import Mean
+from pipeline.report.verdicts import Verdict
 from pipeline.storage import Location
 from pipeline.tracking import Store, TrackedRun
 
@@ -54,10 +55,13 @@ class Results:
         # A study's tables have one metric, even where a row chose its epochs by another.
         train = base_of(self.grids[0]).settings.train if self.grids else TrainConfig()
         self.metric = train.metric_on(dataset)
+        self.metrics = sorted(self.metric.family, key=lambda metric: metric is not self.metric)
         names = dict.fromkeys(["validation", final_split(dataset)])
         self.splits = [Test.of_split(dataset, name) for name in names]
         self.validation, self.test = self.splits[0], self.splits[-1]
         self.unusable: dict[str, str] = {}  # why a run's predictions could not be used, by run
+        # By what was compared. A later table repeats the first one's verdict, so that they agree.
+        self.verdicts: dict[tuple[object, ...], Verdict] = {}
         self._values: dict[tuple[str, Test], dict[Metric, np.ndarray]] = {}
 
     @cached_property

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from a3net.scoring.metrics import Metric
@@ -12,7 +12,7 @@ from pipeline.experiment.spaces import spell
 from pipeline.experiment.studies import StudyGrid, StudyRow
 from pipeline.experiment.varied_settings import varied_settings
 from pipeline.report import paper
-from pipeline.report.comparisons import Comparison, compare_rows, pairings
+from pipeline.report.comparisons import compare_rows, pairings
 from pipeline.report.document import Cell, Datum, Table, counted, signed
 from pipeline.report.intervals import Mean
 from pipeline.report.results import Results, base_of
@@ -20,11 +20,13 @@ from pipeline.report.verdicts import OPEN, SAME, Verdict
 from pipeline.tracking import TrackedRun
 
 _RATES = "precision", "recall"
+_VERDICT_KEYS = "difference", "low", "high", "conclusion", "p", "p_holm", "seeds_needed"
 _MARKS = {
-    "(best)": "The highest mean on validation.",
-    "(tied)": "Not significantly worse than the best on validation.",
-    "†": "The best epoch was the last in at least one run, so more epochs might gain.",
-    "‡": "These runs were trained by different versions of the code. See --rerun.",
+    "(n=": "n is the number of seeds, where it is another.",
+    "(best)": "Best: the highest mean on validation.",
+    "(tied)": "Tied: not significantly worse than the best there.",
+    "†": "† The best epoch was the last in at least one run, so more epochs might gain.",
+    "‡": "‡ These runs were trained by different versions of the code. See --rerun.",
 }
 
 
@@ -135,8 +137,7 @@ def score_table(
     note = "Percent" + f", on {splits}" * bool(splits)
     if usual:
         note += f": mean ± standard error over {usual} seeds" if usual > 1 else ", from 1 seed"
-    unusual = any("(n=" in cell.detail for line in table.rows for cell in line)
-    table.notes.append(note + ", unless a cell gives its own n" * unusual + ".")
+    table.notes.append(f"{note}.")
     if "Paper" in table.header:
         table.notes.append("Paper: the figure that the A3Net paper reports for full WebQA.")
     return _explained(table)
@@ -188,8 +189,8 @@ def _mean_cells(means: Sequence[Mean], rows: Sequence[StudyRow], usual: int) -> 
 
 
 def _explained(table: Table) -> Table:
-    used = " ".join(str(line[0]) for line in table.rows)
-    table.notes += [f"{mark} {meaning}" for mark, meaning in _MARKS.items() if mark in used]
+    used = " ".join(str(cell) for line in table.rows for cell in line)
+    table.notes += [meaning for mark, meaning in _MARKS.items() if mark in used]
     return table
 
 
@@ -198,57 +199,47 @@ def difference_tables(
 ) -> list[Table]:
     """A grid's rows against its base, and its adversarial rows against the ε = 0 control."""
     tables, base = [], base_of(grid)
+    header = ["Model", *(name for m in results.metrics for name in (f"Δ {m.label}", "Verdict"))]
     for kind, pairs in pairings(results, grid, tests[0]).items():
         compared = [each for test in tests for each in compare_rows(results, pairs, test)]
-        if compared := [each for each in compared if each.runs or each.test is results.test]:
-            what = "the ε = 0 control" if kind == "control" else "the base"
-            table = Table(f"{name}_{kind}", f"{title}: differences from {what}", ["Model"])
-            table.notes.append("Points gained, with paired 95% intervals over questions and seeds.")
-            for each in compared:
-                named = kind != "control" and each.reference is not base
-                label = each.row.label + f" against {each.reference.label}" * named
-                table.rows.append([Cell(label + f": {each.test.label}" * (len(tests) > 1))])
-            if kind != "control":
-                table.notes.append(f"The base is: {base.label}.")
-            tables.append(_with_verdicts(results, table, compared))
+        compared = [each for each in compared if each.runs or each.test is results.test]
+        what = "the ε = 0 control" if kind == "control" else "the base"
+        table = Table(f"{name}_{kind}", f"{title}: differences from {what}", [*header], folded=True)
+        table.comparisons, usual = compared, _usual(len(each.runs) for each in compared)
+        for each in compared:
+            named = kind != "control" and each.reference is not base
+            label = each.row.label + f" against {each.reference.label}" * named
+            label += f": {each.test.details.get('case', each.test.label)}" * (len(tests) > 1)
+            seeds, versions = len(each.runs), _flags(sum(each.runs, ()))["code_versions"]
+            marks = f"(n={seeds}) " * (seeds not in (0, usual)) + "‡" * (versions > 1)
+            line, datum = [Cell(label, marks.strip())], {"row": each.row.name}
+            datum |= {"against": each.reference.name, **each.test.details}
+            figures: Datum = {"seeds": seeds, "code_versions": versions}
+            for metric in results.metrics:
+                line += verdict_cells(verdict := each.verdicts.get(metric))
+                found = verdict.as_json() if verdict else dict.fromkeys(_VERDICT_KEYS)
+                figures |= {f"{metric.name}_{key}": value for key, value in found.items()}
+            table.rows.append(line)
+            table.data.append(datum | figures)
+        table.notes = [f"The base is: {base.label}."] * (kind != "control")
+        table.notes += _notes_on([v for each in compared for v in each.verdicts.values()], usual)
+        tables += [_explained(table)] * bool(compared)
     return tables
 
 
-def _with_verdicts(results: Results, table: Table, compared: list[Comparison]) -> Table:
-    table.comparisons, table.folded = compared, True
-    table.header += [name for m in results.metric.family for name in (f"Δ {m.label}", "Verdict")]
-    usual = _usual(len(each.runs) for each in compared)
-    absent = dict.fromkeys(
-        ("difference", "low", "high", "conclusion", "p", "p_holm", "seeds_needed")
-    )
-    for line, each in zip(table.rows, compared, strict=True):
-        seeds, versions = len(each.runs), _flags(sum(each.runs, ()))["code_versions"]
-        line[0].detail = (
-            f"(n={seeds}) " * (seeds not in (0, usual)) + "‡" * (versions > 1)
-        ).strip()
-        datum: Datum = {"row": each.row.name, "against": each.reference.name, **each.test.details}
-        datum |= {"seeds": seeds, "code_versions": versions}
-        for metric, verdict in each.verdicts.items():
-            line += verdict_cells(verdict)
-            found = verdict.as_json() if verdict else absent
-            datum |= {f"{metric.name}_{key}": value for key, value in found.items()}
-        table.data.append(datum)
-
-    judged = [verdict for each in compared for verdict in each.verdicts.values() if verdict]
-    if judged:
-        others = ", unless a row gives its own n" * any("(n=" in r[0].detail for r in table.rows)
-        table.notes.append(f"From {counted(usual, 'seed')}{others}.")
-        table.notes.append("Verdicts are corrected (Holm) among those of one test and one measure.")
-    if any(verdict.conclusion == SAME for verdict in judged):
-        table.notes.append("No difference: the rows are within 1 point.")
-    if needs := [verdict.seeds_needed for verdict in judged if verdict.seeds_needed]:
-        unsettled = sum(verdict.conclusion == OPEN for verdict in judged)
-        table.notes.append(
-            f"About {max(needs)} seeds would settle {len(needs)} of the {unsettled} open verdicts."
-        )
-    if any(verdict.interval.seeds == 1 for verdict in judged):
-        table.notes.append("One seed gives no interval, as the variation between seeds is unknown.")
-    return _explained(table)
+def _notes_on(verdicts: Sequence[Verdict], seeds: int) -> Iterator[str]:
+    yield "Points gained, with paired 95% intervals."
+    if seeds:
+        yield f"From {counted(seeds, 'seed')}."
+    yield "Verdicts, but not intervals, are corrected for the other rows with the same reference."
+    if any(verdict.conclusion == SAME for verdict in verdicts):
+        yield "No difference: the rows are within 1 point."
+    if needs := [verdict.seeds_needed for verdict in verdicts if verdict.seeds_needed]:
+        unsettled = sum(verdict.conclusion == OPEN for verdict in verdicts)
+        which = "all" if len(needs) == unsettled else f"{len(needs)} of the {unsettled}"
+        yield f"About {max(needs)} seeds would settle {which} verdicts that are not significant."
+    if any(verdict.interval.seeds == 1 for verdict in verdicts):
+        yield "One seed gives no interval, as the variation between seeds is unknown."
 
 
 def verdict_cells(verdict: Verdict | None) -> list[Cell]:

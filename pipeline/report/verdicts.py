@@ -45,22 +45,20 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return adjusted.tolist()
 
 
-def judge_together(intervals: Sequence[Interval | None]) -> list[Verdict | None]:
-    """The verdicts of one family: one metric, on one test, in one table."""
-    family = {place: interval for place, interval in enumerate(intervals) if interval}
-    differs = [i.p_value(abs(i.difference)) for i in family.values()]
-    same = holm([i.p_value(NEGLIGIBLE - abs(i.difference)) for i in family.values()])
-    verdicts = {}
-    for place, p, p_holm, p_same in zip(family, differs, holm(differs), same, strict=True):
-        interval, conclusion, needed = family[place], OPEN, None
+def judge_together(family: Sequence[Interval]) -> list[Verdict]:
+    differs = [i.p_value(abs(i.difference)) for i in family]
+    same = holm([i.p_value(NEGLIGIBLE - abs(i.difference)) for i in family])
+    verdicts = []
+    for interval, p, p_holm, p_same in zip(family, differs, holm(differs), same, strict=True):
+        conclusion, needed = OPEN, None
         if p_holm < ALPHA:
             conclusion = BETTER if interval.difference > 0 else WORSE
         elif p_same < ALPHA or interval.identical:
             conclusion = SAME
         elif interval.known and interval.seeds > 1:
             needed = seeds_needed(interval, ALPHA / len(family))
-        verdicts[place] = Verdict(interval, conclusion, p, p_holm, needed)
-    return [verdicts.get(place) for place in range(len(intervals))]
+        verdicts.append(Verdict(interval, conclusion, p, p_holm, needed))
+    return verdicts
 
 
 def seeds_needed(interval: Interval, alpha: float) -> int | None:

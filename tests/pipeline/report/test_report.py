@@ -126,9 +126,11 @@ def test_differences_pair_the_seeds_that_both_rows_have(study, sample_dataset):
     for finding in findings:
         for key in "strict_conclusion", "fuzzy_conclusion", "fuzzy_p_holm":
             assert str(finding[key]) == lines["adversarial", finding["against"]][key]
-    family = [float(line["fuzzy_p"]) for line in lines.values() if line["fuzzy_p"]]
-    least = min(float(line["fuzzy_p_holm"]) for line in lines.values() if line["fuzzy_p"])
-    assert least == pytest.approx(len(family) * min(family))  # Strict is another family
+    family = [line for line in lines.values() if line["fuzzy_p"] and line["against"] == "base"]
+    p, corrected = (min(float(d[key]) for d in family) for key in ("fuzzy_p", "fuzzy_p_holm"))
+    assert corrected == pytest.approx(len(family) * p, abs=0)  # Strict is another family
+    again = read_csv(study.report, "table6_differences")["adversarial"]
+    assert again["fuzzy_p_holm"] == lines["adversarial", "base"]["fuzzy_p_holm"]
     assert lines["adversarial", "control"]["fuzzy_conclusion"] == ""
     alone = read_csv(study.report, "table5_differences")["no_u_hat_p"]
     assert (alone["seeds"], alone["fuzzy_low"], alone["fuzzy_conclusion"]) == (
@@ -266,16 +268,28 @@ def test_studies_are_never_mixed_and_leave_no_files_behind(workspace, sample_dat
 def test_the_findings_use_the_control_of_ones_own_grid(workspace, sample_dataset):
     epsilons = {"twice": {"w_p": 0}, "theirs": {"w_p": 2e-4, "v_hat_p": 0.5e-4}}
     rows = [{"name": name, "set": {"adversarial.epsilon": e}} for name, e in epsilons.items()]
-    grid = Grid(name="claim", base="plain", rows=[{"name": "plain"}, *rows])
+    less = {"train.fraction": 0.25}
+    quarters = [{"name": "few", "set": less}, {"name": "few_theirs", "set": rows[1]["set"] | less}]
+    grid = Grid(name="claim", base="plain", rows=[{"name": "plain"}, *rows, *quarters])
     pilot = Grid(name="later", base="plain", rows=[{"name": "plain"}, rows[1]])
     _, rows = fabricated.plan(workspace, sample_dataset, [grid, pilot])
-    for name, skill in {"plain": 0.3, "twice": 0.5, "theirs": 0.8}.items():
+    for name, skill in {
+        "plain": 0.3,
+        "twice": 0.5,
+        "theirs": 0.8,
+        "few": 0,
+        "few_theirs": 0.2,
+    }.items():
         fabricated.train(workspace, sample_dataset, rows[name], skill=skill)
     report = write_report(workspace)
     (finding,) = [f for f in summary(report)["findings"] if f["against"] == "control"]
     expected = read_csv(report, "grid-claim_control")["theirs"]["strict_difference"]
     assert finding["strict_difference"] == pytest.approx(float(expected))
     assert read_csv(report, "grid-later_control")["theirs"]["against"] == "twice"  # borrowed
+    lines = read_csv(report, "grid-claim_differences", None)
+    assert [d["against"] for d in lines if d["row"] == "few_theirs"] == ["plain", "few"]
+    points = read_csv(report, "grid-claim_figure", None)
+    assert [d["train.fraction"] for d in points] == ["1.0", "0.25", "1.0", "1.0", "0.25"]
     assert read_csv(report, "grid-claim")["twice"]["settings"] == "adversarial.epsilon.w_p=0.0"
 
 

@@ -86,7 +86,7 @@ def test_the_best_row_is_chosen_on_validation_and_ties_are_named(study, capsys):
 
     print_summary(study.summary)
     shown = capsys.readouterr().out
-    for part in "Best on validation: good", "ties with close", "identical", result["table"]:
+    for part in "Best on validation: good", "close (tied)", "identical", result["table"]:
         assert part in shown
     assert "[+0.00, +0.00]" not in shown
 
