@@ -90,6 +90,16 @@ try:
 except InputError as error:
     print(error)
 """
+COMMANDS = """
+import sys
+from jobs.cli import main
+for command in sys.argv[1:]:
+    sys.argv[1:] = command.split()
+    try:
+        main()
+    except SystemExit as end:
+        print(end.code)
+"""
 
 
 @pytest.fixture(scope="module")
@@ -178,27 +188,17 @@ def test_a_job_runs_local_edits_on_local_files_and_can_be_followed_again(head):
     assert (again.returncode, again.stdout) == (2, result.stdout)
 
 
-@pytest.mark.parametrize(
-    ("arguments", "env", "cause"),
-    [
-        (["logs"], {"RAY_AUTH_TOKEN": "b" * 64}, "wants its token"),
-        (["logs", "--address", "http://127.0.0.1:9"], {}, "ray dashboard cluster.yaml"),
-    ],
-)
-def test_trouble_with_the_jobs_api_is_explained(head, arguments, env, cause):
-    result = head.run("a3net-pipeline", *arguments, env=env, check=False)
-    assert result.returncode == 2
-    assert cause in result.stderr
+def test_trouble_with_an_address_or_a_token_is_explained(head):
+    causes = {
+        "logs": "wants its token",
+        "logs --address http://127.0.0.1:9": "ray dashboard cluster.yaml",
+        "doctor --address 127.0.0.1:9": "No Ray cluster answers",
+        "doctor --address http://127.0.0.1:8265": "a3net-pipeline submit",
+        "doctor --address 127.0.0.1:6379": "wants its token",
+    }
+    result = head.run("python", "-c", COMMANDS, *causes, env={"RAY_AUTH_TOKEN": "b" * 64})
     assert "Traceback" not in result.stderr
-
-
-@pytest.mark.parametrize(
-    ("address", "env", "cause"),
-    [
-        ("127.0.0.1:6379", {"RAY_AUTH_TOKEN": "b" * 64}, "wants its token"),
-        ("127.0.0.1:9", {}, "No Ray cluster answers"),
-        ("http://127.0.0.1:8265", {}, "a3net-pipeline submit"),
-    ],
-)
-def test_trouble_with_an_address_is_explained(head, address, env, cause):
-    assert cause in head.run("python", "-c", OPEN_SESSION, address, env=env).stdout
+    told = result.stderr.split("Error: ")[-len(causes) :]
+    for cause, message in zip(causes.values(), told, strict=True):
+        assert cause in message, result.stderr
+    assert result.stdout.split() == ["2"] * len(causes)
