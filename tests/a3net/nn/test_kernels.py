@@ -201,10 +201,12 @@ def test_an_edit_to_a_shared_file_reaches_the_cached_kernels(tmp_path):
 
 def test_a_processor_without_wide_vectors_gets_narrow_ones_that_work():
     plain = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
-    script = "from a3net.nn.kernels.cpu.simd import WIDTH; print(WIDTH)"
-    assert int(subprocess.check_output([sys.executable, "-c", script], env=plain)) == 8
+    script = (
+        "import sys, pytest; from a3net.nn.kernels.cpu.simd import WIDTH; assert WIDTH == 8;"
+        "sys.exit(pytest.main(sys.argv[1:]))"
+    )
     tests = __file__, "-k", "test_products or test_dropout"
-    assert subprocess.call([sys.executable, "-m", "pytest", *tests], env=plain) == 0
+    assert subprocess.call([sys.executable, "-c", script, *tests], env=plain) == 0
 
 
 def test_float32_on_a_cpu_takes_the_fused_path():
