@@ -62,7 +62,7 @@ def _of_prose(
 ) -> tuple[list[Span], float]:
     document = passage.document
     fields = _named_fields(question, passage)
-    if not (spans := [*reading.spans, *fields]):
+    if not (spans := [*(_without_stop(reading.passage, s) for s in reading.spans), *fields]):
         return spans, reading.presence
     texts = [reading.passage[start:end] for start, end, _ in spans]
     priors = np.array([question.fit(text) for text in texts])
@@ -76,6 +76,11 @@ def _of_prose(
     scores *= priors / kept / max(1, scores.sum())
     presence = max([reading.presence, *(span.score for span in fields)]) * math.sqrt(kept)
     return [Span(s.start, s.end, p) for s, p in zip(spans, scores.tolist(), strict=True)], presence
+
+
+def _without_stop(text: str, span: Span) -> Span:
+    kept = text[span.start : span.end].rstrip("。，；、：")
+    return span._replace(end=span.start + len(kept)) if kept else span
 
 
 def _named_fields(question: Question, passage: DocumentPassage) -> list[Span]:

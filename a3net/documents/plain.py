@@ -25,6 +25,7 @@ ITEM = re.compile(
     rf"\s*(?:[-*+]\s|[•·●○■□◆▪]|——|[(（]{_NUMBER}[)）]|[a-z0-9]{{1,2}}[)）]|[①-⑳]"
     rf"|{_NUMBER}(?:、|[.．](?!\d)))"
 )
+_CAPTION = re.compile(r"(?:表|Table)\s*[A-Z]?\d[\d.-]*[\s:：][^。]{1,60}")
 ARTICLE = re.compile(rf"\s*第{_NUMBER}[条條]\s")
 
 
@@ -34,6 +35,8 @@ def could_be_heading(text: str) -> bool:
 
 def by_looks(block: Block, is_bold: bool = False) -> Block:
     """A paragraph as the heading or list item that it is typed to be, if any."""
+    if _CAPTION.fullmatch(block.text):
+        return block._replace(kind=Kind.CAPTION)
     if could_be_heading(block.text):
         for level, pattern in enumerate(_HEADINGS, GUESSED):
             if pattern.match(block.text.strip()):

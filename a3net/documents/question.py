@@ -128,7 +128,7 @@ class Question:
         """
         title, *parts = _term_weights([titles, *(text for cell in cells for text in cell)])
         headers, values, (asked, near) = parts[::2], parts[1::2], self._terms
-        given = np.array([_share(value, asked) for value in values])
+        given = _given(values, asked)
         keys = {term for value, g in zip(values, given, strict=True) if g > _KEY for term in value}
         rest = {t: _IN_A_TITLE if t in title else 1.0 for t in asked if t not in keys}
         beside = {term: weight for term, weight in rest.items() if term in near}
@@ -165,6 +165,13 @@ def _term_weights(strings: Sequence[str]) -> list[Weights]:
 
 def _share(terms: Weights, others: Weights) -> float:
     return sum(w for term, w in terms.items() if term in others) / (sum(terms.values()) or 1)
+
+
+def _given(values: Sequence[Weights], asked: Weights) -> np.ndarray:
+    """How much of each value the question has. With 法学院, it does not also give 法学."""
+    shares = np.array([_share(value, asked) for value in values])
+    keys = [value.keys() for value, share in zip(values, shares, strict=True) if share > _KEY]
+    return shares * [not any(value.keys() < key for key in keys) for value in values]
 
 
 def _match(header: Weights, counts: Weights) -> float:

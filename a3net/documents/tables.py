@@ -13,6 +13,7 @@ _GROUP = 4  # the level of a caption for some of a table's rows
 _LONGEST_CELL = 3000  # characters; a table with a longer one only lays out a page
 _FIGURE = re.compile(r"[-+±~约<>≤≥¥￥$]?\s*\d[\d.,:/\s-]*\D{0,4}")
 _PERIOD = re.compile(r"(?:19|20)\d\d\s*年?(?:度|\d+月)?|\d+\s*(?:月份?|季度)")
+_DITTO = "同上", "〃"
 HEADER_END, CELL_END = "：", "；"
 HEADER_ROW = 1  # the level of a row that is probably its table's header
 
@@ -57,6 +58,9 @@ def table_blocks(grid: Sequence[Row]) -> Iterator[Block]:
     if _is_layout(rows, cells):
         yield from (block for cell in cells for block in cell.blocks)
         return
+    if all(cell.is_header for cell in cells if cell.text):  # then the mark says nothing
+        for cell in cells:
+            cell.is_header = False
     nested = [block for row in rows for block in _take_nested(row)]
     size = captions = 0
     for block in _form(rows) if _is_form(rows) else _under_headers(rows):
@@ -175,19 +179,41 @@ def _labelled(row: Row) -> Block:
 def _under_headers(rows: Sequence[Row]) -> Iterator[Block]:
     headers: list[str] = []
     header_texts: list[list[str]] = []
+    above: Row = ()  # the last row of values
     number = 0
     while number < len(rows):
         row, taken = rows[number], 1
         if _is_banner(row) or (not headers and len(row) > 2 and _is_note(rows, number)):
             yield _caption(row, level=_GROUP if headers else 1)
-        elif not headers or all(cell.is_header for cell in _filled(row) or [TableCell()]):
+        elif [cell.text for cell in row] in header_texts or not _filled(row):
+            pass  # the header again, as on each printed page
+        elif not headers or _is_another_header(row, rows[number - 1], above):
             top = _header_rows(rows[number : number + _MOST_HEADER_ROWS + 1])
-            headers, taken = _headers(top), len(top)
+            headers, taken, above = _headers(top), len(top), ()
             header_texts = [[cell.text for cell in line] for line in top]
             yield _header_row(top)
-        elif _filled(row) and [cell.text for cell in row] not in header_texts:
-            yield from _data_rows(headers, row)
+        else:
+            above = _filled_down(row, above)
+            yield from _data_rows(headers, above)
         number += taken
+
+
+def _is_another_header(row: Row, before: Row, values: Row) -> bool:
+    if any(map(_is_figure, row)):
+        return False
+    is_full = all(cell.text for cell in row)
+    starts_a_part = _is_banner(before) and is_full and sum(map(_is_figure, values)) > 1
+    return starts_a_part or all(cell.is_header for cell in _filled(row))
+
+
+def _filled_down(row: Row, above: Row) -> Row:
+    """Empty cells that start a row continue those above, as CSV writes merged ones."""
+    first = next(n for n, cell in enumerate(row) if cell.text)
+    pairs = enumerate(zip(row, above or row, strict=True))
+    return [
+        upper if (n < first and not _is_figure(upper)) or cell.text in _DITTO else cell
+        for n, (cell, upper) in pairs
+    ]
 
 
 def _data_rows(headers: list[str], row: Row) -> Iterator[Block]:
@@ -215,20 +241,17 @@ def _header_rows(rows: Sequence[Row]) -> list[Row]:
     top = [rows[0]]
     for above, row in itertools.pairwise(rows[:-1]):
         filled = _filled(row)
-        divides = any(
-            (above[n] is above[n - 1] or not above[n].text)
-            and any(cell.text for cell in above[:n])
-            and row[n].text
-            and row[n] is not row[n - 1]
-            for n in range(1, len(row))
-        )
-        # Without merged cells, a header that has no second row leaves a gap under it.
-        continues = any(
-            a is b or (not b.text and n == 0) or (a is above[n - 1] and a.text)
-            for n, (a, b) in enumerate(zip(above, row, strict=True))
-        )
+        texts = [cell.text for cell in above]
+        # The columns that share a header with the one to their left, merged or not.
+        shared = {
+            n for n in range(1, len(row)) if texts[n] in ("", texts[n - 1]) and any(texts[:n])
+        }
+        divides = any(row[n].text and row[n] is not row[n - 1] for n in shared)
+        # Under a header of one column, a second row of headers has nothing new.
+        alone = (n for n in range(len(row)) if texts[n] and not {n, n + 1} & shared)
+        is_second = divides and all(row[n].text in ("", texts[n]) for n in alone)
         is_marked = all(cell.is_header for cell in filled) and not _is_banner(row)
-        if not (is_marked or (divides and continues and not any(map(_is_figure, filled)))):
+        if not (is_marked or (is_second and not any(map(_is_figure, filled)))):
             break
         top.append(row)
     return top

@@ -49,7 +49,8 @@ _TITLE_CLASS = re.compile(r"(?i:title)|(?:\b|_)tit(?![a-z])")
 DROPPED, _ASIDE, LINK, _BOLD, _TITLE = (1 << n for n in range(5))
 Attributes = dict[str, str | None]
 
-_WORD, _LABELLED = re.compile(r"\w"), re.compile("^.{0,6}[:：]")
+_WORD = re.compile(r"\w")
+_NO_TITLE = re.compile(r".{0,6}[:：]|(?:[表图]|Table|Figure)\s*\d")
 _HEADING_ID = re.compile(r"\s*\{#[\w-]+\}$")
 _CHARSET = re.compile(rb"""<meta[^>]+charset\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
 
@@ -233,7 +234,7 @@ class PageParser(HTMLParser):
         if len(text) <= LONGEST_LABEL and "。" not in text:
             if self._title.startswith(text) and len(text) > len(self._title) / 3:
                 return block._replace(kind=Kind.HEADING, level=1)
-            if traits & _TITLE and not _LABELLED.search(text):
+            if traits & _TITLE and not _NO_TITLE.match(text):
                 return block._replace(kind=Kind.HEADING, level=TITLE_LEVEL)
         return by_looks(block, is_bold=bool(traits & _BOLD))
 

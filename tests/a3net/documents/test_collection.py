@@ -195,6 +195,11 @@ def test_rows_that_nearly_match_do_not_outvote_the_right_one_and_rivals_halve_it
     assert unsure.score <= 0.5 < sure.score
 
 
+def test_a_cell_can_be_part_of_the_one_that_the_question_gives(tmp_path):
+    files = {"a.csv": "学院,专业,地点\n法学院,法学,东楼"}
+    assert answers_from(tmp_path, files, "法学院有什么专业？")[0].text == "法学"
+
+
 def test_a_labelled_line_answers_as_a_cell_does(tmp_path):
     page = "# 烤箱\n- 产地：佛山\n- 电话：8251 邮编：310872\n# 台灯\n- 产地：宁波\n- 邮编：315000"
     for question, value in ("烤箱的电话是多少？", "8251"), ("台灯的邮编是多少？", "315000"):

@@ -222,6 +222,29 @@ def test_a_form_is_known_by_figures_and_words_under_each_other():
     assert rows(read("a.csv", form))[1] == "生日：1月2日；职称：教授"
 
 
+@pytest.mark.parametrize(
+    ("name", "content", "last"),
+    [
+        ("a.csv", "类,名,价\n灯,甲,1\n,乙,2", "类：灯；名：乙；价：2"),
+        ("a.csv", "名,产地,价\n甲,佛山,1\n乙,同上,2", "名：乙；产地：佛山；价：2"),
+        ("a.csv", "名,价,价\n名,批,零\n甲,1,2", "名：甲；价 批：1；价 零：2"),
+        ("a.csv", "名,长,宽\n甲,1,2\n炉,,\n名,瓦,升\n乙,3,4", "名：乙；瓦：3；升：4"),
+        ("a.html", "<table><tr><th>名<th>长<th>宽<tr><th>甲<th>1<th>2", "名：甲；长：1；宽：2"),
+        ("a.html", "<table><tr><td colspan=2>名<td>色<tr><td>灯<td>甲<td>红<tr><td>炉<td>乙<td>蓝",
+         "名：炉；名：乙；色：蓝"),
+    ],
+)  # fmt: skip
+def test_a_table_as_people_type_it_has_the_headers_that_they_mean(name, content, last):
+    assert rows(read(name, content))[-1] == last
+
+
+def test_a_caption_stands_over_its_table_alone():
+    page = (
+        "<p class=title>表 1 价目</p><table><tr><th>名<th>价<tr><td>甲<td>五</table><p>其余另议。"
+    )
+    assert [where(read("a.html", page), text)[0] for text in ("五", "其余")] == ["表 1 价目", ""]
+
+
 def test_a_stray_quote_swallows_no_row():
     assert rows(read("a.tsv", '名\t尺寸\t色\n甲\t"5寸\t红\n乙\t6寸\t蓝\n'))[1].startswith("名：乙")
 
