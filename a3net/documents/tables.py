@@ -239,7 +239,7 @@ def _is_note(rows: Sequence[Row], number: int) -> bool:
 def _header_rows(rows: Sequence[Row]) -> list[Row]:
     """The first row, and those under it that divide its headers further."""
     top = [rows[0]]
-    for above, row in itertools.pairwise(rows[:-1]):
+    for above, row, below in zip(rows, rows[1:], rows[2:], strict=False):
         filled = _filled(row)
         texts = [cell.text for cell in above]
         # The columns that share a header with the one to their left, merged or not.
@@ -247,9 +247,10 @@ def _header_rows(rows: Sequence[Row]) -> list[Row]:
             n for n in range(1, len(row)) if texts[n] in ("", texts[n - 1]) and any(texts[:n])
         }
         divides = any(row[n].text and row[n] is not row[n - 1] for n in shared)
-        # Under a header of one column, a second row of headers has nothing new.
+        # Under a header of one column, a second row of headers seldom has anything new.
         alone = (n for n in range(len(row)) if texts[n] and not {n, n + 1} & shared)
-        is_second = divides and all(row[n].text in ("", texts[n]) for n in alone)
+        is_blank = all(row[n].text in ("", texts[n]) for n in alone)
+        is_second = divides and (is_blank or any(map(_is_figure, below)))
         is_marked = all(cell.is_header for cell in filled) and not _is_banner(row)
         if not (is_marked or (is_second and not any(map(_is_figure, filled)))):
             break

@@ -228,6 +228,7 @@ def test_a_form_is_known_by_figures_and_words_under_each_other():
         ("a.csv", "类,名,价\n灯,甲,1\n,乙,2", "类：灯；名：乙；价：2"),
         ("a.csv", "名,产地,价\n甲,佛山,1\n乙,同上,2", "名：乙；产地：佛山；价：2"),
         ("a.csv", "名,价,价\n名,批,零\n甲,1,2", "名：甲；价 批：1；价 零：2"),
+        ("a.csv", "货,价,\n名,批,零\n甲,1,2", "货 名：甲；价 批：1；价 零：2"),
         ("a.csv", "名,长,宽\n甲,1,2\n炉,,\n名,瓦,升\n乙,3,4", "名：乙；瓦：3；升：4"),
         ("a.html", "<table><tr><th>名<th>长<th>宽<tr><th>甲<th>1<th>2", "名：甲；长：1；宽：2"),
         ("a.html", "<table><tr><td colspan=2>名<td>色<tr><td>灯<td>甲<td>红<tr><td>炉<td>乙<td>蓝",
