@@ -1,37 +1,50 @@
 import json
 import os
 import re
+import shlex
 import shutil
 import signal
 from http.client import HTTPConnection
+from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from a3net.model_io import model_files
+from tests import guides
 from tests.commands import Started, call, call_json
 from tests.tiny import PLUS, tiny_model
 
-QUESTION = "烤箱的保修期是几年？"
+GUIDE, QUESTION = "answer-from-documents", "冰柜的质保是几年？"
 MARKUP = "<img src=x onerror=alert(1)>"
-TABLE = f"𠮷{MARKUP}标题,,\n产品,备注,保修期\n台灯,无,五年\n烤箱,𠮷{MARKUP},一年\n"
+TABLE = f"𠮷{MARKUP}标题,,\n产品,备注,质保\n电扇,无,五年\n冰柜,𠮷{MARKUP},一年\n"
 
 
 @pytest.fixture(scope="module")
-def words(tmp_path_factory):
+def folder(tmp_path_factory):
+    """As the guide leaves it, with one more document."""
     folder = tmp_path_factory.mktemp("serve")
     model = tiny_model(**PLUS)
     model.threshold = 0.99
+    for name in "model", "manuals":
+        (folder / name).mkdir()
     for name, content in model_files(model).items():
-        (folder / name).write_bytes(content)
-    (folder / "documents").mkdir()
-    (folder / f"documents/{MARKUP}.csv").write_text(TABLE, "utf-8")
-    return [folder, "--document", folder / "documents", "--index", folder / "index"]
+        (folder / "model" / name).write_bytes(content)
+    (folder / "manuals/prices.csv").write_text(*guides.blocks(GUIDE, "csv"), "utf-8")
+    (folder / f"manuals/{MARKUP}.csv").write_text(TABLE, "utf-8")
+    return folder
 
 
 @pytest.fixture(scope="module")
-def port(words):
-    with Started("serve", *words, "--port", 0) as server:
+def words(folder):
+    return [folder / "model", "--document", folder / "manuals", "--index", folder / "index"]
+
+
+@pytest.fixture(scope="module")
+def port(folder):
+    _, serving = guides.commands(GUIDE)
+    serving = [folder / w if w in ("model", "manuals", "index") else w for w in serving]
+    with Started(*serving, "--port", 0) as server:
         addresses = (
             re.search(r"http://127\.0\.0\.1:(\d+)/", line) for line in server.process.stderr
         )
@@ -47,13 +60,24 @@ def send(port, body=None, path="/answer", **headers):
         return reply.status, reply.read().decode()
 
 
+def test_the_guide_runs(folder, port, monkeypatch, capsys):
+    monkeypatch.chdir(folder)
+    asking, _ = guides.commands(GUIDE)
+    assert call(*asking)[1].startswith("一年")
+    exec(*guides.blocks(GUIDE, "python"))
+    assert capsys.readouterr().out.startswith("99元 manuals/prices.csv 2")
+    _, address, _, body = shlex.split(*guides.blocks(GUIDE, "console"))
+    _, reply = send(port, body.encode(), urlsplit(address).path)
+    assert json.loads(reply)["answers"][0]["text"] == "399元"
+
+
 def test_the_reply_is_that_of_answer(port, words):
     expected = call_json("answer", *words, "--question", QUESTION)
     status, reply = send(port, {"question": QUESTION})
     [answer] = expected["answers"]
     assert (status, json.loads(reply)) == (200, {"answers": [pytest.approx(answer)]})
     assert (answer["text"], answer["line"], answer["heading"]) == ("一年", 4, f"𠮷{MARKUP}标题")
-    assert "保修期：【一年】" in call("answer", *words, "--question", QUESTION)[1]
+    assert "质保：【一年】" in call("answer", *words, "--question", QUESTION)[1]
 
 
 @pytest.mark.parametrize(
@@ -109,9 +133,7 @@ def test_the_page_works_by_keyboard_on_a_phone_and_shows_text_as_text(port):
         page.keyboard.press("Enter")
         best = page.get_by_role("listitem").first
         expect(best.locator("mark")).to_have_text("一年")
-        expect(best.locator(".sentence")).to_have_text(
-            f"产品：烤箱；备注：𠮷{MARKUP}；保修期：一年"
-        )
+        expect(best.locator(".sentence")).to_have_text(f"产品：冰柜；备注：𠮷{MARKUP}；质保：一年")
         expect(best).to_contain_text(f"{MARKUP}标题")
         expect(best).to_contain_text(f"{MARKUP}.csv, line 4")
         assert page.locator("img").count() == 0
