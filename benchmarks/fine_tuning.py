@@ -26,7 +26,6 @@ from pipeline.console import messages
 from pipeline.data.preprocess.stage import preprocess
 from pipeline.data.synthetic.sample import write_sample
 from pipeline.evaluation.given_answers import given_answers
-from pipeline.experiment.finetuning import start_from
 from pipeline.experiment.model_folders import open_model
 from pipeline.experiment.presets import load_recipe
 from pipeline.experiment.task import Task
@@ -70,9 +69,11 @@ def own_rows(kind: str, data: Path, scratch: Path) -> list[Row]:
 def fine_tune(model: Path, rows: list[Row], settings: list[str], seed: int, folder: Path) -> Model:
     file, workspace = folder / "own.json", Location(folder)
     file.write_text(json.dumps([{"question": q, "passage": p, "answer": a[0]} for q, p, a in rows]))
-    start = start_from(Location(model), load_recipe("fine-tune", settings))
-    task = Task(workspace, preprocess(workspace, file), start.config, seed, "tuned", start.hash)
-    for name, content in start.files.items():
+    recipe = load_recipe("fine-tune", settings, init=Location(model))
+    task = Task(
+        workspace, preprocess(workspace, file), recipe.resolve(), seed, "tuned", recipe.init_hash
+    )
+    for name, content in recipe.init_files.items():
         (task.run.initial_model / name).write_bytes(content)
     Trainer(task, torch.device("cpu")).fit()
     return open_model(task.run.model)

@@ -18,7 +18,7 @@ from pipeline.data.dataset import Dataset
 from pipeline.data.preprocess.stage import preprocess
 from pipeline.experiment.config import Config
 from pipeline.experiment.presets import load_grids, load_recipe
-from pipeline.experiment.studies import plan_grid
+from pipeline.experiment.studies import plan_study
 from pipeline.experiment.task import Task
 from pipeline.ingest import ReadLog, find_source, read_questions
 from pipeline.storage import Location
@@ -100,10 +100,10 @@ def share_the_card(setup: Setup, pool: Executor, sharing: Sequence[int]) -> dict
 def time_the_study(setup: Setup, pool: Executor) -> list[dict[str, Any]]:
     """An epoch of each kind of run in the paper's grids, scaled to WebQA's size."""
     recipe, kinds = load_recipe("paper", setup.settings), defaultdict(dict)
-    for grid in load_grids("all"):
-        for row in plan_grid(grid, recipe, range(WEBQA["seeds"]), setup.dataset.id).rows:
-            kind = row.settings.model.kind, bool(row.settings.adversarial.epsilon)
-            kinds[kind] |= dict.fromkeys(row.runs.values(), row.settings)
+    plan = plan_study(recipe, load_grids("all"), WEBQA["seeds"])
+    for row in plan.on(setup.dataset.id, setup.dataset.name).rows:
+        kind = row.settings.model.kind, bool(row.settings.adversarial.epsilon)
+        kinds[kind] |= dict.fromkeys(row.runs.values(), row.settings)
     scale = WEBQA["positives"] / int(setup.dataset.split("train").has_answer.sum())
     rows = []
     for (model, two_passes), runs in kinds.items():

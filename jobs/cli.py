@@ -85,9 +85,10 @@ def _report(error: Exception) -> NoReturn:
     elif message is None and isinstance(error, OSError) and error.filename:
         message = f"Cannot use {error.filename}: {error.strerror}."
     elif message is None:
+        from pipeline.launch.options import TrainingError
         from pipeline.storage import StorageUnavailable
 
-        if not isinstance(error, StorageUnavailable):
+        if not isinstance(error, StorageUnavailable | TrainingError):
             raise error
         message, status = str(error), 1
     say(f"Error: {message}")

@@ -1,9 +1,15 @@
 """Options that several commands share."""
 
+import inspect
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+if TYPE_CHECKING:
+    import pipeline
+    from pipeline.ingest import ReadOptions
 
 DEFAULT_WORKSPACE = "a3net-work"
 
@@ -65,11 +71,55 @@ Abstain = Annotated[
     bool, typer.Option("--abstain", help="Give no answer from passages that seem to hold none.")
 ]
 
+Columns = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--columns",
+        metavar="FIELD=NAME,...",
+        help="Which column holds what, such as question=Q,passage=data.text,answer=labels.0.text.",
+    ),
+]
+Encoding = Annotated[
+    str | None,
+    typer.Option(
+        "--encoding",
+        metavar="NAME",
+        help="The data's encoding, such as gb18030. Default: detected.",
+    ),
+]
+
+
+def read_options(columns: list[str] | None, encoding: str | None) -> "ReadOptions":
+    from pipeline.ingest import ReadOptions
+
+    return ReadOptions.parse(",".join(columns) if columns else None, encoding)
+
+
+def _load_plugins(paths: list[Path] | None) -> list[Path] | None:
+    for path in paths or ():
+        from a3net.plugins import load_plugin
+
+        load_plugin(path)
+    return paths
+
+
+Plugins = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--plugin",
+        metavar="FILE.py",
+        callback=_load_plugins,
+        help="Run this file, which registers your own model or method. Repeat it for several.",
+    ),
+]
+
 # Training.
 Preset = Annotated[
-    str,
+    str | None,
     typer.Option(
-        "--preset", metavar="NAME|FILE", help="paper, quick, plus, reader, bert, or a YAML file."
+        metavar="NAME|FILE",
+        help="A built-in preset, such as quick, or a YAML file. Default: paper; with --init, "
+        "fine-tune or bert; with --sample, sample.",
     ),
 ]
 Set = Annotated[
@@ -97,18 +147,26 @@ CheckpointSeconds = Annotated[
         "--checkpoint-seconds", min=0, metavar="S", help="Time between checkpoints within an epoch."
     ),
 ]
-DEFAULT_CHECKPOINT_SECONDS = 60.0
+Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N")]
+Init = Annotated[
+    str | None, typer.Option(metavar="MODEL", help="Fine-tune this model folder or run.")
+]
 
-# Grids.
+# Studies.
+Name = Annotated[
+    str | None, typer.Option("--name", metavar="NAME", help="Of the study. Default: made up.")
+]
 Grid = Annotated[
-    str,
+    str | None,
     typer.Option(
         "--grid",
         metavar="NAME|FILE",
         help="main, ablation, targets, eps, all, plus, methods, or a YAML file.",
     ),
 ]
-Seeds = Annotated[int, typer.Option("--seeds", min=1, metavar="N", help="Runs for each row.")]
+Seeds = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="Runs for each row. Default: 3.")
+]
 Targets = Annotated[
     list[str] | None,
     typer.Option("--target", metavar="NAMES", help="The targets to sweep, such as w_p,u_p."),
@@ -123,3 +181,36 @@ TrialsPerGpu = Annotated[
     int, typer.Option("--trials-per-gpu", min=1, metavar="N", help="Runs that share each GPU.")
 ]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="List the runs, and train nothing.")]
+
+_TRAINING: dict[str, tuple[Any, Any]] = {
+    "plugin": (Plugins, None),
+    "workers": (Workers, 1),
+    "device": (Device, "auto"),
+    "rerun": (Rerun, False),
+    "reuse": (Reuse, False),
+    "checkpoint_seconds": (CheckpointSeconds, 60.0),
+    "workspace": (Workspace, DEFAULT_WORKSPACE),
+    "address": (Address, None),
+    "tracking_uri": (TrackingUri, None),
+}
+
+
+def trains(command: Callable[..., None]) -> Callable[..., None]:
+    """Put the options of every command that trains in place of its last parameter, `**training`."""
+    *own, _ = inspect.signature(command).parameters.values()
+    shared = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=kind)
+        for name, (kind, default) in _TRAINING.items()
+    ]
+    command.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
+    return command
+
+
+def workspace_and_keywords(context: typer.Context) -> "tuple[pipeline.Workspace, dict[str, Any]]":
+    """For a command whose parameters are named as the keywords of the method that it calls."""
+    import pipeline
+
+    given = {name: value for name, value in context.params.items() if value not in (None, (), [])}
+    given.pop("as_json")
+    work = pipeline.Workspace(given.pop("workspace"), tracking_uri=given.pop("tracking_uri", None))
+    return context.with_resource(work), given

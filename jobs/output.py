@@ -26,15 +26,18 @@ def show(content: RenderableType) -> None:
     write_stdout(captured.get())
 
 
-def show_table(header: Sequence[str], rows: Iterable[Sequence[object]], labels: int = 1) -> None:
-    """A table whose first `labels` columns are text and whose others are figures."""
+def show_table(
+    header: Sequence[str], rows: Iterable[Sequence[object]], labels: int = 1, whole: int = 0
+) -> None:
+    """The first `labels` columns are text, and the others figures. The first `whole` never wrap."""
     from rich import box
     from rich.table import Table
 
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     for column, name in enumerate(header):
+        side: Any = "left" if column < labels else "right"
         table.add_column(
-            Text(printable(name)), justify="left" if column < labels else "right", overflow="fold"
+            Text(printable(name)), justify=side, overflow="fold", no_wrap=column < whole
         )
     for row in rows:
         table.add_row(*(Text(printable(cell)) for cell in row))

@@ -20,13 +20,9 @@ lstm_crf: &tagger
 
 lstm_softmax: *tagger
 
-# The usual settings for fine-tuning BERT, as in the preset `bert`.
 transformer:
   adversarial: off
-  model.window: 384
   model.longest_answer: auto
   model.decoding: product
-  train.optimizer: adamw
-  train.learning_rate: 3.0e-5
-  train.schedule: linear
-  train.clip: 1.0
+  from_preset:
+    bert: [model.window, train.optimizer, train.learning_rate, train.schedule, train.clip]

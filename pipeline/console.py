@@ -26,7 +26,9 @@ class PlainConsole(Console):
     """Spells out the control characters of all that it prints, also in tables and progress bars."""
 
     def __init__(self, stderr: bool = False) -> None:
-        super().__init__(stderr=stderr, markup=False, highlight=False, emoji=False)
+        super().__init__(
+            force_jupyter=False, stderr=stderr, markup=False, highlight=False, emoji=False
+        )
 
     def render(
         self, renderable: RenderableType, options: ConsoleOptions | None = None

@@ -10,11 +10,11 @@ from pathlib import Path
 
 import pytest
 
-from pipeline.evaluation.given_answers import json_lines
 from pipeline.evaluation.gold import Gold
+from pipeline.evaluation.prediction_files import json_lines
 from pipeline.evaluation.tests import keep_stress, run_metric
 from pipeline.experiment.presets import load_grids, load_recipe
-from pipeline.experiment.studies import plan_grid, record_study
+from pipeline.experiment.studies import plan_study, record_study
 from pipeline.experiment.task import Task
 from pipeline.storage import Location
 from pipeline.tracking import database
@@ -92,13 +92,12 @@ def stress_with_answers(run, dataset, skill):
     return answers
 
 
-def plan(workspace, dataset, grids, seeds=(1, 2, 3), preset="quick", overrides=()):
+def plan(workspace, dataset, grids, seeds=(1, 2, 3), preset="quick", overrides=(), name=None):
     """Record a study, and give its rows by name. `grids` is a name, a path or a list of grids."""
     recipe = load_recipe(preset, overrides)
     grids = grids if isinstance(grids, list) else load_grids(str(grids))
-    planned = [plan_grid(grid, recipe, seeds, dataset.id) for grid in grids]
-    study = record_study(workspace, recipe, dataset.id, dataset.name, planned)
-    return study, {row.name: row for grid in planned for row in grid.rows}
+    planned = plan_study(recipe, grids, seeds, name).on(dataset.id, dataset.name)
+    return record_study(workspace, planned), {row.name: row for row in planned.rows}
 
 
 def train(workspace, dataset, row, seeds=None, **how):

@@ -4,6 +4,10 @@ Each zip is a workspace of tiny runs on the synthetic sample.
 - format-1 has a run of each kind of model, and one stopped half way.
 - format-1-mlflow was made at /srv/workspace. It has a `plus` run, a study, and an MLflow store with
   a logged and registered model. Its expected.json holds what that model answered.
+- format-1-studies, from cd4e1cf, has the main grid with stress results, a sweep, a
+  search, a logged model, and a run and a rerun that stopped in mid-epoch. Its expected.json holds
+  each command with what it printed, and the losses of the stopped run when it was left to finish.
+  To save space it lacks the reports' pages and images, and the logged model's copy of a3net.
 """
 
 import json
@@ -16,8 +20,11 @@ import pytest
 from a3net import Reader
 from a3net.inference.reading import read
 from a3net.model_io import load_model
+from pipeline import Workspace
 from pipeline.data.dataset import open_dataset
+from pipeline.experiment import reruns
 from pipeline.experiment.config import Config
+from pipeline.experiment.presets import load_recipe
 from pipeline.experiment.runs import RunFolder, all_runs
 from pipeline.experiment.studies import all_studies
 from pipeline.experiment.task import Task
@@ -25,7 +32,7 @@ from pipeline.report import summary, write_report
 from pipeline.storage import Location
 from pipeline.tracking import Store, synced_store
 from tests import fabricated
-from tests.commands import call_json
+from tests.commands import call, call_json
 from tests.released import unpack
 from tests.tasks import fit
 
@@ -34,7 +41,9 @@ def about(answer):
     return answer | {"score": pytest.approx(answer["score"], rel=1e-3)}
 
 
-@pytest.mark.parametrize(("archive", "count"), [("format-1", 4), ("format-1-mlflow", 3)])
+@pytest.mark.parametrize(
+    ("archive", "count"), [("format-1", 4), ("format-1-mlflow", 3), ("format-1-studies", 12)]
+)
 def test_models_give_the_scores_that_they_gave(archive, count, tmp_path):
     workspace = unpack(archive, tmp_path)
     test = open_dataset(workspace).split("test")
@@ -90,7 +99,7 @@ def test_the_plus_model_and_the_logged_model_answer_as_they_did(tmp_path, monkey
 def test_a_released_store_gains_its_study_and_loses_nothing(tmp_path):
     workspace = unpack("format-1-mlflow", tmp_path)
     before = Store(workspace).records()
-    call_json("runs", "--workspace", workspace)
+    call_json("report", "--workspace", workspace)
     store = Store(workspace)
     for id, record in store.records().items():
         old, result = before[id], RunFolder.at(workspace, id).read("result")
@@ -129,3 +138,62 @@ def test_models_outlive_the_database_and_a_move(tmp_path, synced_first):
         assert record.done
         assert record.f1("test", "strict") == pytest.approx(200 / 3)
         assert record.tags["mlflow.note.content"] == "A note written in MLflow's pages."
+
+
+@pytest.fixture
+def studies(tmp_path):
+    workspace = unpack("format-1-studies", tmp_path)
+    return workspace, json.loads((tmp_path / "expected.json").read_bytes())
+
+
+def test_studies_and_searches_keep_their_ids_scores_and_stress_results(studies):
+    workspace, expected = studies
+    at, work = ["--workspace", workspace], Workspace(str(workspace))
+    main, sweep, search = (expected[name]["printed"] for name in ("reproduce", "sweep", "search"))
+    assert set(work.studies()["id"]) == {main["study"], sweep["study"], search["search"]}
+    planned = call_json(*expected["reproduce"]["command"], "--dry-run", *at)["runs"]
+    assert [(r["run"], r["done"]) for r in planned] == [(r["run"], True) for r in main["runs"]]
+
+    assert call(*expected["search"]["command"], *at)[0] == 2
+    again = call_json(*expected["search"]["command"], "--reuse", *at)
+    assert (again["search"], again["trials"]) == (search["search"], search["trials"])
+    assert call_json("train", "--preset", again["preset"], *at)["run"] == search["best"]["run"]
+    planned = call_json(*expected["sweep"]["command"], "--dry-run", *at)
+    assert planned["name"] == work.study(sweep["study"]).name
+    rows = work.study(planned["name"]).rows
+    assert list(rows["mean"]) == pytest.approx([r["test"]["fuzzy"]["mean"] for r in sweep["rows"]])
+
+    report = summary(write_report(workspace, study=main["study"]))
+    stressed = next(run["run"] for run in main["runs"] if run["name"] == "adversarial")
+    shown = [row for row in report["tables"]["robustness_fuzzy"] if row["row"] == "adversarial"]
+    stored = RunFolder.at(workspace, stressed).read("stress")["conditions"]
+    assert {(row["condition"], row["epsilon"]): row["fuzzy_f1"] for row in shown} == pytest.approx(
+        {(each["kind"], each["epsilon"]): each["fuzzy"] for each in stored}
+    )
+    assert {"control", "noise"} <= {finding["against"] for finding in report["findings"]}
+
+    work.study(sweep["study"]).remove()  # its first run's model is logged, and stays
+    version = synced_store(workspace).client.get_model_version("reader", "1")
+    assert version.source == expected["logged"]
+    (description,) = workspace.local.glob("mlflow-artifacts/models/*/**/model.json")
+    assert Reader.load(description.parent).answer("谁？", "王明修建了大桥。")
+
+
+def test_a_run_and_a_rerun_that_stopped_in_mid_epoch_resume(studies):
+    workspace, expected = studies
+    dataset, stopped = open_dataset(workspace), expected["stopped"]
+    settings = [word for word in stopped["command"] if "=" in word]
+    config = load_recipe("sample", settings).resolve()
+    task, steps = Task(workspace, dataset, config, 7, "sample"), []
+    assert task.id == stopped["run"]
+    progress = fit(task, on_progress=lambda progress, _: steps.append(progress.step)).progress
+    assert steps[0] > 12
+    assert [point["loss"] for point in progress.curve] == pytest.approx(stopped["losses"], rel=1e-3)
+
+    task = Task(workspace, dataset, config, 1, "sample")
+    old, rerun = task.run.read("result"), reruns.redirected(task, rerun=True)
+    assert (rerun.is_rerun, rerun.id) == (True, expected["rerun"]["run"])
+    fit(rerun)
+    reruns.replace_old_result(rerun)
+    assert task.run.read("result")["finished"] > old["finished"]
+    assert not (workspace / "reruns").children()

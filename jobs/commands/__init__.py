@@ -1,7 +1,6 @@
-"""One module a command. Each imports its stage only when it runs, so `--help` is instant."""
+"""The commands. Each imports its stage only when it runs, so `--help` is instant."""
 
 from jobs.commands.answer import answer
-from jobs.commands.build_reader import build_reader
 from jobs.commands.clean import clean
 from jobs.commands.compare import compare
 from jobs.commands.doctor import doctor
@@ -11,14 +10,13 @@ from jobs.commands.log_model import log_model
 from jobs.commands.predict import predict
 from jobs.commands.preprocess import preprocess
 from jobs.commands.report import report
-from jobs.commands.reproduce import reproduce
-from jobs.commands.runs import runs
+from jobs.commands.runs import runs, studies
 from jobs.commands.score import score
 from jobs.commands.serve import serve
 from jobs.commands.stress import stress
 from jobs.commands.submit import logs, submit
-from jobs.commands.train import train
-from jobs.commands.tune import tune
+from jobs.commands.train import build_reader, train
+from jobs.commands.tune import reproduce, tune
 from jobs.commands.ui import ui
 
 # In the order of `--help`.
@@ -38,6 +36,7 @@ COMMANDS: list = [
     evaluate,
     compare,
     report,
+    studies,
     runs,
     ui,
     clean,

@@ -7,9 +7,8 @@ import typer
 
 from a3net.errors import InputError
 from jobs import options
+from jobs.options import Encoding, Plugins, read_options
 from jobs.output import print_json, show
-from jobs.plugin_option import Plugins
-from jobs.read_options import Encoding, read_options
 
 if TYPE_CHECKING:
     from a3net import Answer

@@ -1,4 +1,4 @@
-"""`clean`: free the space that no result needs."""
+"""`clean`: remove studies and runs, or free the space that no result needs."""
 
 from typing import Annotated, Any
 
@@ -9,22 +9,23 @@ from jobs.output import print_json, show, show_table
 
 
 def clean(
+    context: typer.Context,
+    study: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Remove this study, and the runs that only it has."),
+    ] = None,
+    run: Annotated[list[str] | None, typer.Option(metavar="ID", help="Remove this run.")] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Say what would go, and remove nothing.")
     ] = False,
     workspace: options.Workspace = options.DEFAULT_WORKSPACE,
+    tracking_uri: options.TrackingUri = None,
     as_json: options.Json = False,
 ) -> None:
-    """Remove finished runs' checkpoints and what killed commands left. Results are kept."""
-    from pipeline.experiment.cleaning import clean
-    from pipeline.storage import Location
-
-    place = Location(workspace)
-    result = clean(place, dry_run)
-    if as_json:
-        print_json(result)
-    else:
-        _show(result, str(place))
+    """Remove studies or runs; by default, only old checkpoints and what killed commands left."""
+    work, keywords = options.workspace_and_keywords(context)
+    result = work.clean(**keywords)
+    print_json(result) if as_json else _show(result, str(work.location))
 
 
 def _show(result: dict[str, Any], workspace: str) -> None:
@@ -42,3 +43,7 @@ def _show(result: dict[str, Any], workspace: str) -> None:
         show(f"There is nothing to remove in {workspace}.")
     for folder in result["in_use"]:
         show(f"Skipped {folder}: a command is using it.")
+    if kept := result["kept"]:
+        show(f"Runs that stay, as another study has them or `train` made them: {len(kept)}.")
+    for name in result["incomplete"]:
+        show(f"The study {name} has such a run too. Its `tune` command trains it again.")

@@ -7,8 +7,8 @@ import typer
 
 from a3net.errors import InputError
 from jobs import options
+from jobs.options import Columns, Encoding, read_options
 from jobs.output import caveats, print_json, show, show_table
-from jobs.read_options import Columns, Encoding, read_options
 
 _SIDE = "A run's id, a row of the study (ROW or GRID/ROW), or a predictions file."
 
@@ -25,7 +25,7 @@ def compare(
         int, typer.Option(min=0, metavar="N", help="How many fixed and broken pairs to show.")
     ] = 5,
     study: Annotated[
-        str | None, typer.Option(metavar="ID", help="Whose rows are meant. Default: the latest.")
+        str | None, typer.Option(metavar="NAME", help="Whose rows are meant. Default: the latest.")
     ] = None,
     data: options.Data = None,
     lexicon: options.Lexicon = None,

@@ -11,9 +11,8 @@ from jobs.commands.answer import Index
 from jobs.commands.predict import DocumentPaths
 from jobs.commands.report import print_summary
 from jobs.commands.score import Combined, Metric, Vote, choose_mode, show_scores
+from jobs.options import Columns, Encoding, Plugins, read_options
 from jobs.output import print_json, show_table
-from jobs.plugin_option import Plugins
-from jobs.read_options import Columns, Encoding, read_options
 
 _KINDS = {
     "boundary": "Wrong boundary",

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from jobs import options
+from jobs.options import Plugins
 from jobs.output import print_json, show
-from jobs.plugin_option import Plugins
 
 
 def log_model(

@@ -8,9 +8,8 @@ import typer
 
 from jobs import options
 from jobs.commands.answer import Index
+from jobs.options import Columns, Encoding, Plugins, read_options
 from jobs.output import print_json, show
-from jobs.plugin_option import Plugins
-from jobs.read_options import Columns, Encoding, read_options
 
 DocumentPaths = Annotated[
     list[Path] | None,

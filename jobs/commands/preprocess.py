@@ -5,15 +5,24 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from jobs.options import DEFAULT_WORKSPACE, Address, Json, Lexicon, Workspace
+from jobs.options import (
+    DEFAULT_WORKSPACE,
+    Address,
+    Columns,
+    Encoding,
+    Json,
+    Lexicon,
+    Workspace,
+    workspace_and_keywords,
+)
 from jobs.output import caveats, print_json, show, show_table
-from jobs.read_options import Columns, Encoding, read_options
 
 if TYPE_CHECKING:
     from pipeline.data.dataset import Dataset
 
 
 def preprocess(
+    context: typer.Context,
     source: Annotated[
         Path | None,
         typer.Argument(
@@ -49,32 +58,16 @@ def preprocess(
 ) -> None:
     """Turn data files into a data set that `train` can use."""
     from pipeline.console import warn
-    from pipeline.data.preprocess import stage
     from pipeline.data.statistics import summarise, too_small
-    from pipeline.storage import Location
 
-    dataset = stage.preprocess(
-        Location(workspace),
-        source,
-        train=train,
-        validation=validation,
-        test=test,
-        lexicon=lexicon,
-        name=name,
-        sample=sample,
-        seed=seed,
-        address=address,
-        options=read_options(columns, encoding),
-    )
-    if as_json:
-        print_json(summarise(dataset))
-    else:
-        show_dataset(dataset)
+    work, keywords = workspace_and_keywords(context)
+    dataset = work.preprocess(**keywords)
+    print_json(summarise(dataset)) if as_json else _show(dataset)
     if message := too_small(dataset):
         warn(message)
 
 
-def show_dataset(dataset: "Dataset") -> None:
+def _show(dataset: "Dataset") -> None:
     """Print a data set's statistics, in the manner of the paper's Table 3."""
     from pipeline.data.statistics import COUNTS, summarise
 

@@ -15,12 +15,12 @@ if TYPE_CHECKING:
 def report(
     out: Annotated[
         str | None,
-        typer.Option(metavar="FOLDER", help="Where to write. Default: report/ in the workspace."),
+        typer.Option(metavar="FOLDER", help="Default: the study's own folder, and report/."),
     ] = None,
     data: Data = None,
     study: Annotated[
         str | None,
-        typer.Option(metavar="ID", help="A study, as reports name them. Default: the latest."),
+        typer.Option(metavar="NAME", help="A study's name or id. Default: the latest."),
     ] = None,
     force: Force = False,
     workspace: Workspace = DEFAULT_WORKSPACE,

@@ -1,16 +1,12 @@
-"""`runs`: what a workspace has trained."""
+"""`runs` and `studies`: what a workspace holds."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from jobs.options import DEFAULT_WORKSPACE, Json, TrackingUri, Workspace
 from jobs.output import print_json, show, show_table
-
-if TYPE_CHECKING:
-    from pipeline.tracking import TrackedRun
-
-_STATES = {False: "unfinished", True: "stopped"}
+from pipeline.console import printable
 
 
 def runs(
@@ -22,63 +18,64 @@ def runs(
     tracking_uri: TrackingUri = None,
     as_json: Json = False,
 ) -> None:
-    """List the runs, oldest first, with their scores."""
-    from pipeline.data.dataset import open_dataset
-    from pipeline.report import publish_studies
+    """List the runs, oldest first, with the settings that differ and their scores."""
     from pipeline.storage import Location
-    from pipeline.tracking import synced_store
+    from pipeline.workspace.listing import list_runs
 
-    location = Location(workspace)
-    wanted = open_dataset(location, data).id if data else None
-    store = synced_store(location, tracking_uri)
-    publish_studies(store, only_new=True)
-    records = store.records().values()
-    listed = [_describe(r) for r in records if wanted in (None, r.tags["data.id"])]
+    listed = list_runs(Location(workspace), data, tracking_uri)
     if as_json:
         print_json({"runs": listed})
-    elif listed:
-        _show(listed)
-    else:
+    elif not listed:
         show("There are no runs yet. `train` and `tune` start some.")
+    for group in dict.fromkeys((run["data_id"], run["metric"]) for run in listed if not as_json):
+        _show_runs([run for run in listed if (run["data_id"], run["metric"]) == group])
 
 
-def _describe(record: "TrackedRun") -> dict[str, Any]:
-    scores = {
-        split: {kind: {"f1": record.f1(split, kind)} for kind in ("strict", "fuzzy")}
-        for split in ("validation", "test")
-    }
-    return {
-        "run": record.id,
-        "name": record.name,
-        "seed": record.seed,
-        "done": record.done,
-        "stopped": record.stopped,
-        "data": record.tags["data.name"],
-        "data_id": record.tags["data.id"],
-        "synthetic": record.synthetic,
-        "epochs": record.epochs,
-        "code": record.tags.get("code"),
-        "mlflow_run": record.key,
-        **{s: None if record.f1(s, "strict") is None else own for s, own in scores.items()},
-    }
+def studies(workspace: Workspace = DEFAULT_WORKSPACE, as_json: Json = False) -> None:
+    """List the studies and searches, oldest first."""
+    from pipeline.experiment.spaces import spell
+    from pipeline.storage import Location
+    from pipeline.workspace.listing import list_studies
 
-
-def _show(listed: list[dict[str, Any]]) -> None:
-    from pipeline.console import printable
-
-    def scores(own: dict[str, Any] | None) -> str:
-        return f"{own['strict']['f1']:.2f} / {own['fuzzy']['f1']:.2f}" if own else "–"
-
-    for data_id in dict.fromkeys(run["data_id"] for run in listed):
-        group = [run for run in listed if run["data_id"] == data_id]
-        synthetic = ", synthetic data" if group[0]["synthetic"] else ""
-        show(f"On {printable(group[-1]['data'])} ({data_id}{synthetic}), as Strict / Fuzzy F1:")
+    listed = list_studies(Location(workspace))
+    if as_json:
+        print_json({"studies": listed})
+    elif not listed:
+        show("There are no studies yet. `tune` and `reproduce` start one.")
+    else:
         rows = [
             [
-                *(run["run"], printable(run["name"]), run["seed"], run["epochs"]),
-                scores(run["validation"]) if run["done"] else _STATES[run["stopped"]],
-                scores(run["test"]),
+                s["name"],
+                s["data"],
+                f"{s['preset']} {spell(s['settings'])}".strip(),
+                ", ".join(s["grids"]) or s["kind"],
+                f"{s['done']} of {s['runs']}",
             ]
-            for run in group
+            for s in listed
         ]
-        show_table(["Run", "Name", "Seed", "Epochs", "Validation", "Test"], rows, labels=2)
+        show_table(["Name", "Data", "Preset and settings", "Grids", "Runs done"], rows, labels=4)
+
+
+def _show_runs(group: list[dict[str, Any]]) -> None:
+    """The usual settings stand once above the table, and each run's others in its line."""
+    from a3net.scoring.metrics import METRICS
+    from pipeline.experiment.spaces import spell
+
+    first, metrics = group[0], METRICS[group[0]["metric"]].family
+    values = {key: [run["settings"][key] for run in group] for key in first["settings"]}
+    usual = {key: max(own, key=own.count) for key, own in values.items()}
+    rows = []
+    for run in group:
+        own = {key: value for key, value in run["settings"].items() if value != usual[key]}
+        validation, test = (
+            " / ".join(f"{metric.of(run[split]):.2f}" for metric in metrics) if run[split] else ""
+            for split in ("validation", "test")
+        )
+        figures = run["seed"], run["epochs"], validation or run["state"], test or "–"
+        rows.append([run["run"], run["name"], spell(own), *figures])
+    data = f"{group[-1]['data']} ({first['data_id']}{', synthetic data' * first['synthetic']})"
+    show(printable(f"On {data}, as {' / '.join(metric.label for metric in metrics)}."))
+    if usual:
+        show(printable(f"Unless a run says otherwise: {spell(usual)}."))
+    header = ["Run", "Name", "Settings", "Seed", "Epochs", "Validation", "Test"]
+    show_table(header, rows, labels=3, whole=1)

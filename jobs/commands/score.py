@@ -6,9 +6,8 @@ from typing import Annotated, Any, Literal
 import typer
 
 from a3net.errors import InputError
-from jobs.options import Json, Lexicon, Split
+from jobs.options import Columns, Encoding, Json, Lexicon, Split, read_options
 from jobs.output import caveats, print_json, show, show_table
-from jobs.read_options import Columns, Encoding, read_options
 
 Vote = Annotated[
     bool, typer.Option("--vote", help="Score each question, by the vote of its passages.")

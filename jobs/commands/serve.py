@@ -6,8 +6,7 @@ import typer
 
 from jobs import options
 from jobs.commands.answer import DocumentPaths, Index, MorePaths, TopK
-from jobs.plugin_option import Plugins
-from jobs.read_options import Encoding, read_options
+from jobs.options import Encoding, Plugins, read_options
 
 
 def serve(

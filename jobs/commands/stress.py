@@ -6,9 +6,8 @@ from typing import Annotated
 import typer
 
 from jobs import options
+from jobs.options import Columns, Encoding, Plugins, read_options
 from jobs.output import caveats, print_json, show, show_table
-from jobs.plugin_option import Plugins
-from jobs.read_options import Columns, Encoding, read_options
 
 
 def stress(

@@ -67,7 +67,7 @@ def private_ray() -> Iterator[None]:
         stack.enter_context(patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False))
 
         services: list[psutil.Process] = []
-        stack.callback(ray.shutdown)
+        stack.callback(lambda: ray.shutdown())
         # Ray's shutdown returns while its workers still run.
         stack.callback(_report_descendants, services, watch)
         others = psutil.Process().children()

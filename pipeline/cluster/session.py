@@ -6,7 +6,13 @@ import socket
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, redirect_stdout
+from contextlib import (
+    AbstractContextManager,
+    ExitStack,
+    contextmanager,
+    nullcontext,
+    redirect_stdout,
+)
 from pathlib import Path
 from unittest.mock import patch
 
@@ -17,6 +23,46 @@ from pipeline.cluster.quiet import log_level, quiet_settings
 from pipeline.storage import Location
 
 PACKAGES = ("a3net", "pipeline", "jobs")
+
+
+class _Connection:
+    """A connection that we made, with the private Ray behind it if there is one."""
+
+    kept: "_Connection | None" = None
+    is_to_be_kept = False
+
+    def __init__(self, workspace: Location | None, address: str | None) -> None:
+        import ray
+
+        on_cluster = address or _is_ray_job()
+        with ExitStack() as stack:
+            with drivers_import_path(), _own_sigterm():
+                stack.enter_context(_cluster(address or "auto") if on_cluster else private_ray())
+            if on_cluster:
+                from pipeline.cluster.nodes import show_refused_launches
+                from pipeline.cluster.sharing import check_shared
+
+                show_refused_launches()
+                if workspace:
+                    check_shared(workspace)
+            self._stack = stack.pop_all()
+        self._address, self._workspace = address, workspace
+        self._node = ray._private.worker._global_node
+
+    @property
+    def is_open(self) -> bool:
+        """The caller may have shut it down, and started a Ray of their own."""
+        import ray
+
+        return ray.is_initialized() and ray._private.worker._global_node is self._node
+
+    def serves(self, workspace: Location | None, address: str | None) -> bool:
+        is_checked = not address or workspace in (None, self._workspace)
+        return self.is_open and address == self._address and is_checked
+
+    def close(self) -> None:
+        with nullcontext() if self.is_open else patch("ray.shutdown"):
+            self._stack.close()
 
 
 @contextmanager
@@ -31,18 +77,34 @@ def ray_session(workspace: Location | None, address: str | None = None) -> Itera
         stack.enter_context(redirect_stdout(sys.stderr))
         import ray
 
+        if _Connection.kept and not _Connection.kept.serves(workspace, address):
+            release_ray()
         if not ray.is_initialized():
-            on_cluster = address or _is_ray_job()
-            with drivers_import_path(), _own_sigterm():
-                stack.enter_context(_cluster(address or "auto") if on_cluster else private_ray())
-            if on_cluster:
-                from pipeline.cluster.nodes import show_refused_launches
-                from pipeline.cluster.sharing import check_shared
+            connection = _Connection(workspace, address)
+            # Ray's processes end with the thread that started them.
+            if _Connection.is_to_be_kept and threading.current_thread() is threading.main_thread():
+                _Connection.kept = connection
+            else:
+                stack.callback(connection.close)
+        try:
+            yield
+        except BaseException:
+            release_ray()  # it may be in any state
+            raise
 
-                show_refused_launches()
-                if workspace:
-                    check_shared(workspace)
+
+@contextmanager
+def keeping_ray() -> Iterator[None]:
+    """A Ray that a session in the block starts stays for later ones, until `release_ray`."""
+    with patch.object(_Connection, "is_to_be_kept", True):
         yield
+
+
+def release_ray() -> None:
+    kept, _Connection.kept = _Connection.kept, None
+    if kept:
+        with redirect_stdout(sys.stderr):
+            kept.close()
 
 
 def package_folders() -> list[Path]:

@@ -1,7 +1,6 @@
 """From a model's readings to the lines of a predictions file."""
 
-import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from a3net.inference.evidence import final_answers
@@ -46,7 +45,3 @@ def prediction_lines(
         }
         for passage_id, reading in zip(passage_ids, readings, strict=True)
     ]
-
-
-def json_lines(lines: Iterable[dict[str, Any]]) -> bytes:
-    return "".join(json.dumps(line, ensure_ascii=False) + "\n" for line in lines).encode()

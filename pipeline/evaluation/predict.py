@@ -17,9 +17,9 @@ from a3net.text.segmentation import Text
 from pipeline.console import messages
 from pipeline.data.words import in_other_passages, source_words, tokenise
 from pipeline.evaluation.documents import load_documents
-from pipeline.evaluation.given_answers import json_lines, prediction_lines
+from pipeline.evaluation.given_answers import prediction_lines
 from pipeline.evaluation.gold import choose_split, report_reading
-from pipeline.evaluation.prediction_files import FORMAT, by_id, is_ours
+from pipeline.evaluation.prediction_files import FORMAT, by_id, is_ours, json_lines
 from pipeline.experiment.model_folders import files_of, find_model, open_model
 from pipeline.ingest import Passage, Question, ReadLog, ReadOptions, find_source, read_questions
 from pipeline.outputs import OutputFile, Place

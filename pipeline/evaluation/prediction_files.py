@@ -126,3 +126,7 @@ def _best_candidate(value: Any) -> Any:
 
 def _texts(value: Any, place: Place) -> tuple[str, ...]:
     return tuple(text_of(item, "answer", place) for item in list_of(value) if value != "")
+
+
+def json_lines(lines: Iterable[dict[str, Any]]) -> bytes:
+    return "".join(json.dumps(line, ensure_ascii=False) + "\n" for line in lines).encode()

@@ -9,9 +9,8 @@ import numpy as np
 
 from a3net.scoring.metrics import METRICS, Answers, Metric
 from pipeline.data.dataset import Dataset
-from pipeline.evaluation.given_answers import json_lines
 from pipeline.evaluation.gold import Gold
-from pipeline.evaluation.prediction_files import FORMAT
+from pipeline.evaluation.prediction_files import FORMAT, json_lines
 from pipeline.experiment.runs import RunFolder
 
 Condition = tuple[str, float | None]  # of stress: its kind and ε

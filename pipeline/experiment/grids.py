@@ -1,15 +1,26 @@
-"""A grid: named rows of settings, to be compared with the row that is its base."""
+"""A grid: named rows of settings, to be compared with the row that is its base.
 
-from collections.abc import Sequence
+A grid file lists rows. Its `sweep` section and `--sweep` only produce more of them.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal
 
 from pydantic import ConfigDict, Field, ValidationError
 
 from a3net.config import Section
 from a3net.errors import InputError, suggest
-from pipeline.experiment.settings import Settings, flatten
+from pipeline.experiment import spaces
+from pipeline.experiment.settings import Recipe, Settings, flatten
 from pipeline.experiment.yaml_files import read_yaml
+
+MOST_RUNS = 2000  # in one command
+
+# The report sets the `adversarial` row against the base, the `control` and the `noise`.
+Role = Literal["", "control", "noise", "adversarial"]
 
 
 class Row(Section):
@@ -17,6 +28,7 @@ class Row(Section):
 
     name: str
     label: str = ""
+    role: Role = ""
     set: dict[str, Any] = Field(default_factory=dict)
 
     @property
@@ -24,63 +36,91 @@ class Row(Section):
         return flatten(self.set)
 
 
-class Sweep(Section):
-    """A row for each target at each ε."""
+class Grid(Section):
+    name: str
+    title: str = ""
+    base: str
+    rows: Sequence[Row]
+    stress: Sequence[str] | None = None  # the rows that `reproduce` stresses; None is all
+    # What its figure plots the scores against.
+    axes: Sequence[str] = ()
+    sweeps_epsilon: bool = False
 
+
+class _Sweep(Section):
     targets: Sequence[str]
     epsilons: Sequence[float]
 
-    def rows(self) -> list[Row]:
-        return [
-            Row(
-                name=f"{target}@{epsilon:g}",
-                label=f"{target}, ε = {epsilon:g}",
-                set={f"adversarial.epsilon.{target}": epsilon},
-            )
-            for target in dict.fromkeys(self.targets)
-            for epsilon in sorted(set(self.epsilons))
-        ]
 
-
-class Grid(Section):
+class _File(Section):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     name: str
     title: str = ""
     base: str
     rows: Sequence[Row]
-    sweep: Sweep | None = None
+    sweep: _Sweep | None = None
+    stress: Sequence[str] | None = None
 
-    @classmethod
-    def read(cls, path: Path) -> Self:
-        content = read_yaml(path)
-        try:
-            grid = cls.model_validate({"name": path.stem, **content})
-        except ValidationError as error:
-            problem = error.errors()[0]
-            *within, key = map(str, problem["loc"])
-            cause = f"{problem['msg']}."
-            if problem["type"] == "extra_forbidden":
-                parts: dict[str, type[Section]] = {"rows": Row, "sweep": Sweep}
-                keys = (parts[within[0]] if within else cls).model_fields
-                cause = f"There is no such key. {suggest(key, keys)}"
-            raise InputError(f"{path}, at {'.'.join([*within, key])}: {cause}") from None
-        names = [row.name for row in grid.all_rows()]
-        for name in names:
-            if names.count(name) > 1:
-                raise InputError(f"{path}: two rows are named '{name}'. Rename one.")
-        if grid.base not in names:
-            raise InputError(f"{path}: no row is named '{grid.base}'. {suggest(grid.base, names)}")
-        return grid
 
-    def all_rows(self) -> list[Row]:
-        return [*self.rows, *(self.sweep.rows() if self.sweep else ())]
+def read_grid(path: Path, targets: Sequence[str] = (), epsilons: Sequence[float] = ()) -> Grid:
+    """`targets` and `epsilons` replace those of the file's sweep."""
+    try:
+        file = _File.model_validate({"name": path.stem, **read_yaml(path)})
+    except ValidationError as error:
+        problem = error.errors()[0]
+        *within, key = map(str, problem["loc"])
+        cause = f"{problem['msg']}."
+        if problem["type"] == "extra_forbidden":
+            parts: dict[str, type[Section]] = {"rows": Row, "sweep": _Sweep}
+            keys = (parts[within[0]] if within else _File).model_fields
+            cause = f"There is no such key. {suggest(key, keys)}"
+        raise InputError(f"{path}, at {'.'.join([*within, key])}: {cause}") from None
+    rows = list(file.rows)
+    if file.sweep:
+        rows += [
+            Row(
+                name=f"{target}@{epsilon:g}",
+                label=f"{target}, ε = {epsilon:g}",
+                set={f"adversarial.epsilon.{target}": epsilon},
+            )
+            for target in dict.fromkeys(targets or file.sweep.targets)
+            for epsilon in sorted(set(epsilons or file.sweep.epsilons))
+        ]
+    names = [row.name for row in rows]
+    for name in (*names, file.base, *(file.stress or ())):
+        if names.count(name) > 1:
+            raise InputError(f"{path}: two rows are named '{name}'. Rename one.")
+        if name not in names:
+            raise InputError(f"{path}: no row is named '{name}'. {suggest(name, names)}")
+    own = file.model_dump(include={"name", "title", "base", "stress"})
+    return Grid(**own, rows=rows, sweeps_epsilon=bool(file.sweep))
 
-    def sweeping(self, targets: Sequence[str], epsilons: Sequence[float]) -> Self:
-        """This grid with other targets or values in its sweep, where any are given."""
-        if self.sweep is None:
-            return self
-        sweep = Sweep(
-            targets=targets or self.sweep.targets, epsilons=epsilons or self.sweep.epsilons
+
+def sweep_grid(axes: Mapping[str, Sequence[Any]], recipe: Recipe) -> Grid:
+    """A row for each combination. The base is the row that equals the recipe, or else the first."""
+    check_size(math.prod(map(len, axes.values())), seeds=1)
+    rows = []
+    for values in spaces.combinations(axes):
+        # Every row states its whole adversarial section. A sweep's is the recipe's.
+        settings = recipe.changed(values).settings()
+        adversarial = {k: v for k, v in settings.items() if k.startswith("adversarial.")}
+        rows.append(Row(name=spaces.spell(values), set=adversarial | values))
+    base = rows[0]
+    with suppress(InputError):  # --set may be possible only with the swept values
+        unswept = recipe.resolve()
+        base = next((row for row in rows if recipe.resolve(row.settings) == unswept), base)
+    title = f"The effect of {' and '.join(axes)}"
+    return Grid(
+        name="-".join(["sweep", *axes]), title=title, base=base.name, rows=rows, axes=list(axes)
+    )
+
+
+def check_size(rows: int, seeds: int) -> None:
+    if seeds < 1:
+        raise InputError("--seeds must be at least 1.")
+    if rows * seeds > MOST_RUNS:
+        raise InputError(
+            f"{rows:,} rows with {seeds:,} seeds are {rows * seeds:,} runs, and one command takes "
+            f"at most {MOST_RUNS:,}. Use fewer --seeds or values, or --search."
         )
-        return self.model_copy(update={"sweep": sweep})

@@ -10,7 +10,7 @@ from a3net.config import DESCRIPTION, WEIGHTS, without_paths
 from a3net.errors import InputError
 from a3net.nn.devices import find_device
 from pipeline.experiment.runs import RunFolder, all_runs, find_run
-from pipeline.experiment.studies import all_studies
+from pipeline.experiment.studies import matching, studies_and_searches
 from pipeline.outputs import OutputFolder, Place, is_sealed, seal, wrote
 from pipeline.storage import Location
 
@@ -31,13 +31,14 @@ def find_model(workspace: Location, name: str) -> Location:
 
 
 def names_a_study(workspace: Location, name: str) -> bool:
-    """Where a command takes a model or a study. A model's folder or a run's id comes first."""
+    """Where a command takes a model or a study. A model's folder comes first, then a name."""
     place = Location(name)
     if (place / DESCRIPTION).exists() or (place / "model" / DESCRIPTION).exists():
         return False
-    if any(run.id.startswith(name) for run in all_runs(workspace)):
-        return False
-    return any(study.id.startswith(name) for study in all_studies(workspace))
+    studies = matching(name, studies_and_searches(workspace))
+    if any(study.name == name for study in studies):
+        return True
+    return bool(studies) and not any(run.id.startswith(name) for run in all_runs(workspace))
 
 
 def open_model(folder: Location, device: str = "cpu") -> "Model":

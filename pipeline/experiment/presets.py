@@ -1,21 +1,34 @@
 """Finds presets and grids: the built-in ones by name, the user's by path."""
 
 import math
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable
 from pathlib import Path
 
 from a3net.errors import InputError, suggest
-from pipeline.experiment.grids import Grid
-from pipeline.experiment.settings import Recipe, Settings, flatten, parse_overrides
+from pipeline.experiment.grids import Grid, read_grid
+from pipeline.experiment.settings import Assignments, Recipe, Settings, flatten, parse_overrides
 from pipeline.experiment.yaml_files import read_yaml
 from pipeline.storage import S3, Location
 
 _HERE = Path(__file__).parents[1]
 PAPER_GRIDS = ("main", "ablation", "targets", "eps")
 
+# One value, several, or texts that hold several between commas.
+Listed = str | float | Iterable[str | float]
 
-def load_recipe(preset: str, assignments: Sequence[str] = ()) -> Recipe:
-    path = _find("preset", preset)
+
+def load_recipe(
+    preset: str | os.PathLike[str] | None,
+    assignments: Assignments = (),
+    init: Location | None = None,
+) -> Recipe:
+    """`init` is the folder of a model to fine-tune. Without a preset, one that suits is taken."""
+    if init:
+        from pipeline.experiment.finetuning import start_from  # which loads torch
+
+        return start_from(init, lambda default: load_recipe(preset or default, assignments))
+    path = _find("preset", str(preset or "paper"))
     settings = _preset(path)
     try:
         own, baselines = _take_baselines(settings)
@@ -28,6 +41,10 @@ def load_recipe(preset: str, assignments: Sequence[str] = ()) -> Recipe:
 def _take_baselines(preset: Settings) -> tuple[Settings, dict[str, Settings]]:
     """A preset's own settings, and the baselines' with its `baselines` section applied."""
     own, baselines = {}, read_yaml(_HERE / "baselines.yaml")
+    for baseline in baselines.values():
+        for name, keys in baseline.pop("from_preset", {}).items():
+            theirs = _preset(_find("preset", name))
+            baseline |= {key: theirs[key] for key in keys}
     for key, value in preset.items():
         if not key.startswith("baselines."):
             own[key] = value
@@ -39,9 +56,21 @@ def _take_baselines(preset: Settings) -> tuple[Settings, dict[str, Settings]]:
     return own, baselines
 
 
-def parse_epsilons(values: Sequence[str] | None) -> list[float]:
+def load_grids(
+    name: str | os.PathLike[str], targets: Listed | None = None, epsilons: Listed | None = None
+) -> list[Grid]:
+    """`targets` and `epsilons` replace those of a grid's sweep."""
+    names = PAPER_GRIDS if name == "all" else [str(name)]
+    own_targets, own_epsilons = _listed(targets), parse_epsilons(epsilons)
+    grids = [read_grid(_find("grid", n, also="all"), own_targets, own_epsilons) for n in names]
+    if (own_targets or own_epsilons) and not any(grid.sweeps_epsilon for grid in grids):
+        raise InputError(f"The grid '{name}' has no sweep for --target and --epsilon. Try eps.")
+    return grids
+
+
+def parse_epsilons(values: Listed | None) -> list[float]:
     try:
-        numbers = [float(value) for value in listed(values)]
+        numbers = [float(value) for value in _listed(values)]
     except ValueError as error:
         raise InputError(f"--epsilon takes numbers such as 1e-3,1e-2: {error}.") from None
     if not all(0 <= number < math.inf for number in numbers):
@@ -49,14 +78,10 @@ def parse_epsilons(values: Sequence[str] | None) -> list[float]:
     return numbers
 
 
-def listed(values: Sequence[str] | None) -> list[str]:
-    """The values of an option that may be repeated, or hold several between commas."""
-    return ",".join(values or ()).replace(",", " ").split()
-
-
-def load_grids(name: str) -> list[Grid]:
-    names = PAPER_GRIDS if name == "all" else [name]
-    return [Grid.read(_find("grid", name, also="all")) for name in names]
+def _listed(values: Listed | None) -> list[str]:
+    if isinstance(values, str | float | int):
+        values = [values]
+    return ",".join(map(str, () if values is None else values)).replace(",", " ").split()
 
 
 def _preset(path: Path, extended: tuple[Path, ...] = ()) -> Settings:

@@ -77,16 +77,16 @@ def all_runs(workspace: Location) -> list[RunFolder]:
     return [RunFolder(folder) for folder in (workspace / "runs").children()]
 
 
-def find_run(workspace: Location, prefix: str) -> RunFolder:
-    """The finished run whose id starts with `prefix`."""
+def find_run(workspace: Location, prefix: str, finished: bool = True) -> RunFolder:
+    """The run whose id starts with `prefix`."""
     matches = [run for run in all_runs(workspace) if prefix and run.id.startswith(prefix)]
     if not matches:
+        what = "neither a model folder nor a run" if finished else "no run"
         raise InputError(
-            f"'{prefix}' is neither a model folder nor a run in {workspace}. "
-            "`a3net-pipeline runs` lists the runs."
+            f"'{prefix}' is {what} in {workspace}. `a3net-pipeline runs` lists the runs."
         )
     if len(matches) > 1:
         raise InputError(f"'{prefix}' fits several runs: {', '.join(run.id for run in matches)}.")
-    if not matches[0].done:
+    if finished and not matches[0].done:
         raise InputError(f"Run {matches[0].id} has not finished. Start its command again.")
     return matches[0]

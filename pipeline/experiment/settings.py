@@ -1,8 +1,9 @@
 """From a preset, `--set` and a grid's row to one checked `Config`."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 from pydantic import ValidationError
 
@@ -13,9 +14,21 @@ from pipeline.experiment.yaml_files import parse_value
 
 # Dotted keys, such as {"model.hidden": 100}.
 Settings = dict[str, Any]
+# A mapping, or KEY=VALUE texts as on the command line.
+Assignments = Mapping[str, Any] | Sequence[str]
 
 _EPSILON, _KIND = "adversarial.epsilon", "model.kind"
 _OFF = "off", "no", "false", "none", "{}"
+
+
+@dataclass(frozen=True)
+class InitialModel:
+    """A trained model that runs start from."""
+
+    files: dict[str, bytes] = field(repr=False)
+    hash: str
+    settings: Settings  # they replace the preset's
+    check: Callable[[Config], None]  # refuses settings that its weights do not fit
 
 
 @dataclass(frozen=True)
@@ -26,27 +39,47 @@ class Recipe:
     preset: Settings
     overrides: Settings = field(default_factory=dict)
     baselines: Mapping[str, Settings] = field(default_factory=dict)  # by model kind
+    init: InitialModel | None = None
+
+    @property
+    def init_hash(self) -> str | None:
+        return self.init.hash if self.init else None
+
+    @property
+    def init_files(self) -> dict[str, bytes]:
+        return self.init.files if self.init else {}
+
+    def changed(self, values: Settings) -> Self:
+        """As if `values` were given last with --set."""
+        return replace(self, overrides=self.overrides | flatten(values))
 
     def resolve(self, row: Settings | None = None) -> Config:
-        """Apply the preset, a baseline's own settings, the overrides and then the row.
+        config = _checked(self.settings(row))
+        if self.init:
+            self.init.check(config)
+        return config
+
+    def settings(self, row: Settings | None = None) -> Settings:
+        """Apply the preset, a baseline's own, the initial model's, the overrides and then the row.
 
         A row replaces the whole adversarial section. Another kind of model than the preset's takes
         only those of its settings and targets that it has.
         """
         own_kind = self.preset.get(_KIND, "a3net")
-        kind = (self.overrides | (row or {})).get(_KIND, own_kind)
+        overrides = (self.init.settings if self.init else {}) | self.overrides
+        kind = (overrides | (row or {})).get(_KIND, own_kind)
         preset, baseline = self.preset, {}
         if kind != own_kind:
             lacking = set(_keys()) - set(_keys([config_class(kind)]))
             preset = {key: value for key, value in preset.items() if key not in lacking}
             baseline = self.baselines.get(str(kind), {})
         settings: Settings = {}
-        for layer in preset, baseline, self.overrides:
+        for layer in preset, baseline, overrides:
             settings = _apply(settings, layer)
         if row is not None:
             kept = {k: v for k, v in settings.items() if not k.startswith("adversarial.")}
             settings = _apply(kept, row)
-        return _checked(settings)
+        return settings
 
 
 def flatten(nested: Mapping[Any, Any], prefix: str = "") -> Settings:
@@ -61,10 +94,23 @@ def _leaves(nested: Mapping[Any, Any], prefix: str) -> Iterator[tuple[str, Any]]
             yield f"{prefix}{key}", value
 
 
-def parse_overrides(assignments: Sequence[str]) -> Settings:
-    """The values of `--set KEY=VALUE`, read as YAML."""
+def plain(value: Any) -> Any:
+    """A value from Python as YAML would give it: no tuples, paths or NumPy numbers."""
+
+    def convert(other: Any) -> Any:
+        if isinstance(other, range):
+            return list(other)
+        return other.tolist() if hasattr(other, "tolist") else str(other)
+
+    return json.loads(json.dumps(value, default=convert))
+
+
+def parse_overrides(assignments: Assignments) -> Settings:
+    """The values of `--set KEY=VALUE`, read as YAML, or of a mapping."""
+    if isinstance(assignments, Mapping):
+        return flatten(plain(dict(assignments)))
     overrides: Settings = {}
-    for assignment in assignments:
+    for assignment in [assignments] if isinstance(assignments, str) else assignments:
         key, equals, value = assignment.partition("=")
         if not equals or not value.strip():
             raise InputError(f"--set takes KEY=VALUE, such as train.epochs=5, not '{assignment}'.")

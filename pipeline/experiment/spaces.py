@@ -9,7 +9,7 @@ from typing import Any
 
 from a3net.errors import InputError
 from pipeline.experiment.config import Config
-from pipeline.experiment.settings import Recipe, Settings, flatten
+from pipeline.experiment.settings import Assignments, Recipe, Settings, flatten, plain
 from pipeline.experiment.yaml_files import parse_value
 
 _FORMS = {
@@ -40,20 +40,24 @@ class Range:
 Space = dict[str, Range | list[Any]]
 
 
-def parse_sweep(assignments: Sequence[str], recipe: Recipe) -> dict[str, list[Any]]:
-    texts = _by_key("--sweep", assignments, recipe)
-    for key, text in texts.items():
-        if _is_range(text):
-            raise InputError(f"--sweep {key}={text}: list the values. A range is for --search.")
-    return {key: _choices("--sweep", key, text) for key, text in texts.items()}
+def parse_sweep(assignments: Assignments, recipe: Recipe) -> dict[str, list[Any]]:
+    given = _by_key("--sweep", assignments, recipe)
+    for key, values in given.items():
+        if _is_range(values):
+            raise InputError(f"--sweep {key}={values}: list the values. A range is for --search.")
+    return {key: _choices("--sweep", key, values) for key, values in given.items()}
 
 
-def parse_search(assignments: Sequence[str], recipe: Recipe) -> Space:
-    """Refuses a range or a choice that its setting cannot take."""
-    space: Space = {
-        key: _range(key, text) if _is_range(text) else _choices("--search", key, text)
-        for key, text in _by_key("--search", assignments, recipe).items()
-    }
+def parse_search(assignments: Assignments, recipe: Recipe) -> Space:
+    """A tuple is a range. Refuses a range or a choice that its setting cannot take."""
+    space: Space = {}
+    for key, given in _by_key("--search", assignments, recipe).items():
+        if isinstance(given, tuple):
+            space[key] = _range(key, ":".join(map(str, given)))
+        else:
+            space[key] = (
+                _range(key, given) if _is_range(given) else _choices("--search", key, given)
+            )
     for key, values in space.items():
         configs = _extremes(recipe, space, key)
         if isinstance(values, Range):
@@ -70,11 +74,6 @@ def combinations(choices: Mapping[str, Sequence[Any]]) -> Iterable[Settings]:
     return (dict(zip(choices, each, strict=True)) for each in itertools.product(*choices.values()))
 
 
-def resolve(recipe: Recipe, values: Settings) -> Config:
-    """As if `values` were given last with --set, so the preset's adversarial section stays."""
-    return replace(recipe, overrides=recipe.overrides | flatten(values)).resolve()
-
-
 def spell(values: Settings) -> str:
     return ", ".join(f"{key}={spell_value(value)}" for key, value in values.items())
 
@@ -86,26 +85,31 @@ def spell_value(value: Any) -> str:
     return {"None": "off", "True": "true", "False": "false"}.get(str(value), str(value))
 
 
-def _by_key(flag: str, assignments: Sequence[str], recipe: Recipe) -> dict[str, str]:
-    texts = {}
-    for assignment in assignments:
-        key, _, text = (part.strip() for part in assignment.partition("="))
-        if not key or not text:
-            raise InputError(f"{flag} takes {_FORMS[flag]}, not '{assignment}'.")
-        if key in texts or key in recipe.overrides:
-            raise InputError(f"{key} is given twice. Name it in one {flag}, and not in --set.")
-        texts[key] = text
-    return texts
+def _by_key(flag: str, assignments: Assignments, recipe: Recipe) -> dict[str, Any]:
+    if isinstance(assignments, Mapping):
+        pairs = list(assignments.items())
+    else:
+        pairs = []
+        for assignment in [assignments] if isinstance(assignments, str) else assignments:
+            key, _, text = (part.strip() for part in assignment.partition("="))
+            if not key or not text:
+                raise InputError(f"{flag} takes {_FORMS[flag]}, not '{assignment}'.")
+            pairs.append((key, text))
+    keys = [*recipe.overrides, *(key for key, _ in pairs)]
+    if twice := next((key for key in keys if keys.count(key) > 1), None):
+        raise InputError(f"{twice} is given twice. Name it in one {flag}, and not in --set.")
+    return dict(pairs)
 
 
-def _is_range(text: str) -> bool:
-    return bool(re.fullmatch(r"[-+.\d][^,]*:.*|:.*", text))
+def _is_range(given: Any) -> bool:
+    return isinstance(given, str) and bool(re.fullmatch(r"[-+.\d][^,]*:.*|:.*", given))
 
 
-def _choices(flag: str, key: str, text: str) -> list[Any]:
-    values = parse_value(f"[{text}]", f"{flag} {key}={text}")
+def _choices(flag: str, key: str, given: Any) -> list[Any]:
+    is_text = isinstance(given, str)
+    values = parse_value(f"[{given}]", f"{flag} {key}={given}") if is_text else plain(given)
     if not isinstance(values, list) or not values:
-        raise InputError(f"{flag} takes {_FORMS[flag]}, not '{key}={text}'.")
+        raise InputError(f"{flag} takes {_FORMS[flag]}, not '{key}={given}'.")
     return list({spell_value(value): value for value in values}.values())
 
 
@@ -133,7 +137,7 @@ def _first_possible(recipe: Recipe, choices: Mapping[str, Sequence[Any]]) -> Con
     errors = []
     for values in itertools.islice(combinations(choices), _MOST_COMBINATIONS_CHECKED):
         try:
-            return resolve(recipe, values)
+            return recipe.changed(values).resolve()
         except InputError as error:
             errors.append(error)
     raise InputError(f"--search: {errors[0]}")

@@ -1,5 +1,6 @@
 title: Ablation of the base model
 base: base
+stress: []
 rows:
   - name: no_u_hat_p
     label: without u_hat_p

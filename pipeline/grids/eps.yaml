@@ -1,11 +1,13 @@
 # --target and --epsilon replace the sweep's lists.
 title: The effect of ε
 base: base
+stress: []
 rows:
   - name: base
     label: none (base model)
   - name: control
     label: ε = 0 control
+    role: control
     set:
       adversarial.epsilon: {w_p: 0, v_hat_p: 0}
 sweep:

@@ -7,9 +7,11 @@ rows:
     label: plain training
   - name: control
     label: a second pass, ε = 0
+    role: control
     set: {adversarial.epsilon.w_p: 0}
   - name: noise
     label: random noise
+    role: noise
     set: {adversarial: {kind: noise, epsilon: {w_p: 5.0e-3}}}
   - name: gradient
     label: the paper's method

@@ -7,6 +7,7 @@ rows:
     label: plus without adversarial training
   - name: adversarial
     label: with adversarial training
+    role: adversarial
     set:
       adversarial.epsilon: {w_p: 2.0e-2, v_hat_p: 2.0e-3}
   - name: words

@@ -1,41 +1,16 @@
 """The driver's side of `train` and `tune`: skip what is done, and give the rest to Ray."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
-from a3net.errors import InputError
-from a3net.nn.devices import check_device
 from pipeline.cluster.session import ray_session
-from pipeline.console import say
+from pipeline.console import say, warn
 from pipeline.experiment import reruns
-from pipeline.experiment.result_warnings import warn_of_slow_kernels
 from pipeline.experiment.reuse import check_code
+from pipeline.experiment.runs import RunFolder
 from pipeline.experiment.task import Task
+from pipeline.launch.options import Failure, Launch
 from pipeline.tracking import Tracker
-
-
-@dataclass(frozen=True)
-class Launch:
-    """How to run. None of it changes what a training gives."""
-
-    workers: int = 1
-    device: str = "auto"
-    trials_per_gpu: int = 1
-    address: str | None = None
-    tracking_uri: str | None = None
-    rerun: bool = False
-    reuse: bool = False  # accept runs that a different version of the training code made
-
-    def __post_init__(self) -> None:
-        check_device(self.device)
-        if self.rerun and self.reuse:
-            raise InputError("--rerun trains afresh and --reuse keeps the old runs. Give one.")
-
-
-@dataclass(frozen=True)
-class Failure:
-    message: str
-    is_users: bool  # a mistake in the settings or files, as against a fault in the code
 
 
 def check_stored(tasks: Sequence[Task], launch: Launch) -> None:
@@ -58,9 +33,6 @@ def run_tasks(
         say(f"Training {len(pending)} of {len(tasks)} runs; {len(finished)} are already done.")
     elif finished:
         say("This run is already done.")
-    for task in pending.values():
-        for name, content in (init or {}).items():
-            (task.run.initial_model / name).write_bytes(content)
 
     failures = {}
     with Tracker(tasks[0].workspace, launch.tracking_uri) as tracker:
@@ -71,10 +43,10 @@ def run_tasks(
                 from pipeline.launch.ray_tune import run_trials
 
                 configs = [task.trial_config() for task in pending.values()]
-                failures = run_trials(configs, tasks[0], len(configs), launch, tracker)
+                failures = run_trials(configs, tasks[0], len(configs), launch, tracker, init)
         for run in finished:
             tracker.update(run)
-    warn_of_slow_kernels(task.run for task in tasks if task.id in pending)
+    _warn_of_slow_kernels(task.run for task in tasks if task.id in pending)
     return failures
 
 
@@ -84,3 +56,12 @@ def _cache_word_vectors(tasks: Iterable[Task]) -> None:
         from pipeline.training.initial import cache_word_vectors  # slow to import
 
         cache_word_vectors(encoder, wanted[encoder])
+
+
+def _warn_of_slow_kernels(runs: Iterable[RunFolder]) -> None:
+    causes = Counter((run.read("result") or {}).get("kernel_fallback") for run in runs)
+    for cause in filter(None, causes):
+        warn(
+            f"{causes[cause]} of the runs trained on plain PyTorch, which is far slower than the "
+            f"fused kernels: {cause} `a3net-pipeline doctor` names the remedy."
+        )

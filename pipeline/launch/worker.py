@@ -1,50 +1,22 @@
-"""What runs in Ray's processes: a trial, and each of its workers."""
+"""What runs in Ray's processes: one worker of a run, under Ray Tune or Ray Train."""
 
-import os
 import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from ray import tune
 from ray.exceptions import RayError
 
 from a3net.errors import InputError
 from pipeline.cluster.resources import Placement
-from pipeline.experiment import reruns
-from pipeline.experiment.curves import latest_metrics, read_curve
+from pipeline.experiment.curves import latest_metrics
 from pipeline.experiment.task import Task
-from pipeline.launch.driver import Launch
 from pipeline.storage import StorageUnavailable
 from pipeline.system_errors import explain
 
 Report = Callable[[dict[str, Any]], None]
 _SECONDS_BETWEEN_REPORTS = 2.0
-_ENVIRONMENT = {
-    "TUNE_FUNCTION_THREAD_TIMEOUT_S": "60",  # for a stopped trial to make way for the next
-    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.25",  # `ray.train.report` waits for the next check
-}
-
-
-def run_trial(config: dict, template: Task, launch: Launch, placement: Placement) -> dict[str, Any]:
-    os.environ.update(_ENVIRONMENT)
-    task = template.of_trial(config)
-    busy = f"Another command is training run {task.id}."
-    with reporting_errors(tune.report), task.run.folder.lock_or_wait(busy):
-        task = reruns.redirected(task, launch.rerun)
-        if not task.run.done:
-            task.check_contents()
-            task.describe()
-            if launch.workers == 1:  # Ray Train takes many seconds to start, and adds nothing here
-                train(task, placement, tune.report, tune.report)
-            else:
-                from pipeline.launch.ray_train import train_on_workers
-
-                train_on_workers(task, launch.workers, placement)
-        curve = read_curve(task.run)
-        reruns.replace_old_result(task)
-    return {"finished": True, **latest_metrics(curve, task.metric)}
 
 
 def train(task: Task, placement: Placement, report_epoch: Report, report: Report) -> None:

@@ -35,11 +35,7 @@ class Ranking:
 
 
 def role_of(grid: StudyGrid, row: StudyRow) -> str:
-    adversarial = row.settings.adversarial
-    sizes = adversarial.epsilon.values()
-    if adversarial.kind in ("gradient", "noise") and sizes and not any(sizes):
-        return "control"
-    return "base" if row.name == grid.base else row.name * (row.name in ("noise", "adversarial"))
+    return "base" if row.name == grid.base and row.role != "control" else row.role
 
 
 def by_role(grid: StudyGrid) -> dict[str, StudyRow]:

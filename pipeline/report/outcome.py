@@ -58,7 +58,9 @@ class Outcome:
         )
 
 
-def study_outcome(workspace: Location, study: str, tracking_uri: str | None = None) -> Outcome:
-    """Of all the study's grids. It draws nothing, and writes nothing but the sync."""
+def study_outcome(
+    workspace: Location, study: str, tracking_uri: str | None = None, grids: Sequence[str] = ()
+) -> Outcome:
+    """Of these grids, or of all. It draws nothing, and writes nothing but the sync."""
     results = Results(synced_store(workspace, tracking_uri), *choose(workspace, None, study))
-    return Outcome.of(results, results.grids)
+    return Outcome.of(results, [g for g in results.grids if g.name in grids or not grids])

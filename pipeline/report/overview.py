@@ -1,5 +1,6 @@
 """What was run on which data, Table 3, and what a reader should know before any score."""
 
+import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -52,13 +53,14 @@ def facts(results: Results, studies: Sequence[StudyRecord]) -> dict[str, str]:
     if study:
         records = results.finished_runs
         minutes = sum(record.metrics["seconds"] for record in records) / 60
-        found |= {"Study": study.id, "Preset": study.preset}
+        found |= {"Study": study.name, "Preset": study.preset}
         found["Overrides"] = spell(study.overrides) or "none"
         found["Runs"] = f"{len(records)} finished, in {minutes:,.0f} minutes of training in all"
         for tag in "hardware", "kernels", "code":
             found[tag.title()] = "; ".join(sorted({r.tags[tag] for r in records if tag in r.tags}))
     found["Other studies"] = "; ".join(
-        f"--study {s.id} ({', '.join(filter(None, [s.data_name, s.preset, spell(s.overrides)]))})"
+        f"--study {shlex.quote(s.name)} "
+        f"({', '.join(filter(None, [s.data_name, s.preset, spell(s.overrides)]))})"
         for s in studies
         if not (study and s.id == study.id)
     )

@@ -15,7 +15,6 @@ from pipeline.report.files import as_csv, markdown_table, render
 from pipeline.report.outcome import Outcome
 from pipeline.report.results import Results
 from pipeline.tracking import Store, TrackedRun
-from pipeline.tracking.parents import planned_runs
 from pipeline.tracking.store import cause_of
 
 _NOTE = "mlflow.note.content"
@@ -30,7 +29,7 @@ def publish_studies(store: Store, only_new: bool = False) -> None:
         return  # the sync has warned of it
     records = store.records() if studies else {}
     for study in studies:
-        if not any(id in records and records[id].done for id in planned_runs(study, True)):
+        if not any(id in records and records[id].done for id in study.run_ids):
             continue
         published = store.parent(study).tags.get("report")
         if published != _state(study, records) and not (only_new and published):
@@ -90,7 +89,5 @@ def _note(report: Report) -> str:
 
 
 def _state(study: StudyRecord, records: Mapping[str, TrackedRun]) -> str:
-    done = [
-        r.tags["state"] for id in sorted(planned_runs(study)) if (r := records.get(id)) and r.done
-    ]
+    done = [r.tags["state"] for id in sorted(study.run_ids) if (r := records.get(id)) and r.done]
     return digest([study.model_dump(mode="json", exclude={"updated"}), done])

@@ -4,14 +4,14 @@ from functools import cached_property
 
 import numpy as np
 
-from a3net.errors import InputError, suggest
+from a3net.errors import InputError
 from a3net.scoring.metrics import METRICS, Metric
 from pipeline.data.dataset import Dataset, open_dataset
 from pipeline.evaluation.file_tests import FileTest, file_tests
 from pipeline.evaluation.tests import CONDITIONS, Test, final_split
 from pipeline.experiment.config import TrainConfig
 from pipeline.experiment.runs import RunFolder
-from pipeline.experiment.studies import StudyGrid, StudyRecord, StudyRow, all_studies
+from pipeline.experiment.studies import StudyGrid, StudyRecord, StudyRow, all_studies, find_study
 from pipeline.report import paper
 from pipeline.report.intervals import Mean
 from pipeline.report.verdicts import Verdict
@@ -23,24 +23,22 @@ def choose(
     workspace: Location, data: str | None, study: str | None
 ) -> tuple[Dataset, StudyRecord | None]:
     """By default the latest data set, and the study of it that was tuned last."""
-    studies = all_studies(workspace)
     if study is None:
         dataset = open_dataset(workspace, data)
-        return dataset, next((s for s in studies if s.data_id == dataset.id), None)
-    matches = [s for s in studies if s.id.startswith(study)]
-    if len(matches) != 1:
-        advice = suggest(study, [s.id for s in studies]) if studies else "`tune` starts one."
-        raise InputError(f"'{study}' names {len(matches)} of the studies in {workspace}. {advice}")
-    dataset = open_dataset(workspace, data or matches[0].data_id)
-    if dataset.id != matches[0].data_id:
+        return dataset, next((s for s in all_studies(workspace) if s.data_id == dataset.id), None)
+    found = find_study(workspace, study)
+    if not isinstance(found, StudyRecord):
+        raise InputError(f"'{study}' is a search, which has no rows. Sweep around its best trial.")
+    dataset = open_dataset(workspace, data or found.data_id)
+    if dataset.id != found.data_id:
         raise InputError(f"Study {study} used other data than '{data}'. Leave out --data.")
-    return dataset, matches[0]
+    return dataset, found
 
 
 def tuned_grids(study: StudyRecord | None) -> list[StudyGrid]:
     """Table 4's comes first, then the user's own, then the paper's others."""
     order = {name: place for place, name in enumerate(paper.GRIDS)}
-    grids = [grid for grid in study.grids.values() if grid.requested] if study else []
+    grids = study.grids.values() if study else ()
     return sorted(grids, key=lambda grid: order.get(grid.name, 0.5))
 
 

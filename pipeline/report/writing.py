@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from a3net.errors import InputError
 from pipeline.console import warn
+from pipeline.experiment.studies import StudyRecord
 from pipeline.outputs import Place
 from pipeline.report.compose import compose
 from pipeline.report.document import Datum, Report, Section
@@ -20,15 +21,15 @@ def write_report(
     workspace: Location,
     out: Place | None = None,
     *,
-    copies: Sequence[Place] = (),
     data: str | None = None,
     study: str | None = None,
     tracking_uri: str | None = None,
     force: bool = False,
 ) -> Report:
-    """Write a study's report, by default the latest's, to `out` or `report/`, and to `copies`."""
+    """Write a study's report, by default the latest's, to `out` or to its usual folders."""
     dataset, chosen = choose(workspace, data, study)
-    outputs = [report_folder(place, force) for place in (out or workspace / "report", *copies)]
+    places = [out] if out else _usual_folders(workspace, chosen)
+    outputs = [report_folder(place, force) for place in places]
     results = Results(synced_store(workspace, tracking_uri), dataset, chosen)
     report = compose(results, outputs[0].folder)
     files = render(report)
@@ -37,6 +38,11 @@ def write_report(
     publish(results, report, files)
     publish_studies(results.store, only_new=True)
     return report
+
+
+def _usual_folders(workspace: Location, study: StudyRecord | None) -> list[Location]:
+    """The study's own, and `report/`, which holds the latest report of any."""
+    return [*([study.report_folder(workspace)] if study else []), workspace / "report"]
 
 
 @dataclass(frozen=True)
@@ -78,9 +84,8 @@ def summarize_study(
     study: str,
     grids: Sequence[str] = (),
     tracking_uri: str | None = None,
-    folders: Sequence[Location] = (),
 ) -> StudySummary:
-    """Write a study's report to `folders` or `report/`, and say what these grids, or all, found.
+    """Write a study's report to its usual folders, and say what these grids, or all, found.
 
     The work is done by now, so neither a broken store nor an occupied folder is an error.
     """
@@ -93,7 +98,7 @@ def summarize_study(
     results = Results(store, dataset, chosen)
     report = compose(results, workspace / "report")
     files, written = render(report), []
-    for folder in folders or [report.folder]:
+    for folder in _usual_folders(workspace, chosen):
         try:
             report_folder(folder).write(files)
             written.append(folder)

@@ -3,7 +3,7 @@
 import functools
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from a3net.errors import InputError
@@ -19,12 +19,6 @@ if TYPE_CHECKING:
 PARENT = "mlflow.parentRunId"
 
 _TRIAL = re.compile(r"search ([0-9a-f]+) trial \d+")  # how a search names its runs
-
-
-def planned_runs(study: StudyRecord | None, requested_only: bool = False) -> set[str]:
-    grids = study.grids.values() if study else ()
-    rows = [row for grid in grids if grid.requested or not requested_only for row in grid.rows]
-    return {id for row in rows for id in row.runs.values()}
 
 
 def log_data(client: "MlflowClient", key: str, data_id: str, data_name: str) -> None:
@@ -57,7 +51,7 @@ class Parents:
     def studies(self) -> list[tuple[StudyRecord, set[str]]]:
         """Each with the ids of its runs."""
         try:
-            return [(s, planned_runs(s, requested_only=True)) for s in all_studies(self._workspace)]
+            return [(s, set(s.run_ids)) for s in all_studies(self._workspace)]
         except InputError as error:
             warn(f"Runs are not nested under their studies in MLflow. {error}")
             return []
@@ -66,6 +60,7 @@ class Parents:
         """The study's record. A new one starts at `start`."""
         overrides = "".join(f", {key}={value}" for key, value in study.overrides.items())
         name = f"Study of {study.preset} on {study.data_name}{overrides}"
+        name = study.given_name or name
         return self._record("study", study.id, name, (study.data_id, study.data_name), start)
 
     def nest(self, record: TrackedRun) -> str | None:
@@ -79,6 +74,10 @@ class Parents:
             self._client.set_tag(record.key, PARENT, parents[-1].key)
             return parents[-1].key
         return record.tags.get(PARENT)
+
+    def keys_of(self, ids: Iterable[str]) -> list[str]:
+        found = (self._find(kind, id) for id in ids for kind in ("study", "search"))
+        return [record.key for record in found if record]
 
     def reopen(self, key: str) -> None:
         info = self._client.get_run(key).info

@@ -7,7 +7,7 @@ import sqlite3
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -97,6 +97,18 @@ class Store:
             for record in sorted(records.values(), key=lambda record: record.start):
                 parents.nest(record)
             parents.update_status(records)
+
+    def forget(self, runs: Collection[str], studies: Collection[str]) -> None:
+        """Delete the records of runs, studies and searches. The next sync nests what remains."""
+        with Location(self._path).lock():
+            records, parents = list(self._search()), self._parents().keys_of(studies)
+            for record in records:
+                if record.id not in runs and record.tags.get(PARENT) in parents:
+                    self.client.delete_tag(record.key, PARENT)
+            for key in (*(record.key for record in records if record.id in runs), *parents):
+                self.client.delete_run(key)
+                if self.is_own:
+                    Location(self.artifacts / key).remove()
 
     def log_files(self, key: str, files: Mapping[str, bytes]) -> bool:
         """Add artifacts to a record. A store that cannot take them is still good for scores."""
@@ -244,6 +256,18 @@ def synced_store(
         warn(f"{failure}\nUsing the workspace's own store instead.")
         return synced_store(workspace, create=create)
     return store
+
+
+def forget(
+    workspace: Location, uri: str | None, runs: Collection[str], studies: Collection[str]
+) -> None:
+    """In the server at `uri`, and in the workspace's own store if it has one."""
+    for each in [uri] * bool(uri) + [None] * database.database_path(workspace).exists():
+        try:
+            Store(workspace, each).forget(runs, studies)
+        except Exception as error:
+            failure = describe_failure(workspace, each, error)
+            raise InputError(f"{failure}\nOnce it can, the same command finishes.") from error
 
 
 def _remedy(workspace: Location, cause: str) -> str:

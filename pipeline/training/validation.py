@@ -11,7 +11,8 @@ from a3net.scoring import Lexicon
 from a3net.scoring.metrics import Metric
 from pipeline.data.schema import KINDS
 from pipeline.data.split import Split
-from pipeline.evaluation.given_answers import given_answers, json_lines, prediction_lines
+from pipeline.evaluation.given_answers import given_answers, prediction_lines
+from pipeline.evaluation.prediction_files import json_lines
 from pipeline.training.distributed import ProcessGroup
 
 

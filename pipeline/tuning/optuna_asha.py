@@ -20,7 +20,7 @@ from a3net.errors import InputError
 from pipeline.experiment import reruns, spaces
 from pipeline.experiment.curves import SCORE, best_scores, read_curve
 from pipeline.experiment.reuse import trained_by
-from pipeline.experiment.search_records import Search, SearchTrial
+from pipeline.experiment.search_records import SearchRecord, SearchTrial
 from pipeline.experiment.settings import Recipe, Settings
 from pipeline.experiment.task import Task
 
@@ -32,7 +32,7 @@ class RecordedSearch(Searcher):
     """Tune's Optuna searcher, without repeated or impossible settings, and with a record."""
 
     def __init__(
-        self, record: Search, template: Task, recipe: Recipe, space: spaces.Space, rerun: bool
+        self, record: SearchRecord, template: Task, recipe: Recipe, space: spaces.Space, rerun: bool
     ) -> None:
         super().__init__(SCORE, "max")
         self._record, self._template, self._recipe = record, template, recipe
@@ -113,7 +113,7 @@ class RecordedSearch(Searcher):
         return None, None
 
     def _task(self, settings: Settings) -> Task:
-        return replace(self._template, config=spaces.resolve(self._recipe, settings))
+        return replace(self._template, config=self._recipe.changed(settings).resolve())
 
     # Optuna's choices must be scalars, so it chooses among the places in each list.
     def _settings(self, point: dict[str, Any]) -> Settings:

@@ -20,18 +20,13 @@ from pipeline.experiment.runs import RunFolder
 from pipeline.experiment.studies import StudyGrid
 from pipeline.ingest import ReadOptions
 from pipeline.report import Outcome, StudySummary, summarize_study
-from pipeline.report.results import choose, tuned_grids
+from pipeline.report.results import choose
 from pipeline.storage import Location, StorageUnavailable
 
 if TYPE_CHECKING:
     from a3net.models.base import Model
     from pipeline.cluster.resources import Placement
 
-# The paper's grids have only these rows stressed. Any other grid has all.
-_PAPER_ROWS = {
-    "main": ("base", "control", "noise", "adversarial"),
-    **dict.fromkeys(("ablation", "targets", "eps"), ()),
-}
 # A lost worker or an outage of S3 is not the task's fault.
 _RETRIES: dict[str, Any] = {"max_retries": 25, "retry_exceptions": [StorageUnavailable]}
 
@@ -86,13 +81,11 @@ def evaluate_study(
     device: str = "auto",
     address: str | None = None,
     tracking_uri: str | None = None,
-    folders: Sequence[Location] = (),
 ) -> StudyEvaluation:
     """Score the study's finished runs on a file, unless they have been, and write its report."""
     dataset, chosen = choose(workspace, None, study)
     assert chosen
-    grids = tuned_grids(chosen)
-    ids = dict.fromkeys(id for grid in grids for row in grid.rows for id in row.runs.values())
+    ids = chosen.run_ids
     if not (runs := [run for id in ids if (run := RunFolder.at(workspace, id)).done]):
         raise InputError(f"No run of the study {study} has finished. Start its tune command again.")
     test = FileTest.read(file, dataset, split, options).add_to(workspace, chosen.id)
@@ -103,17 +96,12 @@ def evaluate_study(
                 [run.model for run in runs], lambda: test.answer, device
             ):
                 test.keep(runs[number], answers)
-    return StudyEvaluation(test, summarize_study(workspace, chosen.id, (), tracking_uri, folders))
+    return StudyEvaluation(test, summarize_study(workspace, chosen.id, (), tracking_uri))
 
 
 def unstressed_runs(workspace: Location, grids: Sequence[StudyGrid]) -> list[RunFolder]:
     """The runs whose scores or answers under stress the report still lacks."""
-    rows = [
-        row
-        for grid in grids
-        for row in grid.rows
-        if grid.requested and row.name in _PAPER_ROWS.get(grid.name, [row.name])
-    ]
+    rows = [row for grid in grids for row in grid.rows if row.stressed]
     runs = dict.fromkeys(RunFolder.at(workspace, id) for row in rows for id in row.runs.values())
     return [r for r in runs if not (r.read("stress") and r.predictions("stress/clean").exists())]
 

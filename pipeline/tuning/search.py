@@ -1,6 +1,6 @@
 """`tune --search`: from the request to a preset with the best settings."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -16,92 +16,101 @@ from pipeline.data.dataset import Dataset
 from pipeline.data.statistics import too_small
 from pipeline.experiment import spaces
 from pipeline.experiment.config import Config
-from pipeline.experiment.presets import load_recipe
+from pipeline.experiment.grids import MOST_RUNS
 from pipeline.experiment.runs import all_runs
-from pipeline.experiment.search_records import Search, SearchTrial
-from pipeline.experiment.settings import Recipe, Settings, flatten
+from pipeline.experiment.search_records import SearchRecord, SearchTrial
+from pipeline.experiment.settings import Assignments, Recipe, Settings, flatten
+from pipeline.experiment.studies import check_name, check_name_is_free
 from pipeline.experiment.task import Task
-from pipeline.launch.driver import Launch, check_stored
+from pipeline.launch.driver import check_stored
+from pipeline.launch.options import Launch
 from pipeline.outputs import OutputFile, is_sealed, seal
 from pipeline.storage import Location
 from pipeline.tracking import Tracker
-from pipeline.tuning.study import MOST_RUNS
 
 SEED = 0  # of every trial, so that only the settings differ
+PRESET = "best.yaml"
 
 
 @dataclass(frozen=True)
-class SearchRequest:
+class SearchPlan:
     recipe: Recipe
     space: spaces.Space
     trials: int
-
-    def __post_init__(self) -> None:
-        if self.trials > MOST_RUNS:
-            raise InputError(f"--trials {self.trials}: one command takes at most {MOST_RUNS:,}.")
-        if "train.metric" in self.space:
-            raise InputError("A search compares its trials by one train.metric. Use --sweep.")
+    name: str | None
 
     def metric_on(self, dataset: Dataset) -> Metric:
         name = (self.recipe.preset | self.recipe.overrides).get("train.metric")
         return Recipe("", {"train.metric": name}).resolve().train.metric_on(dataset)
 
 
-def load_search(
-    searches: Sequence[str], trials: int, preset: str, assignments: Sequence[str] | None
-) -> SearchRequest:
-    recipe = load_recipe(preset, assignments or ())
-    return SearchRequest(recipe, spaces.parse_search(searches, recipe), trials)
+def plan_search(
+    recipe: Recipe, search: Assignments, trials: int, name: str | None = None
+) -> SearchPlan:
+    if not 1 <= trials <= MOST_RUNS:
+        raise InputError(
+            f"--trials {trials}: a command takes at least 1 and at most {MOST_RUNS:,}."
+        )
+    check_name(name)
+    space = spaces.parse_search(search, recipe)
+    if "train.metric" in space:
+        raise InputError("A search compares its trials by one train.metric. Use --sweep.")
+    return SearchPlan(recipe, space, trials, name)
 
 
-def search(
+def run_search(
     workspace: Location,
     dataset: Dataset,
-    request: SearchRequest,
+    plan: SearchPlan,
     launch: Launch,
-    checkpoint_seconds: float,
     dry_run: bool = False,
     force: bool = False,
-) -> dict[str, Any]:
+) -> SearchRecord:
     if launch.workers > 1:  # Ray Train has no way to stop a job from outside
         raise InputError(
             "A search runs its trials side by side, on one worker each. Drop --workers."
         )
-    record = Search.new(request.recipe, request.space, dataset.id)
-    folder, preset, metric = record.folder(workspace), None, request.metric_on(dataset)
-    say(f"Search {record.id}: preset {request.recipe.name}, data set '{dataset.name}'.")
-    if concern := too_small(dataset):
+    record = SearchRecord.new(plan.recipe, plan.space, dataset.id, plan.name)
+    record.metric = plan.metric_on(dataset).name
+    check_name_is_free(workspace, record)
+    say(f"Search {record.name}: preset {plan.recipe.name}, data set '{dataset.name}'.")
+    if not record.init and (concern := too_small(dataset)):
         warn(concern)
     if dry_run:
-        record = record.resumed(workspace)
-    else:
-        out = OutputFile(folder / "best.yaml", is_sealed, force=force)
-        template = Task(workspace, dataset, Config(), SEED, "", None, checkpoint_seconds)
-        with folder.lock_or_wait("Another command is running this search."):
-            record = record if launch.rerun else record.resumed(workspace)
-            _run_trials(record, template, request, launch)
-            if record.best:
-                out.write(seal(_preset(record, record.best, request.recipe)))
-                preset = str(out)
+        return record.resumed(workspace)
+    out = OutputFile(record.folder(workspace) / PRESET, is_sealed, force=force)
+    template = Task(workspace, dataset, Config(), SEED, "", record.init)
+    with record.folder(workspace).lock_or_wait("Another command is running this search."):
+        record = record if launch.rerun else record.resumed(workspace)
+        _run_trials(record, template, plan, launch)
+        if record.best:
+            out.write(seal(_preset(record, record.best, plan.recipe)))
+    return record
+
+
+def describe_search(workspace: Location, dataset: Dataset, record: SearchRecord) -> dict[str, Any]:
+    preset = record.folder(workspace) / PRESET
     return {
         "search": record.id,
+        "name": record.name,
         "data": dataset.name,
         "synthetic": dataset.synthetic,
-        "metric": metric.name,
-        "trials": [_as_json(trial, metric) for trial in record.trials],
-        "best": record.best and _as_json(record.best, metric),
-        "preset": preset,
+        "comparable": dataset.manifest["official_lexicon"],
+        "metric": record.metric,
+        "trials": [_as_json(trial, record.metric) for trial in record.trials],
+        "best": record.best and _as_json(record.best, record.metric),
+        "preset": str(preset) if record.best and preset.exists() else None,
     }
 
 
-def _run_trials(record: Search, template: Task, request: SearchRequest, launch: Launch) -> None:
+def _run_trials(record: SearchRecord, template: Task, plan: SearchPlan, launch: Launch) -> None:
     # A trial that failed is tried again, as in a grid: the cause may have been mended.
     ended = sum(trial.state in ("finished", "stopped") for trial in record.trials)
-    count = max(request.trials, len(record.trials)) - ended
+    count = max(plan.trials, len(record.trials)) - ended
     settings = [trial.settings for trial in record.trials]
-    if len(record.trials) < request.trials:
-        settings += _stored_within(request.space, template)
-    check_stored(_tasks(template, request.recipe, settings), launch)
+    if len(record.trials) < plan.trials:
+        settings += _stored_within(plan.space, template)
+    check_stored(_tasks(template, plan.recipe, settings), launch)
     say(f"Training up to {count} trials; {ended} have already ended.")
     if not count:
         return
@@ -110,12 +119,17 @@ def _run_trials(record: Search, template: Task, request: SearchRequest, launch: 
         from pipeline.launch.ray_tune import run_trials
         from pipeline.tuning.optuna_asha import RecordedSearch
 
-        searcher = RecordedSearch(record, template, request.recipe, request.space, launch.rerun)
-        failures = run_trials(searcher, template, count, launch, tracker, searcher.scheduler())
+        searcher = RecordedSearch(record, template, plan.recipe, plan.space, launch.rerun)
+        failures = run_trials(
+            searcher, template, count, launch, tracker, plan.recipe.init_files, searcher.scheduler()
+        )
     for trial in record.trials:
         trial.error = failures[trial.run].message if trial.run in failures else None
     record.save(workspace)
-    if len(record.trials) < request.trials:
+    for number, trial in enumerate(record.trials, 1):
+        if trial.error:
+            say(f"Failed: trial {number} (run {trial.run}): {trial.error}")
+    if len(record.trials) < plan.trials:
         say(f"The search ends after {len(record.trials)} trials: it finds no untried settings.")
 
 
@@ -142,26 +156,26 @@ def _tasks(template: Task, recipe: Recipe, points: list[Settings]) -> list[Task]
     tasks = {}
     for point in {spaces.spell(point): point for point in points}.values():
         with suppress(InputError):  # not every combination is possible
-            task = replace(template, config=spaces.resolve(recipe, point))
+            task = replace(template, config=recipe.changed(point).resolve())
             tasks[task.id] = task
     return list(tasks.values())
 
 
-def _preset(record: Search, best: SearchTrial, recipe: Recipe) -> str:
+def _preset(record: SearchRecord, best: SearchTrial, recipe: Recipe) -> str:
     """It extends no other preset, so it means the same wherever it is copied."""
-    config = spaces.resolve(recipe, best.settings)
+    config = recipe.changed(best.settings).resolve()
     settings = config.model_dump(mode="json", exclude_defaults=True)
     heading = f"# The best of {len(record.trials)} trials on validation: run {best.run}.\n"
     return heading + yaml.safe_dump(settings, allow_unicode=True, sort_keys=False)
 
 
-def _as_json(trial: SearchTrial, metric: Metric) -> dict[str, Any]:
+def _as_json(trial: SearchTrial, metric: str) -> dict[str, Any]:
     return {
         "run": trial.run,
         "settings": trial.settings,
         "epochs": len(trial.scores),
         "stopped": trial.state == "stopped",
         "done": trial.state == "finished",
-        f"validation_{metric.name}": trial.scores[-1] if trial.scores else None,
+        f"validation_{metric}": trial.scores[-1] if trial.scores else None,
         "error": trial.error,
     }

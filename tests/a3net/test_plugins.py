@@ -18,7 +18,7 @@ from a3net.objectives.config import METHODS
 from pipeline.experiment.grids import Grid
 from pipeline.experiment.identity import run_id
 from pipeline.experiment.presets import load_recipe
-from pipeline.experiment.studies import all_studies, plan_grid, record_study
+from pipeline.experiment.studies import all_studies, plan_study, record_study
 from pipeline.experiment.task import Task
 from pipeline.storage import Location
 from tests.commands import call, call_json
@@ -48,9 +48,7 @@ def test_a_plugins_run_needs_the_flag_to_answer_but_not_to_be_reported(
     with loaded(MODEL, METHOD):
         recipe = load_recipe("quick", MODEL_SETTINGS)
         grid = Grid(name="own", base="sign", rows=[{"name": "sign", "set": ROW}])
-        study = record_study(
-            workspace, recipe, data.id, data.name, [plan_grid(grid, recipe, [0], data.id)]
-        )
+        study = record_study(workspace, plan_study(recipe, [grid], 1).on(data.id, data.name))
         task = Task(workspace, data, recipe.resolve(ROW), 0, "sign")
         task.describe()
         curve = fit(task).progress.curve

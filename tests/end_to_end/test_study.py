@@ -15,12 +15,13 @@ import pytest
 from a3net.model_io import load_model
 from a3net.objectives.config import METHODS
 from a3net.text.segmentation import segment
+from pipeline import Workspace
 from pipeline.data.synthetic.sample import write_sample
 from pipeline.experiment.runs import RunFolder, code_fingerprint
 from pipeline.storage import Location
 from pipeline.tracking import Store
+from tests import guides
 from tests.commands import SMALL_FLAGS, call, call_json, sets
-from tests.tasks import outcome
 
 pytestmark = pytest.mark.usefixtures("local_ray")
 
@@ -84,14 +85,23 @@ def release(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def study(release, local_ray, tmp_path_factory):
+    """The guide's commands, on a tiny network."""
     workspace = tmp_path_factory.mktemp("study")
-    command = ["reproduce", release[0], "--grid", "main", "--seeds", 2, *FLAGS]
-    command += ["--workspace", workspace]
-    return workspace, command, call_json(*command)
+    listing, training, comparing = (
+        [
+            release[0] if word == release[0].name else word
+            for word in (*words, "--workspace", workspace)
+        ]
+        for words in guides.commands("reproduce-the-paper")
+    )
+    assert len(call_json(*listing)["runs"]) == 75
+    result = call_json(*training, "--seeds", 2, *FLAGS)
+    assert Path(result["report"]) == workspace / "reports/paper/report.html"
+    return workspace, call_json(*comparing), result
 
 
 def test_the_reports_cells_follow_from_the_predictions_files(study, release):
-    workspace, _, result = study
+    workspace, comparison, result = study
     assert len(result["runs"]) == 14
     scores = {}
     for run in result["runs"]:
@@ -107,6 +117,7 @@ def test_the_reports_cells_follow_from_the_predictions_files(study, release):
             error = statistics.stdev(f1) / 2**0.5
             assert float(cells[name][f"{kind}_f1_se"]) == pytest.approx(error, abs=0.01)
     assert float(cells["base"]["strict_f1"]) > 0
+    assert comparison["fuzzy"]["b"] == pytest.approx(float(cells["adversarial"]["fuzzy_f1"]))
     assert "Robustness" in (workspace / "report/report.md").read_text("utf-8")
 
 
@@ -140,12 +151,12 @@ def test_a_dry_run_knows_which_runs_other_grids_share(study):
 
 FAULTS = """
 import os
-from a3net.objectives.config import METHODS
+from a3net.plugins import Attack, register_method
 from pipeline.console import warn
 from pipeline.storage import StorageUnavailable
 from pipeline.training.trainer import Trainer
 
-METHODS["unused"] = METHODS["gradient"]
+register_method("unused", type("Unused", (Attack,), {{"perturb": lambda *_: None}}))
 train_epoch = Trainer.train_epoch
 
 def faulty(self):
@@ -200,33 +211,35 @@ def test_failed_runs_are_named_and_the_others_finish(sample_workspace, tmp_path,
     assert finished.read("result")["code"] == code_fingerprint()
 
 
-def test_a_sweep_ends_in_an_answer_and_a_rerun_replaces_its_runs(sample_workspace, capsys):
-    words = ["tune", "--sweep", "train.learning_rate=1e-6,0.03", "--seeds", 2, *SMALL_FLAGS]
-    words += [*sets("train.batch_size=10"), "--workspace", sample_workspace]
-    status, shown = call(*words)
-    assert status == 0
-    assert "Best on validation: train.learning_rate=0.03" in shown
-    assert "Training 4 of 4 runs" in capsys.readouterr().err
-    runs = [RunFolder(Location(folder)) for folder in (sample_workspace / "runs").glob("[0-9a-f]*")]
-    before = {run: (outcome(run), run.read("result")["finished"]) for run in runs}
+def test_the_guides_study_runs_from_python_and_is_the_commands_own(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_sample(tmp_path / "webqa-mini", questions=20)
+    write_sample(tmp_path / "more", seed=1, questions=40)
+    (tmp_path / "more/me_test.ann.json").rename("other.json")
+    *script, removal = guides.blocks("your-own-study", "python")
+    names, environment = {}, dict(os.environ)
+    exec("\n".join(script), names)
+    assert dict(os.environ) == environment
+    work, run, study = (names[name] for name in ("work", "run", "study"))
+    assert (run.done, len(run.curves)) == (True, 4)
+    assert list(study.runs["model.hidden"]) == [32] * 3 + [64] * 3
+    assert list(names["other"]["seeds"]) == [3, 3]
+    assert "other.json" in (tmp_path / "a3net-work/reports/size/report.md").read_text("utf-8")
 
-    result = call_json(*words, "--rerun")
-    for run, (bits, finished) in before.items():
-        assert outcome(run) == bits
-        assert run.read("result")["finished"] > finished
-        assert run.read("config")["settings"]["adversarial"]["epsilon"]  # the preset's
-    assert Location(sample_workspace / "reruns").children() == []
-
-    base, better = result["rows"]
-    assert result["best"] == better["name"] == "train.learning_rate=0.03"
-    for row in base, better:
-        f1 = [r["validation"]["fuzzy"]["f1"] for r in result["runs"] if r["name"] == row["name"]]
-        expected = {"mean": statistics.mean(f1), "stderr": statistics.stdev(f1) / 2**0.5}
+    words = ["tune", "--preset", "quick", "--sweep", "model.hidden=32,64", "--name", "size"]
+    result = call_json(*words, *sets("adversarial=off"))
+    assert result["study"] == study.id
+    for row in result["rows"]:
+        runs = [r for r in result["runs"] if r["settings"] == row["settings"]]
+        f1 = [r["validation"]["fuzzy"]["f1"] for r in runs]
+        expected = {"mean": statistics.mean(f1), "stderr": statistics.stdev(f1) / 3**0.5}
         assert row["validation"]["fuzzy"] == pytest.approx(expected)
-    gain = better["test"]["strict"]["mean"] - base["test"]["strict"]["mean"]
-    assert better["difference"]["strict"]["difference"] == pytest.approx(gain)
     assert Path(result["table"]).is_file()
     assert Path(result["figure"]).is_file()
+
+    exec(removal, names)
+    assert list(work.runs()["run"]) == [run.id]
+    assert not [*Path("a3net-work").glob("tests/*.json"), *Path("a3net-work").glob("reports/*")]
 
 
 def test_a_search_stops_poor_trials_resumes_and_writes_a_preset(sample_workspace):
@@ -259,3 +272,8 @@ def test_a_search_stops_poor_trials_resumes_and_writes_a_preset(sample_workspace
     best = call_json("train", "--preset", result["preset"], *place)
     assert best["run"] == result["best"]["run"]
     assert best["validation"]["fuzzy"]["f1"] == max(trial["validation_fuzzy"] for trial in trials)
+
+    search = Workspace(sample_workspace).study(result["name"])
+    assert (len(search.runs), search.best.id) == (8, best["run"])
+    search.remove()
+    assert call_json("runs", *place)["runs"] == call_json("studies", *place)["studies"] == []

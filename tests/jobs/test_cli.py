@@ -28,7 +28,7 @@ HOSTILE = "a\x1b]0;title\x07\x9b2J\r\x08\u202e\udcffb"
 
 def clean_doing(action):
     """`clean` stands for any command, and `action` for its work."""
-    with patch("pipeline.experiment.cleaning.clean", lambda *_: action()):
+    with patch("pipeline.workspace.cleaning.clean", lambda *_: action()):
         return call("clean")
 
 

@@ -12,11 +12,11 @@ from pipeline.experiment.grids import Grid
 from pipeline.experiment.identity import run_id
 from pipeline.experiment.model_folders import export_model
 from pipeline.experiment.presets import load_recipe
-from pipeline.experiment.search_records import Search
-from pipeline.experiment.studies import plan_grid, record_study
+from pipeline.experiment.search_records import SearchRecord
+from pipeline.experiment.studies import plan_study, record_study
 from pipeline.experiment.task import Task
 from pipeline.storage import Location
-from pipeline.tuning.search import load_search
+from pipeline.tuning.search import plan_search
 from tests.a3net.test_plugins import METHOD, MODEL, loaded
 from tests.encoders import write_bert
 from tests.tasks import fit
@@ -26,8 +26,8 @@ SIGN = "adversarial.kind=sign", "adversarial.epsilon.w_p=0.01"
 
 def ids(*settings, preset="quick"):
     """Of a run and of a search."""
-    request = load_search(["train.clip=1,2"], 2, preset, settings)
-    search = Search.new(request.recipe, request.space, "data")
+    request = plan_search(load_recipe(preset, settings), ["train.clip=1,2"], 2)
+    search = SearchRecord.new(request.recipe, request.space, "data")
     return {run_id(request.recipe.resolve(), 0, "data"), search.id}
 
 
@@ -74,8 +74,8 @@ def test_a_study_keeps_no_seed_or_grid_of_a_plugin_that_has_been_edited(plugin, 
     def tune(name, seeds):
         with loaded(plugin):
             recipe, grid = load_recipe("quick"), Grid(name=name, base="sign", rows=[row])
-            grids = [plan_grid(grid, recipe, range(seeds), "data")]
-            study = record_study(Location(tmp_path), recipe, "data", "data", grids)
+            planned = plan_study(recipe, [grid], seeds).on("data", "data")
+            study = record_study(Location(tmp_path), planned)
         return {id for grid in study.grids.values() for id in grid.rows[0].runs.values()}
 
     before = tune("first", 3) | tune("second", 3)

@@ -6,9 +6,10 @@ import pytest
 
 from a3net.errors import InputError
 from pipeline.experiment.config import Config
+from pipeline.experiment.presets import load_recipe
 from pipeline.experiment.reuse import check_code, is_reused
-from pipeline.experiment.search_records import Search, SearchTrial
-from pipeline.tuning.search import load_search
+from pipeline.experiment.search_records import SearchRecord, SearchTrial
+from pipeline.tuning.search import plan_search
 from tests import fabricated
 from tests.commands import SMALL_FLAGS, call
 from tests.tasks import SMALL, Stop, fit, small_task
@@ -48,8 +49,8 @@ def test_a_command_refuses_before_any_work_and_remembers_the_choice(
     if command[0] == "tune":
         assert call(*words, "--dry-run")[0] == 0
     if "--search" in command:  # one that has ended is refused too
-        request = load_search([command[2]], 1, "sample", SMALL)
-        search = Search.new(request.recipe, request.space, sample_dataset.id)
+        request = plan_search(load_recipe("sample", SMALL), command[2], 1)
+        search = SearchRecord.new(request.recipe, request.space, sample_dataset.id)
         trial = SearchTrial(run=task.id, settings={"train.clip": 20}, state="finished", scores=[1])
         search.model_copy(update={"trials": [trial]}).save(workspace)
         assert call(*words)[0] == 2

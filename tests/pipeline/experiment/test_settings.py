@@ -8,7 +8,7 @@ from pipeline.experiment.config import Config
 from pipeline.experiment.identity import run_id
 from pipeline.experiment.presets import load_grids, load_recipe
 from pipeline.experiment.settings import flatten
-from pipeline.tuning.study import load_request
+from pipeline.experiment.studies import plan_study
 
 BOTH = {"w_p": 2e-4, "v_hat_p": 0.5e-4}
 SECTION_4_2 = {
@@ -93,15 +93,13 @@ def test_the_quick_preset_keeps_the_papers_network_and_targets():
 @pytest.mark.parametrize("name", ROWS)
 def test_every_grid_row_differs_from_section_4_2_as_the_paper_says(name):
     (grid,), recipe = load_grids(name), load_recipe("paper")
-    assert {row.name: changes(recipe.resolve(row.settings)) for row in grid.all_rows()} == ROWS[
-        name
-    ]
+    assert {row.name: changes(recipe.resolve(row.settings)) for row in grid.rows} == ROWS[name]
 
 
 @pytest.mark.parametrize("preset", ["paper", "quick", "plus", "sample"])
 def test_grids_share_their_common_runs(preset):
-    grids = load_request("all", 3, None, None, preset, None).plan("data")
-    assert len({id for grid in grids for row in grid.rows for id in row.runs.values()}) == 25 * 3
+    study = plan_study(load_recipe(preset), load_grids("all"), 3).on("data", "data")
+    assert len(study.run_ids) == 25 * 3
 
 
 def test_the_plus_grid_holds_the_preset_and_takes_back_each_of_its_options():
@@ -115,8 +113,7 @@ def test_the_plus_grid_holds_the_preset_and_takes_back_each_of_its_options():
 
 
 def test_flags_choose_the_sweep():
-    request = load_request("eps", 1, ["u_p,h_hat_p"], ["1e-3", "0.01"], "paper", None)
-    names = [row.name for row in request.plan("data")[0].rows]
+    names = [row.name for row in load_grids("eps", "u_p,h_hat_p", ["1e-3", 0.01])[0].rows]
     assert names == ["base", "control", "u_p@0.001", "u_p@0.01", "h_hat_p@0.001", "h_hat_p@0.01"]
 
 
@@ -195,7 +192,7 @@ def test_a_users_preset_reads_the_same_however_it_is_saved(encoding, tmp_path):
 def test_a_bad_grid_is_refused_with_its_place(text, message, tmp_path):
     (tmp_path / "grid.yaml").write_text(text)
     with pytest.raises(InputError, match=message):
-        load_request(str(tmp_path / "grid.yaml"), 1, None, None, "paper", None)
+        plan_study(load_recipe("paper"), load_grids(tmp_path / "grid.yaml"), 1)
 
 
 def test_run_ids_never_change():

@@ -1,19 +1,35 @@
 """What --sweep and --search accept, and what they refuse before anything starts."""
 
+import numpy as np
 import pytest
 
+from pipeline.experiment.grids import sweep_grid
 from pipeline.experiment.presets import load_recipe
-from pipeline.experiment.spaces import Range, most_epochs
-from pipeline.experiment.studies import record_study
+from pipeline.experiment.spaces import Range, most_epochs, parse_sweep
+from pipeline.experiment.studies import plan_study, record_study
 from pipeline.storage import Location
-from pipeline.tuning.search import load_search
-from pipeline.tuning.study import load_sweep
+from pipeline.tuning.search import plan_search
 from tests.commands import call
 
 
+def planned(assignments):
+    recipe = load_recipe("quick")
+    grid = sweep_grid(parse_sweep(assignments, recipe), recipe)
+    return plan_study(recipe, [grid], 2).on("data", "data")
+
+
 def sweep(*assignments):
-    (grid,) = load_sweep(assignments, 2, "quick", None).plan("data")
+    (grid,) = planned(assignments).grids.values()
     return grid
+
+
+def test_pythons_values_mean_what_the_flags_do():
+    typed = planned({"model.hidden": np.array([8, 16]), "model.features": [("match",), ()]})
+    assert typed.grids == planned(["model.hidden=8,16", "model.features=[match],[]"]).grids
+    recipe = load_recipe("quick", {"train": {"epochs": np.int64(3)}, "adversarial": "off"})
+    assert recipe == load_recipe("quick", ["train.epochs=3", "adversarial=off"])
+    space = plan_search(recipe, {"train.clip": (1, 20, "log"), "model.hidden": [1, 20]}, 5).space
+    assert space == {"train.clip": Range(1, 20, log=True), "model.hidden": [1, 20]}
 
 
 def test_sweeps_multiply_and_keep_the_presets_adversarial_section():
@@ -36,14 +52,13 @@ def test_adversarial_settings_can_be_swept():
 
 def test_a_later_sweep_of_the_same_setting_adds_its_values(tmp_path):
     for values in "8,16", "16,32":
-        grids = [sweep(f"model.hidden={values}")]
-        study = record_study(Location(tmp_path), load_recipe("quick"), "data", "data", grids)
-    assert [row.values["model.hidden"] for row in study.grids[grids[0].name].rows] == [8, 16, 32]
+        study = record_study(Location(tmp_path), planned(f"model.hidden={values}"))
+    assert [row.values["model.hidden"] for row in study.rows] == [8, 16, 32]
 
 
 def test_a_range_takes_the_type_of_its_setting():
     searches = ["train.epochs=2:12", "train.clip=1:20:log", "model.whole_spans=true,false"]
-    request = load_search([*searches, "model.decoding=sum,product"], 5, "quick", None)
+    request = plan_search(load_recipe("quick"), [*searches, "model.decoding=sum,product"], 5)
     assert request.space["train.epochs"] == Range(2, 12, log=False, whole=True)
     assert request.space["train.clip"] == Range(1, 20, log=True, whole=False)
     assert most_epochs(request.recipe, request.space) == 12
@@ -56,6 +71,7 @@ def test_a_range_takes_the_type_of_its_setting():
         ("", "Give one of --grid, --sweep and --search"),
         ("--grid eps --sweep model.hidden=1,2", "Give one of"),
         ("--grid eps --seeds 1000000", "at most 2,000"),
+        ("--grid eps --name ../x", "cannot name a study"),
         ("--grid eps --trials 3", "--trials goes with --search"),
         ("--sweep model.hidden=1,2 --seeds 1001", "are 2,002 runs"),
         ("--sweep model.hidden", "takes KEY=A,B"),

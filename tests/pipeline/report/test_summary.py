@@ -12,8 +12,8 @@ from scipy import stats
 from a3net.scoring import judge
 from jobs.commands.report import print_summary
 from pipeline.experiment.grids import Grid
-from pipeline.experiment.presets import load_grids, load_recipe
-from pipeline.experiment.studies import plan_grid, record_study
+from pipeline.experiment.presets import load_recipe
+from pipeline.experiment.studies import plan_study, record_study
 from pipeline.report import summarize_study, summary, write_report
 from pipeline.tracking import Store
 from tests import fabricated
@@ -35,14 +35,11 @@ METHODS = Grid(
 
 @pytest.fixture(scope="module")
 def study(tmp_path_factory, sample_dataset):
-    """A user's own grid, with the paper's recorded beside it and not tuned."""
+    """A user's own grid."""
     workspace = fabricated.with_empty_store(tmp_path_factory.mktemp("summary"))
     shutil.copytree(sample_dataset.location.local.parent, workspace.local / "data")
     recipe, data = load_recipe("quick"), sample_dataset
-    grids = [
-        plan_grid(g, recipe, SEEDS, data.id, g is METHODS) for g in (METHODS, *load_grids("all"))
-    ]
-    study = record_study(workspace, recipe, data.id, data.name, grids)
+    study = record_study(workspace, plan_study(recipe, [METHODS], SEEDS).on(data.id, data.name))
     skills = {
         "base": {"skill": -5, "validation_skill": 0.1},
         "control": {"skill": -5, "validation_skill": 0.1},
@@ -50,7 +47,7 @@ def study(tmp_path_factory, sample_dataset):
         "good": {"skill": 0.7, "validation_skill": 5},
         "close": {"skill": 0.6, "validation_skill": 1.05},
     }
-    runs = {r.name: fabricated.train(workspace, data, r, **skills[r.name]) for r in grids[0].rows}
+    runs = {r.name: fabricated.train(workspace, data, r, **skills[r.name]) for r in study.rows}
     for run in runs["good"]:
         run.write("result", run.read("result") | {"seconds": 90.0, "steps": 20})
     for run in runs["base"] + runs["control"] + runs["good"]:
@@ -181,14 +178,12 @@ def test_compare_explains_mistakes(study, words, message, tmp_path, capsys):
 def test_a_sweep_gets_its_figure_even_if_the_store_is_broken(
     points, sample_workspace, sample_dataset, monkeypatch
 ):
-    workspace, recipe = fabricated.with_empty_store(sample_workspace), load_recipe("quick")
+    workspace = fabricated.with_empty_store(sample_workspace)
     rows = [{"name": f"row{n}", "set": point} for n, point in enumerate(points)]
-    grid = plan_grid(Grid(name="sweep", base="row0", rows=rows), recipe, [0], sample_dataset.id)
-    grid.axes = list(points[0])
-    for row, point, skill in zip(grid.rows, points, (-5, 5), strict=True):
-        row.values = point
+    grid = Grid(name="sweep", base="row0", rows=rows, axes=list(points[0]))
+    study, planned = fabricated.plan(workspace, sample_dataset, [grid], seeds=[0])
+    for row, skill in zip(planned.values(), (-5, 5), strict=True):
         fabricated.train(workspace, sample_dataset, row, skill=skill)
-    study = record_study(workspace, recipe, sample_dataset.id, "sample", [grid])
     if len(grid.axes) == 1:
         (workspace / "mlflow.db").write_bytes(b"no database" * 100)
     panels = []

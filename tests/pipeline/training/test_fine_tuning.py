@@ -9,7 +9,6 @@ from a3net.inference.reading import read
 from a3net.model_io import load_model, model_files
 from pipeline.data.preprocess.stage import preprocess
 from pipeline.data.synthetic.sample import write_sample
-from pipeline.experiment.finetuning import start_from
 from pipeline.experiment.presets import load_recipe
 from pipeline.experiment.task import Task
 from pipeline.storage import Location
@@ -45,9 +44,11 @@ def sixty_rows(tmp_path_factory):
 @pytest.fixture
 def tuning(general, tmp_path):
     def make(dataset, *settings, folder="work"):
-        start = start_from(general, load_recipe("fine-tune", settings))
-        task = Task(Location(tmp_path / folder), dataset, start.config, 0, "own", start.hash, 0)
-        for name, content in start.files.items():
+        recipe = load_recipe(None, settings, init=general)
+        task = Task(
+            Location(tmp_path / folder), dataset, recipe.resolve(), 0, "own", recipe.init_hash, 0
+        )
+        for name, content in recipe.init_files.items():
             (task.run.initial_model / name).write_bytes(content)
         return task
 

@@ -8,7 +8,6 @@ from torch.testing import assert_close
 from a3net import InputError, Reader
 from pipeline.evaluation.stress import Example, StressTest
 from pipeline.experiment.config import Config
-from pipeline.experiment.finetuning import start_from
 from pipeline.experiment.presets import load_grids, load_recipe
 from pipeline.experiment.task import Task
 from pipeline.storage import Location
@@ -75,7 +74,8 @@ def test_an_encoder_trains_resumes_answers_and_is_stressed(bert_task, sample_dat
     examples = [Example(row["question"], row["passage"], row["answers"]) for row in rows]
     stress = StressTest(examples, sample_dataset.lexicon()).measure(whole.train_step.model, [0.1])
     assert {"adversarial", "noise"} < {condition["kind"] for condition in stress["conditions"]}
-    assert start_from(run.model, load_recipe("bert", [])).config.model.kind == "transformer"
+    recipe = load_recipe(None, init=run.model)
+    assert (recipe.name, recipe.resolve().model.kind) == ("bert", "transformer")
 
 
 def test_bfloat16_is_used_where_epsilon_survives_it(bert_task):

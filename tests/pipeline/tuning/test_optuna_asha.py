@@ -6,15 +6,16 @@ from ray.tune.schedulers import TrialScheduler
 from ray.tune.search import Searcher
 
 from pipeline.experiment.curves import SCORE
-from pipeline.experiment.search_records import Search, SearchTrial
+from pipeline.experiment.presets import load_recipe
+from pipeline.experiment.search_records import SearchRecord, SearchTrial
 from pipeline.tuning.optuna_asha import RecordedSearch
-from pipeline.tuning.search import load_search
+from pipeline.tuning.search import plan_search
 from tests.tasks import small_task
 
 
 def start(template, *searches, trials=()):
-    request = load_search(searches, 20, "quick", None)
-    record = Search.new(request.recipe, request.space, "data")
+    request = plan_search(load_recipe("quick"), searches, 20)
+    record = SearchRecord.new(request.recipe, request.space, "data")
     record.trials += trials
     return record, RecordedSearch(record, template, request.recipe, request.space, rerun=False)
 

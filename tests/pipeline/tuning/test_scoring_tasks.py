@@ -13,7 +13,7 @@ from pipeline.data.synthetic.sample import write_sample
 from pipeline.experiment.grids import Grid
 from pipeline.experiment.presets import load_grids, load_recipe
 from pipeline.experiment.runs import RunFolder
-from pipeline.experiment.studies import plan_grid
+from pipeline.experiment.studies import plan_study
 from pipeline.experiment.task import Task
 from pipeline.storage import Location
 from pipeline.tracking import Store
@@ -25,7 +25,7 @@ from tests.tasks import SMALL, fit, small_task
 
 def test_the_reports_rows_are_stressed_once_each(tmp_path):
     workspace, recipe = Location(tmp_path), load_recipe("sample")
-    main, *others = (plan_grid(grid, recipe, [0], "data") for grid in load_grids("all"))
+    main, *others = plan_study(recipe, load_grids("all"), 1).on("data", "data").grids.values()
     runs = {row.name: RunFolder.at(workspace, row.runs[0]) for row in main.rows}
     runs["base"].predictions("stress/clean").write_bytes(b"")
     for name in "base", "noise":  # an earlier release kept no answers for the second
@@ -33,7 +33,8 @@ def test_the_reports_rows_are_stressed_once_each(tmp_path):
     wanted = [runs[name] for name in ("control", "noise", "adversarial")]
     assert unstressed_runs(workspace, [main, *others]) == wanted
 
-    own = main.model_copy(update={"name": "my_methods"})
+    grid = load_grids("main")[0].model_copy(update={"stress": None})
+    (own,) = plan_study(recipe, [grid], 1).on("data", "data").grids.values()
     assert len(unstressed_runs(workspace, [main, own])) == len(runs) - 1
 
 

@@ -1,0 +1,368 @@
+"""`Workspace`: the commands as methods."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack, overload
+
+from a3net.errors import InputError
+from pipeline.data.dataset import Dataset, open_dataset
+from pipeline.data.preprocess.stage import preprocess
+from pipeline.experiment.grids import sweep_grid
+from pipeline.experiment.model_folders import check_destination, files_of, find_model
+from pipeline.experiment.presets import Listed, load_grids, load_recipe
+from pipeline.experiment.runs import find_run
+from pipeline.experiment.settings import Assignments
+from pipeline.experiment.spaces import parse_sweep
+from pipeline.experiment.studies import StudyRecord, find_study, plan_study
+from pipeline.launch.options import Launch
+from pipeline.recipes.build_reader import build_reader
+from pipeline.recipes.train import deliver, train_run
+from pipeline.storage import Location
+from pipeline.tuning.search import plan_search, run_search
+from pipeline.tuning.study import train_study
+from pipeline.workspace import calls, cleaning, listing
+from pipeline.workspace.results import (
+    Columns,
+    PathLike,
+    Run,
+    Search,
+    Study,
+    as_path,
+    frame,
+    load_plugins,
+    read_options,
+    with_settings_apart,
+)
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+class Training(TypedDict, total=False):
+    """The keywords of every method that trains. They are the flags of the same names."""
+
+    plugin: PathLike | Iterable[PathLike] | None
+    workers: int
+    device: str
+    trials_per_gpu: int
+    rerun: bool
+    reuse: bool
+    checkpoint_seconds: float
+    address: str | None
+    tracking_uri: str | None
+
+
+class Workspace:
+    """A folder, or s3://bucket/prefix, that keeps data sets, runs, studies and reports.
+
+    Each method is the command of that name, and takes its flags as keywords. A mistake raises
+    `InputError`. Calls use the Ray that the caller has started. Otherwise they share a private one,
+    or the cluster at `address`, until `close` or the end of the process.
+    """
+
+    def __init__(
+        self,
+        folder: PathLike | None = None,
+        *,
+        address: str | None = None,
+        tracking_uri: str | None = None,
+    ) -> None:
+        self.location = Location(folder or os.environ.get("A3NET_WORKSPACE") or "a3net-work")
+        self.address = address or os.environ.get("A3NET_ADDRESS")
+        self.tracking_uri = tracking_uri or os.environ.get("MLFLOW_TRACKING_URI")
+
+    @calls.call()
+    def preprocess(
+        self,
+        source: PathLike | None = None,
+        *,
+        train: PathLike | Iterable[PathLike] | None = None,
+        validation: PathLike | None = None,
+        test: PathLike | None = None,
+        columns: Columns | None = None,
+        encoding: str | None = None,
+        lexicon: PathLike | None = None,
+        name: str | None = None,
+        sample: bool = False,
+        seed: int = 0,
+        address: str | None = None,
+    ) -> Dataset:
+        """Turn data files into a data set, which later calls use. With no files, it is WebQA."""
+        files = [train] if isinstance(train, str | os.PathLike) else train or ()
+        return preprocess(
+            self.location,
+            _path(source),
+            train=[Path(file).expanduser() for file in files],
+            validation=_path(validation),
+            test=_path(test),
+            lexicon=_path(lexicon),
+            name=name,
+            sample=sample,
+            seed=seed,
+            address=address or self.address,
+            options=read_options(columns, encoding),
+        )
+
+    @calls.call()
+    def train(
+        self,
+        *,
+        preset: PathLike | None = None,
+        settings: Assignments | None = None,
+        seed: int = 0,
+        init: PathLike | None = None,
+        export: PathLike | None = None,
+        force: bool = False,
+        data: str | Dataset | None = None,
+        **training: Unpack[Training],
+    ) -> Run:
+        """Train one model, or resume it. `settings` are as `{"train.epochs": 4}`.
+
+        `init` is a run or a model's folder to fine-tune. A failed run raises `TrainingError`.
+        """
+        launch, start = self._launch(training), self._model(init)
+        recipe = load_recipe(preset, settings or (), start)
+        config = recipe.resolve()
+        if export:
+            check_destination(export, force=force, inputs=files_of(start) if start else ())
+        dataset = self._dataset(data)
+        run = train_run(self.location, dataset, recipe, config, seed, launch)
+        return Run(self, run.id, deliver(run, dataset, export, force))
+
+    @overload
+    def tune(self, *, search: Assignments, **keywords: Any) -> Search: ...
+    @overload
+    def tune(self, *, search: None = None, **keywords: Any) -> Study: ...
+
+    @calls.call()  # type: ignore[misc]
+    def tune(
+        self,
+        *,
+        grid: PathLike | None = None,
+        sweep: Assignments | None = None,
+        search: Assignments | None = None,
+        name: str | None = None,
+        seeds: int | None = None,
+        trials: int | None = None,
+        target: Listed | None = None,
+        epsilon: Listed | None = None,
+        preset: PathLike | None = None,
+        settings: Assignments | None = None,
+        init: PathLike | None = None,
+        dry_run: bool = False,
+        force: bool = False,
+        data: str | Dataset | None = None,
+        **training: Unpack[Training],
+    ) -> Study | Search:
+        """Train a grid, a sweep or a search. Finished runs are kept.
+
+        `sweep` is as `{"model.hidden": [32, 64]}`. In `search`, a list holds choices, and a tuple
+        is a range: `{"train.learning_rate": (1e-4, 1e-1, "log")}`. A run that fails is named on
+        standard error and in `runs`, and the others finish.
+        """
+        if sum(map(bool, (grid, sweep, search))) != 1:
+            raise InputError("Give one of --grid, --sweep and --search, such as --grid eps.")
+        if not grid and (target is not None or epsilon is not None):
+            raise InputError(
+                "--target and --epsilon go with --grid. Name adversarial.epsilon.TARGET."
+            )
+        if (seeds if search else trials) is not None:
+            raise InputError("--trials goes with --search, and --seeds with --grid or --sweep.")
+        launch = self._launch(training)
+        recipe = load_recipe(preset, settings or (), self._model(init))
+        if search:
+            wanted = plan_search(recipe, search, 20 if trials is None else trials, name)
+            found = run_search(self.location, self._dataset(data), wanted, launch, dry_run, force)
+            return Search(self, found)
+
+        if grid:
+            grids = load_grids(grid, target, epsilon)
+        else:
+            grids = [sweep_grid(parse_sweep(sweep or (), recipe), recipe)]
+        plan = plan_study(recipe, grids, 3 if seeds is None else seeds, name)
+        tuning = train_study(self.location, self._dataset(data), plan, launch, dry_run)
+        if not dry_run:
+            from pipeline.report import summarize_study
+
+            id, names = tuning.planned.id, list(tuning.planned.grids)
+            summary = summarize_study(self.location, id, names, launch.tracking_uri)
+            tuning = replace(tuning, summary=summary)
+        return Study(self, tuning.planned, tuning)
+
+    @calls.call()
+    def reproduce(
+        self,
+        source: PathLike | None = None,
+        *,
+        sample: bool = False,
+        lexicon: PathLike | None = None,
+        columns: Columns | None = None,
+        encoding: str | None = None,
+        data: str | Dataset | None = None,
+        grid: PathLike = "all",
+        name: str | None = None,
+        seeds: int = 3,
+        target: Listed | None = None,
+        epsilon: Listed | None = None,
+        preset: PathLike | None = None,
+        settings: Assignments | None = None,
+        dry_run: bool = False,
+        out: PathLike | None = None,
+        force: bool = False,
+        **training: Unpack[Training],
+    ) -> Study:
+        """Preprocess, train the paper's grids, stress the main models, and write the report."""
+        from pipeline.recipes.reproduce import reproduce
+        from pipeline.report import report_folder
+
+        if data and (source or sample or lexicon or columns or encoding):
+            raise InputError(
+                "--data is preprocessed already, so it takes no SOURCE, sample, lexicon, columns "
+                "or encoding."
+            )
+        launch = self._launch(training)
+        recipe = load_recipe(preset or ("sample" if sample else None), settings or ())
+        plan = plan_study(recipe, load_grids(grid, target, epsilon), seeds, name)
+        report_folder(out or self.location / "report", force)
+        # The sample needs neither Ray Data nor Ray Train, and passes through both to show them.
+        tour = sample and not dry_run
+        dataset = (
+            self._dataset(data)
+            if data
+            else preprocess(
+                self.location,
+                _path(source),
+                lexicon=_path(lexicon),
+                sample=sample,
+                address=launch.address,
+                options=read_options(columns, encoding),
+                always_ray=tour,
+            )
+        )
+        tuning = reproduce(
+            self.location,
+            dataset,
+            plan,
+            launch,
+            out=out,
+            force=force,
+            dry_run=dry_run,
+            try_two_workers=tour,
+        )
+        return Study(self, tuning.planned, tuning)
+
+    @calls.call()
+    def build_reader(
+        self,
+        source: PathLike | None = None,
+        *,
+        export: PathLike,
+        open: PathLike | None = None,
+        settings: Assignments | None = None,
+        seed: int = 0,
+        columns: Columns | None = None,
+        encoding: str | None = None,
+        lexicon: PathLike | None = None,
+        force: bool = False,
+        **training: Unpack[Training],
+    ) -> Run:
+        """Train a general Chinese reader on open data, and then on `source` if it is given."""
+        result = build_reader(
+            self.location,
+            export,
+            _path(source),
+            open_folder=_path(open),
+            settings=settings or (),
+            seed=seed,
+            options=read_options(columns, encoding),
+            lexicon=_path(lexicon),
+            force=force,
+            launch=self._launch(training),
+        )
+        return Run(self, result["run"], result)
+
+    @calls.call()
+    def report(
+        self,
+        study: str | None = None,
+        *,
+        out: PathLike | None = None,
+        data: str | None = None,
+        force: bool = False,
+    ) -> Path:
+        """Write a study's report, by default the latest's. Returns its folder."""
+        from pipeline.report import write_report
+
+        written = write_report(
+            self.location, out, data=data, study=study, tracking_uri=self.tracking_uri, force=force
+        )
+        return as_path(written.folder)
+
+    @calls.call()
+    def runs(self, data: str | None = None) -> "DataFrame":
+        """A line for each run, oldest first, with the settings that differ and the scores."""
+        keys = "run", "name", "data", "settings", "seed", "state", "done", "epochs"
+        return frame(
+            with_settings_apart({key: run[key] for key in keys}) | listing.flat_scores(run)
+            for run in listing.list_runs(self.location, data, self.tracking_uri)
+        )
+
+    def studies(self) -> "DataFrame":
+        """A line for each study and search. The most recently tuned comes last."""
+        table = frame(listing.list_studies(self.location))
+        return table if len(table) else table.reindex(columns=["id", "name"])
+
+    def run(self, id: str) -> Run:
+        """The run with this id, or this start of an id."""
+        return Run(self, find_run(self.location, id, finished=False).id)
+
+    def study(self, name: str) -> Study | Search:
+        """The study or search with this name or id."""
+        found = find_study(self.location, name)
+        return Study(self, found) if isinstance(found, StudyRecord) else Search(self, found)
+
+    @calls.call()
+    def clean(
+        self,
+        *,
+        study: str | Iterable[str] | None = None,
+        run: str | Iterable[str] | None = None,
+        dry_run: bool = False,
+    ) -> dict[str, Any]:
+        """Remove these studies and runs or, with none, only what no result needs."""
+        if study is None and run is None:
+            return cleaning.clean(self.location, dry_run)
+        studies, runs = ([x] if isinstance(x, str) else list(x or ()) for x in (study, run))
+        return cleaning.remove(self.location, studies, runs, dry_run, self.tracking_uri)
+
+    def close(self) -> None:
+        """Stop the Ray that calls have started. A later call starts another."""
+        calls.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"Workspace({str(self.location)!r})"
+
+    def _launch(self, training: Training) -> Launch:
+        if unknown := training.keys() - Training.__optional_keys__:
+            raise TypeError(f"There is no keyword '{min(unknown)}'.")
+        load_plugins(training.pop("plugin", None))
+        given: dict[str, Any] = {key: v for key, v in training.items() if v is not None}
+        return Launch(**{"address": self.address, "tracking_uri": self.tracking_uri} | given)
+
+    def _dataset(self, data: str | Dataset | None) -> Dataset:
+        return open_dataset(self.location, data.id if isinstance(data, Dataset) else data)
+
+    def _model(self, model: PathLike | None) -> Location | None:
+        return find_model(self.location, os.fspath(model)) if model else None
+
+
+def _path(path: PathLike | None) -> Path | None:
+    return None if path is None else Path(path).expanduser()
