@@ -1,23 +1,20 @@
 """The commands. Each imports its stage only when it runs, so `--help` is instant."""
 
 from jobs.commands.answer import answer
-from jobs.commands.clean import clean
 from jobs.commands.compare import compare
 from jobs.commands.doctor import doctor
-from jobs.commands.download import download
 from jobs.commands.evaluate import evaluate
-from jobs.commands.log_model import log_model
 from jobs.commands.predict import predict
-from jobs.commands.preprocess import preprocess
+from jobs.commands.preprocess import download, preprocess
 from jobs.commands.report import report
-from jobs.commands.runs import runs, studies
 from jobs.commands.score import score
 from jobs.commands.serve import serve
 from jobs.commands.stress import stress
 from jobs.commands.submit import logs, submit
+from jobs.commands.tracking import log_model, ui
 from jobs.commands.train import build_reader, train
 from jobs.commands.tune import reproduce, tune
-from jobs.commands.ui import ui
+from jobs.commands.workspace import clean, runs, studies
 
 # In the order of `--help`.
 COMMANDS: list = [

@@ -1,4 +1,4 @@
-"""`preprocess`: data files to shards."""
+"""`download` and `preprocess`: data files to shards."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -96,3 +96,34 @@ def _show(dataset: "Dataset") -> None:
         show(f"The release's vectors of {summary['word_vectors']:,} words are included.")
     for note in caveats(summary["synthetic"], summary["official_lexicon"]):
         show(note)
+
+
+def download(
+    url: Annotated[
+        str | None,
+        typer.Option(
+            "--url", metavar="URL", help="The zip. Default: under $A3NET_MIRROR, or Baidu's."
+        ),
+    ] = None,
+    md5: Annotated[
+        str | None,
+        typer.Option(
+            "--md5",
+            metavar="HEX",
+            help="Its checksum. Default: $A3NET_WEBQA_MD5, or the release's.",
+        ),
+    ] = None,
+    workspace: Workspace = DEFAULT_WORKSPACE,
+    as_json: Json = False,
+) -> None:
+    """Fetch WebQA (267 MB), which Baidu releases for research only."""
+    from pipeline.data.download import download as download_webqa
+    from pipeline.data.download import webqa_zip
+    from pipeline.storage import Location
+
+    remote = webqa_zip(url, md5)
+    place = download_webqa(Location(workspace), remote.url, remote.checksum)
+    if as_json:
+        print_json({"location": str(place), "url": remote.url, "md5": remote.checksum})
+    else:
+        show(f"The data is in {place}. Next, run `a3net-pipeline preprocess` with no SOURCE.")

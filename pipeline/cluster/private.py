@@ -13,8 +13,7 @@ from unittest.mock import patch
 import psutil
 
 from pipeline.cluster import janitor
-from pipeline.cluster.quiet import log_level
-from pipeline.cluster.scheduling import batch_scheduling
+from pipeline.cluster.ray_defaults import batch_scheduling, log_level
 from pipeline.system_errors import check_temporary_space
 
 _FOLDER_VARIABLE = "A3NET_PRIVATE_RAY"

@@ -17,9 +17,8 @@ from pathlib import Path
 from unittest.mock import patch
 
 from a3net.errors import InputError
-from pipeline.cluster.import_path import drivers_import_path
 from pipeline.cluster.private import environment, private_ray
-from pipeline.cluster.quiet import log_level, quiet_settings
+from pipeline.cluster.ray_defaults import drivers_import_path, log_level, quiet_settings
 from pipeline.storage import Location
 
 PACKAGES = ("a3net", "pipeline", "jobs")

@@ -10,6 +10,7 @@ import uuid
 import warnings
 from datetime import timedelta
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import ray
@@ -17,7 +18,6 @@ import ray
 from a3net.errors import InputError
 from a3net.nn.devices import NO_CARD, cuda_problem, is_mac
 from pipeline.cluster.private import private_folder
-from pipeline.doctor.findings import Finding, problem
 from pipeline.storage import Location, StorageUnavailable
 
 # What a training worker imports.
@@ -25,6 +25,16 @@ _PACKAGES = ("ray", "torch", "numba", "numpy", "pyarrow", "pydantic", "safetenso
 _SHOWN = ("python", "ray", "torch", "numba")
 _ALL_REDUCE_TIMEOUT = timedelta(seconds=60)
 REINSTALL = "Install the project there with `pip install -c constraints.txt .`, as `ray up` does."
+
+
+class Finding(NamedTuple):
+    ok: bool
+    message: str  # what was found; for a problem, its cause and remedy
+
+
+def problem(error: BaseException, remedy: str) -> Finding:
+    cause = " ".join(str(error).split()).rstrip(".")
+    return Finding(False, f"{type(error).__name__}: {cause}. {remedy}")
 
 
 def installed_versions() -> dict[str, str | None]:

@@ -14,7 +14,7 @@ from a3net.errors import InputError
 from pipeline.cluster.nodes import supply
 from pipeline.console import say
 from pipeline.doctor import checks
-from pipeline.doctor.findings import Finding, problem
+from pipeline.doctor.checks import Finding, problem
 from pipeline.storage import Location, StorageUnavailable
 
 _NODE_ID = "ray.io/node-id"

@@ -15,7 +15,7 @@ from ray.train.v2.torch.torch_trainer import TorchTrainer
 from ray.util.queue import Queue
 
 from pipeline.cluster.private import private_folder
-from pipeline.cluster.quiet import log_level
+from pipeline.cluster.ray_defaults import log_level
 from pipeline.cluster.rendezvous import torch_config
 from pipeline.cluster.resources import Placement
 from pipeline.experiment.task import Task

@@ -8,9 +8,9 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from pipeline.evaluation.tests import Test
+from pipeline.experiment.settings import varied_settings
 from pipeline.experiment.spaces import spell, spell_value
 from pipeline.experiment.studies import StudyGrid, StudyRow
-from pipeline.experiment.varied_settings import varied_settings
 from pipeline.report import plotting
 from pipeline.report.comparisons import Ranking, by_role, control_of, rank
 from pipeline.report.document import Datum, Figure

@@ -6,8 +6,8 @@ from typing import Self
 
 from a3net.scoring.metrics import Metric
 from pipeline.evaluation.tests import Test
+from pipeline.experiment.settings import varied_settings
 from pipeline.experiment.studies import StudyGrid, StudyRow
-from pipeline.experiment.varied_settings import varied_settings
 from pipeline.report.comparisons import Ranking, compare_rows, pairings, rank
 from pipeline.report.document import Datum
 from pipeline.report.results import Results, base_of, choose

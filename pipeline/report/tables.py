@@ -8,9 +8,9 @@ from typing import NamedTuple
 from a3net.scoring.metrics import Metric
 from pipeline.evaluation.tests import Test
 from pipeline.experiment.runs import digest
+from pipeline.experiment.settings import varied_settings
 from pipeline.experiment.spaces import spell
 from pipeline.experiment.studies import StudyGrid, StudyRow
-from pipeline.experiment.varied_settings import varied_settings
 from pipeline.report import paper
 from pipeline.report.comparisons import compare_rows, pairings
 from pipeline.report.document import Cell, Datum, Table, counted, signed

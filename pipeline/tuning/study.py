@@ -7,6 +7,7 @@ from pipeline.cluster.session import ray_session
 from pipeline.console import say, warn
 from pipeline.data.dataset import Dataset
 from pipeline.data.statistics import too_small
+from pipeline.experiment.settings import varied_settings
 from pipeline.experiment.studies import (
     StudyPlan,
     StudyRecord,
@@ -15,7 +16,6 @@ from pipeline.experiment.studies import (
     study_tasks,
 )
 from pipeline.experiment.task import Task
-from pipeline.experiment.varied_settings import varied_settings
 from pipeline.launch.driver import check_stored, run_tasks
 from pipeline.launch.options import Launch
 from pipeline.storage import Location

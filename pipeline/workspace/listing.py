@@ -9,8 +9,8 @@ from pipeline.data.dataset import open_dataset
 from pipeline.evaluation.tests import run_metric
 from pipeline.experiment.config import stored_config
 from pipeline.experiment.runs import RunFolder
+from pipeline.experiment.settings import varied_settings
 from pipeline.experiment.studies import StudyRecord, studies_and_searches
-from pipeline.experiment.varied_settings import varied_settings
 from pipeline.storage import Location
 from pipeline.tracking import synced_store
 from pipeline.tracking.snapshot import Snapshot, snapshot_or_warn

@@ -12,9 +12,8 @@ from pipeline.data.dataset import open_dataset
 from pipeline.experiment.model_folders import export_model, open_model
 from pipeline.experiment.runs import RunFolder
 from pipeline.experiment.search_records import SearchRecord
-from pipeline.experiment.settings import flatten
+from pipeline.experiment.settings import flatten, varied_settings
 from pipeline.experiment.studies import StudyRecord, find_study
-from pipeline.experiment.varied_settings import varied_settings
 from pipeline.ingest import ReadOptions
 from pipeline.storage import Location
 from pipeline.tuning.search import describe_search

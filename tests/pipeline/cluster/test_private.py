@@ -145,7 +145,7 @@ def test_ray_takes_the_allowed_cores_as_a_batch_job(sessions):
 def test_a_policy_that_the_user_chose_is_kept():
     script = """
 import os
-from pipeline.cluster.scheduling import batch_scheduling
+from pipeline.cluster.ray_defaults import batch_scheduling
 os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
 with batch_scheduling():
     inside = os.sched_getscheduler(0)
