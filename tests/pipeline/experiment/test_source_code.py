@@ -12,6 +12,7 @@ from tests.tasks import fit, small_task
 PROJECT = Path(__file__).parents[3]
 # Training calls these, but they only name, open and store things.
 BOOKKEEPING = (
+    "pipeline.evaluation.prediction_files",
     *("a3net.errors", "a3net.plugins", "pipeline.storage", "pipeline.console"),
     *("pipeline.experiment.", "pipeline.data.manifest"),
 )
@@ -49,7 +50,9 @@ def test_it_covers_every_model_method_and_kernel_but_no_documents_reports_or_com
             name = ".".join(file.relative_to(PROJECT).with_suffix("").parts)
             assert name in covered or name.startswith(FOR_OTHER_TRAINERS)
     outside = ("a3net.documents", "pipeline.report", "pipeline.tracking", "pipeline.ingest", "jobs")
-    assert [name for name in covered if name.startswith(outside)] == []
+    # Training finds its near misses with these.
+    ranking = {"a3net.documents", "a3net.documents.ranking", "a3net.documents.question"}
+    assert {name for name in covered if name.startswith(outside)} <= ranking
 
 
 def test_code_counts_wherever_it_is_moved_and_however_it_is_imported(tmp_path):
