@@ -44,7 +44,9 @@ class ModelConfig(Section):
     ENCODERS: ClassVar[tuple[str, ...]] = ()
 
     kind: str
-    window: int = Field(default=1000, ge=64, le=4000)  # characters
+    """A built-in kind of model, or a plugin's."""
+    window: int = Field(default=1000, ge=64, le=4000)
+    """Characters read at once. Longer passages are read in overlapping windows."""
 
     @model_validator(mode="before")
     @classmethod
@@ -94,16 +96,27 @@ class StudyModelConfig(ModelConfig):
     MIXED_PRECISION = False
 
     embedding: PositiveInt = 64
+    """Size of the embeddings."""
     embedding_deviation: float = Field(default=1.0, gt=0)
+    """Of the initial embeddings."""
     hidden: PositiveInt = 100
+    """Units in each direction."""
     encoder_layers: PositiveInt = 4
+    """Recurrent layers in the encoder."""
     fusion_layers: PositiveInt = 2
+    """Recurrent layers after attention."""
     dropout: Rate = 0.2
-    longest_answer: PositiveInt | Literal["auto"] = 11  # tokens; auto fits the training data
+    """Rate in training."""
+    longest_answer: PositiveInt | Literal["auto"] = 11
+    """In tokens. `auto` covers 99.5% of the training answers."""
     decoding: Literal["sum", "product", "pooled"] = "sum"
+    """How start and end combine. `pooled` adds up the products of equal texts."""
     occurrences: Literal["all", "first"] = "all"
-    other_passages: bool | Literal["auto"] = "auto"  # the e-e feature; auto if every split has it
-    frozen_words: bool | Literal["auto"] = "auto"  # auto if the data set came with word vectors
+    """Of the answer in its passage, that training rewards."""
+    other_passages: bool | Literal["auto"] = "auto"
+    """The taggers' feature from other passages. `auto`: if every split has it."""
+    frozen_words: bool | Literal["auto"] = "auto"
+    """Whether taggers use the data's word vectors. `auto`: if it has any."""
 
 
 class TaggerConfig(StudyModelConfig):
@@ -116,6 +129,7 @@ class TaggerConfig(StudyModelConfig):
 
 class PointerConfig(StudyModelConfig):
     unit: Literal["word", "character"] = "word"
+    """What a token is."""
 
     @property
     def pools_equal_answers(self) -> bool:
@@ -132,23 +146,36 @@ class A3NetConfig(PointerConfig):
 
     kind: str = "a3net"
 
-    # Table 5: each switch keeps one attention.
     u_hat_p: bool = True
+    """Keeps this attention (Table 5)."""
     v_hat_p1: bool = True
+    """Likewise."""
     v_hat_p2: bool = True
+    """Likewise."""
     h_hat_p: bool = True
+    """Likewise."""
 
-    # Beyond the paper.
     features: tuple[Feature, ...] = ()
+    """Further inputs: `match`, `context` and `alignment` with the question, `boundary` in the
+    word, part-of-speech `tag`, `repeat`, `rarity` and `question_type`."""
     character_dropout: Rate = 0.0
+    """Share of characters that training replaces by the unknown one."""
     pointer_reads_h: bool = False
+    """The pointer also reads `h_p`."""
     question_gate: bool = False
+    """Fusion also gets `v_p` times a summary of the question."""
     whole_spans: bool = False
+    """Scores each span as a whole, with the tokens inside it."""
     no_answer: bool = False
+    """Learns from negatives when to abstain."""
     trim: bool = False
-    simplify: bool = False  # read traditional characters as simplified ones
-    character_vectors: str = ""  # a BERT, by its name on Hugging Face or its folder
-    word_vectors: str = ""  # the same for words; auto takes the encoder of character_vectors
+    """Drops brackets and quotation marks around an answer."""
+    simplify: bool = False
+    """Reads traditional characters as simplified ones."""
+    character_vectors: str = ""
+    """An encoder's name or folder. Its embeddings are frozen and added to the learned ones."""
+    word_vectors: str = ""
+    """Likewise, for words."""
 
     @model_validator(mode="before")
     @classmethod
@@ -185,6 +212,7 @@ class TransformerConfig(ModelConfig):
     ENCODERS = ("pretrained",)
 
     pretrained: str = Field(default="google-bert/bert-base-chinese", min_length=1)
+    """The `transformer`'s encoder: a name on Hugging Face, or a folder."""
     longest_answer: PositiveInt | Literal["auto"] = "auto"  # tokens
     decoding: Literal["sum", "product", "pooled"] = "product"
     no_answer: bool = False

@@ -154,7 +154,8 @@ Init = Annotated[
 
 # Studies.
 Name = Annotated[
-    str | None, typer.Option("--name", metavar="NAME", help="Of the study. Default: made up.")
+    str | None,
+    typer.Option("--name", metavar="NAME", help="The study's name."),
 ]
 Grid = Annotated[
     str | None,

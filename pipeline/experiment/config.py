@@ -25,36 +25,55 @@ FLOAT32_RESOLUTION = 2**-23
 
 class TrainConfig(Section):
     epochs: PositiveInt = 40
-    patience: PositiveInt = 5  # epochs without a better validation score
-    # Chooses the best epoch and ranks runs. Left out: fuzzy on Chinese data, and otherwise squad.
+    """The most to train."""
+    patience: PositiveInt = 5
+    """Epochs without a better validation score before stopping."""
     metric: MetricName | None = None
-    fraction: Annotated[float, Field(gt=0, le=1)] = 1.0  # of the training questions
-    batch_size: PositiveInt = 64  # over all workers
-    accumulation: PositiveInt = 1  # parts that a worker cuts its share of a batch into
+    """Chooses epochs and rows. Default: `fuzzy` on Chinese data, else `squad`."""
+    fraction: Annotated[float, Field(gt=0, le=1)] = 1.0
+    """Share of the training questions used. Smaller shares are subsets of larger ones."""
+    batch_size: PositiveInt = 64
+    """Over all workers."""
+    accumulation: PositiveInt = 1
+    """Parts that a worker cuts its batch into, to save memory."""
     precision: Literal["float32", "bfloat16"] = "float32"
+    """Of a `transformer`'s forward passes."""
     optimizer: Literal["adadelta", "adamax", "adam", "adamw", "rmsprop"] = "adadelta"
-    weight_decay: NonNegativeFloat = 0.01  # adamw's alone
+    """The optimiser."""
+    weight_decay: NonNegativeFloat = 0.01
+    """For `adamw`. Biases and normalisation gains do not decay."""
     learning_rate: PositiveFloat = 0.1
-    # With fewer examples in an epoch than this, the learning rate falls in proportion.
+    """The highest of the schedule."""
     gentle_below: NonNegativeInt = 0
+    """With fewer examples than this, the learning rate falls in proportion."""
     schedule: Literal["constant", "linear"] = "constant"
+    """`linear` warms up over 5% of the steps, then falls to 0."""
     clip: PositiveFloat = 20.0
-    average: Rate = 0.0  # decay of the moving average of the weights; 0 is none
-    # Shares of an epoch's examples, for the models that can learn from negatives.
+    """The gradient's largest norm."""
+    average: Rate = 0.0
+    """Decay of a moving average of the weights, which is then scored and kept."""
     negatives: Rate = 0.0
+    """Share of an epoch without an answer, for taggers and `model.no_answer`."""
     hit_negatives: Rate = 0.0
-    unrelated: Rate = 0.0  # a question with another question's passage
-    # A question with the sentences beside its answer, or with a passage that BM25 finds for it.
+    """Likewise, for negatives that contain the answer's text."""
+    unrelated: Rate = 0.0
+    """Likewise, for questions with another question's passage."""
     near_misses: Rate = 0.0
-    surround: Rate = 0.0  # the share of examples that are set among retrieved sentences
-    crop: NonNegativeInt = 0  # characters kept of a longer passage; 0 keeps all
-    distractors: Rate = 0.0  # the share of examples that get a misleading sentence
-    # Against forgetting: the id of another data set, and its examples for each of the run's own.
+    """Likewise, for the sentences beside an answer, or a passage that BM25 finds."""
+    surround: Rate = 0.0
+    """Share of examples that are set among retrieved sentences."""
+    crop: NonNegativeInt = 0
+    """Characters kept of a longer passage, around its answer. 0 keeps all."""
+    distractors: Rate = 0.0
+    """Share of examples that get a misleading sentence."""
     replay_data: str = ""
+    """Another data set's id, mixed in against forgetting."""
     replay: PositiveFloat = 1.0
-    # Training questions that are kept back to tune abstention on.
+    """Its examples for each of the run's own."""
     held_out: NonNegativeInt = 0
-    least_kept: Rate = 0.0  # the share of their right answers that abstaining must keep
+    """Training questions kept back to tune abstention."""
+    least_kept: Rate = 0.0
+    """Share of their right answers that abstaining must keep."""
 
     def metric_on(self, dataset: "Dataset") -> Metric:
         # Data that jieba cut includes all that earlier releases stored, in whatever language.
