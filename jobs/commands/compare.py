@@ -36,7 +36,7 @@ def compare(
 ) -> None:
     """Compare two runs, rows or predictions files: a paired interval, and what changed."""
     from pipeline.console import warn
-    from pipeline.report import compare as stage
+    from pipeline.evaluation import compare as stage
     from pipeline.storage import Location
 
     if not gold and (lexicon or columns or encoding):
@@ -61,7 +61,7 @@ def compare(
 def _show(result: dict[str, Any]) -> None:
     from a3net.scoring.metrics import METRICS
     from pipeline.console import printable
-    from pipeline.report.document import counted, signed
+    from pipeline.evaluation.intervals import signed
 
     metric, rows = METRICS[result["metric"]], []
     for each in metric.family:
@@ -70,7 +70,7 @@ def _show(result: dict[str, Any]) -> None:
         scores = f"{own['a']:.2f}", f"{own['b']:.2f}", signed(own["difference"]) + bounds
         rows.append([each.label, *scores, own["conclusion"]])
     show(printable(f"A is {result['a']}, and B is {result['b']}."))
-    show(printable(f"Scored on {counted(result['pairs'], 'pair')}: {result['gold']}."))
+    show(printable(f"Scored on {result['pairs']:,} pairs: {result['gold']}."))
     show_table(["", "A", "B", "B − A", "Verdict on B"], rows)
     if varied := " and ".join(result["seeds_of"]):
         covers = f"and for other seeds of {varied}, from {result['seeds']} seeds"

@@ -13,7 +13,7 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError, model_validator
 
 from a3net.errors import InputError, suggest
-from pipeline.data.dataset import Dataset
+from pipeline.data.dataset import Dataset, open_dataset
 from pipeline.experiment.config import Config, stored_config
 from pipeline.experiment.grids import Grid, Role, check_size
 from pipeline.experiment.identity import contents_of, is_at_hand, run_id
@@ -224,6 +224,22 @@ def find_study(workspace: Location, name: str) -> StudyRecord | SearchRecord:
         raise InputError(f"'{name}' fits several studies: {', '.join(r.name for r in matches)}.")
     advice = suggest(name, [r.name for r in records]) if records else "`tune` starts one."
     raise InputError(f"{workspace} has no study '{name}'. {advice}")
+
+
+def choose_study(
+    workspace: Location, data: str | None, study: str | None
+) -> tuple[Dataset, StudyRecord | None]:
+    """By default the latest data set, and the study of it that was tuned last."""
+    if study is None:
+        dataset = open_dataset(workspace, data)
+        return dataset, next((s for s in all_studies(workspace) if s.data_id == dataset.id), None)
+    found = find_study(workspace, study)
+    if not isinstance(found, StudyRecord):
+        raise InputError(f"'{study}' is a search, which has no rows. Sweep around its best trial.")
+    dataset = open_dataset(workspace, data or found.data_id)
+    if dataset.id != found.data_id:
+        raise InputError(f"Study {study} used other data than '{data}'. Leave out --data.")
+    return dataset, found
 
 
 def check_name(name: str | None) -> None:

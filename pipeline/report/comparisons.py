@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from a3net.scoring.metrics import Metric
+from pipeline.evaluation.intervals import paired_interval
 from pipeline.evaluation.tests import Test
+from pipeline.evaluation.verdicts import WORSE, Verdict, judge_together
 from pipeline.experiment.studies import StudyGrid, StudyRow
-from pipeline.report.intervals import paired_interval
 from pipeline.report.results import Results, base_of
-from pipeline.report.verdicts import WORSE, Verdict, judge_together
 from pipeline.tracking import TrackedRun
 
 Pair = tuple[StudyRow, StudyRow]  # a row, and the one that it is measured against

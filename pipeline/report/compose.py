@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from pipeline.evaluation.file_tests import FileTest
 from pipeline.evaluation.tests import Test
+from pipeline.evaluation.verdicts import BETTER, WORSE
 from pipeline.experiment.studies import StudyGrid, StudyRow, all_studies
 from pipeline.report import overview, paper
 from pipeline.report.comparisons import by_role, rank, role_of
@@ -20,7 +21,6 @@ from pipeline.report.tables import (
     split_tables,
     verdict_cells,
 )
-from pipeline.report.verdicts import BETTER, WORSE
 from pipeline.storage import Location
 
 _AGAINST = {

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from a3net.scoring.metrics import Metric
+from pipeline.evaluation.intervals import Interval
 from pipeline.report.comparisons import Comparison
-from pipeline.report.intervals import Interval
 from pipeline.storage import Location
 
 PAGE = "report.html"
@@ -126,7 +126,3 @@ class Report:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def signed(value: float) -> str:
-    return f"{value + 0:+.2f}".replace("-", "−")

@@ -1,12 +1,11 @@
-"""Pairs that one model fixes and breaks, beside another."""
+"""Pairs that adversarial training fixed and broke, with their answers marked."""
 
 import itertools
 from collections.abc import Sequence
 
 import numpy as np
 
-from a3net.scoring.metrics import Answers, Metric
-from pipeline.evaluation.gold import Gold
+from pipeline.evaluation.compare import changes
 from pipeline.experiment.studies import StudyGrid
 from pipeline.report.comparisons import by_role
 from pipeline.report.document import Datum, counted
@@ -14,29 +13,6 @@ from pipeline.report.results import Results
 
 _SHOWN = 5
 _CONTEXT = 90  # characters kept on either side of a span
-
-
-def changes(
-    gold: Gold, metric: Metric, a: Sequence[Answers], b: Sequence[Answers], most: int
-) -> dict[str, Datum]:
-    """What B has `fixed` and `broken`: how many pairs a seed, and those that change in most seeds.
-
-    A pair is right if it earns full marks. `a` and `b` have the answers of the same seeds.
-    """
-    before, after = (np.array([gold.credits(metric, own) == 1 for own in x], int) for x in (a, b))
-    found = {}
-    for name, gains in ("fixed", after - before), ("broken", before - after):
-        net, by_question, examples = gains.sum(axis=0), dict[int, int](), []
-        for pair in np.argsort(-net, kind="stable")[: (net > 0).sum()].tolist():
-            by_question.setdefault(gold.question_numbers[pair], pair)
-        for pair in list(by_question.values())[:most]:
-            (question, passage), seeds = gold.pairs[pair], np.flatnonzero(gains[:, pair] > 0)
-            example = {"id": passage.id, "question": question.text, "passage": passage.text}
-            answers = {"a": list(a[seeds[0]][pair]), "b": list(b[seeds[0]][pair])}
-            counts = {"seeds": len(seeds), "place": int(seeds[0])}
-            examples.append({**example, "gold": list(passage.answers), **answers, **counts})
-        found[name] = {"pairs": float((gains > 0).sum() / len(a)), "examples": examples}
-    return found
 
 
 def adversarial_examples(results: Results, grid: StudyGrid) -> Datum | None:

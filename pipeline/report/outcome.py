@@ -7,10 +7,10 @@ from typing import Self
 from a3net.scoring.metrics import Metric
 from pipeline.evaluation.tests import Test
 from pipeline.experiment.settings import varied_settings
-from pipeline.experiment.studies import StudyGrid, StudyRow
+from pipeline.experiment.studies import StudyGrid, StudyRow, choose_study
 from pipeline.report.comparisons import Ranking, compare_rows, pairings, rank
 from pipeline.report.document import Datum
-from pipeline.report.results import Results, base_of, choose
+from pipeline.report.results import Results, base_of
 from pipeline.storage import Location
 from pipeline.tracking import synced_store
 
@@ -62,5 +62,5 @@ def study_outcome(
     workspace: Location, study: str, tracking_uri: str | None = None, grids: Sequence[str] = ()
 ) -> Outcome:
     """Of these grids, or of all. It draws nothing, and writes nothing but the sync."""
-    results = Results(synced_store(workspace, tracking_uri), *choose(workspace, None, study))
+    results = Results(synced_store(workspace, tracking_uri), *choose_study(workspace, None, study))
     return Outcome.of(results, [g for g in results.grids if g.name in grids or not grids])

@@ -13,7 +13,7 @@ from matplotlib.ticker import NullLocator
 from matplotlib.transforms import ScaledTranslation, Transform
 
 from pipeline.data.dataset import Dataset
-from pipeline.report.intervals import Mean
+from pipeline.evaluation.intervals import Mean
 
 _FONT = "DejaVu Sans"  # comes with matplotlib
 _STYLE: Any = {

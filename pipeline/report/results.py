@@ -4,35 +4,17 @@ from functools import cached_property
 
 import numpy as np
 
-from a3net.errors import InputError
 from a3net.scoring.metrics import METRICS, Metric
-from pipeline.data.dataset import Dataset, open_dataset
+from pipeline.data.dataset import Dataset
 from pipeline.evaluation.file_tests import FileTest, file_tests
+from pipeline.evaluation.intervals import Mean
 from pipeline.evaluation.tests import CONDITIONS, Test, final_split
+from pipeline.evaluation.verdicts import Verdict
 from pipeline.experiment.config import TrainConfig
 from pipeline.experiment.runs import RunFolder
-from pipeline.experiment.studies import StudyGrid, StudyRecord, StudyRow, all_studies, find_study
+from pipeline.experiment.studies import StudyGrid, StudyRecord, StudyRow
 from pipeline.report import paper
-from pipeline.report.intervals import Mean
-from pipeline.report.verdicts import Verdict
-from pipeline.storage import Location
 from pipeline.tracking import Store, TrackedRun
-
-
-def choose(
-    workspace: Location, data: str | None, study: str | None
-) -> tuple[Dataset, StudyRecord | None]:
-    """By default the latest data set, and the study of it that was tuned last."""
-    if study is None:
-        dataset = open_dataset(workspace, data)
-        return dataset, next((s for s in all_studies(workspace) if s.data_id == dataset.id), None)
-    found = find_study(workspace, study)
-    if not isinstance(found, StudyRecord):
-        raise InputError(f"'{study}' is a search, which has no rows. Sweep around its best trial.")
-    dataset = open_dataset(workspace, data or found.data_id)
-    if dataset.id != found.data_id:
-        raise InputError(f"Study {study} used other data than '{data}'. Leave out --data.")
-    return dataset, found
 
 
 def tuned_grids(study: StudyRecord | None) -> list[StudyGrid]:

@@ -6,17 +6,17 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from a3net.scoring.metrics import Metric
+from pipeline.evaluation.intervals import Mean, signed
 from pipeline.evaluation.tests import Test
+from pipeline.evaluation.verdicts import OPEN, SAME, Verdict
 from pipeline.experiment.runs import digest
 from pipeline.experiment.settings import varied_settings
 from pipeline.experiment.spaces import spell
 from pipeline.experiment.studies import StudyGrid, StudyRow
 from pipeline.report import paper
 from pipeline.report.comparisons import compare_rows, pairings
-from pipeline.report.document import Cell, Datum, Table, counted, signed
-from pipeline.report.intervals import Mean
+from pipeline.report.document import Cell, Datum, Table, counted
 from pipeline.report.results import Results, base_of
-from pipeline.report.verdicts import OPEN, SAME, Verdict
 from pipeline.tracking import TrackedRun
 
 _RATES = "precision", "recall"

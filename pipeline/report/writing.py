@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 
 from a3net.errors import InputError
 from pipeline.console import warn
-from pipeline.experiment.studies import StudyRecord
+from pipeline.experiment.studies import StudyRecord, choose_study
 from pipeline.outputs import Place
 from pipeline.report.compose import compose
 from pipeline.report.document import Datum, Report, Section
 from pipeline.report.files import render, report_folder
 from pipeline.report.outcome import Outcome
 from pipeline.report.publishing import publish, publish_studies
-from pipeline.report.results import Results, choose
+from pipeline.report.results import Results
 from pipeline.storage import Location
 from pipeline.tracking import synced_store
 
@@ -27,7 +27,7 @@ def write_report(
     force: bool = False,
 ) -> Report:
     """Write a study's report, by default the latest's, to `out` or to its usual folders."""
-    dataset, chosen = choose(workspace, data, study)
+    dataset, chosen = choose_study(workspace, data, study)
     places = [out] if out else _usual_folders(workspace, chosen)
     outputs = [report_folder(place, force) for place in places]
     results = Results(synced_store(workspace, tracking_uri), dataset, chosen)
@@ -89,7 +89,7 @@ def summarize_study(
 
     The work is done by now, so neither a broken store nor an occupied folder is an error.
     """
-    dataset, chosen = choose(workspace, None, study)
+    dataset, chosen = choose_study(workspace, None, study)
     try:
         store = synced_store(workspace, tracking_uri)
     except InputError as error:

@@ -17,10 +17,9 @@ from pipeline.evaluation.gold import Gold, read_gold
 from pipeline.evaluation.tests import EPSILONS, final_split, keep_stress, stress_scores
 from pipeline.experiment.model_folders import find_model, open_model
 from pipeline.experiment.runs import RunFolder
-from pipeline.experiment.studies import StudyGrid
+from pipeline.experiment.studies import StudyGrid, choose_study
 from pipeline.ingest import ReadOptions
 from pipeline.report import Outcome, StudySummary, summarize_study
-from pipeline.report.results import choose
 from pipeline.storage import Location, StorageUnavailable
 
 if TYPE_CHECKING:
@@ -83,7 +82,7 @@ def evaluate_study(
     tracking_uri: str | None = None,
 ) -> StudyEvaluation:
     """Score the study's finished runs on a file, unless they have been, and write its report."""
-    dataset, chosen = choose(workspace, None, study)
+    dataset, chosen = choose_study(workspace, None, study)
     assert chosen
     ids = chosen.run_ids
     if not (runs := [run for id in ids if (run := RunFolder.at(workspace, id)).done]):

@@ -13,12 +13,12 @@ from a3net.errors import InputError
 from a3net.scoring import judge, score
 from pipeline.data.preprocess.stage import preprocess
 from pipeline.data.synthetic.sample import SYNTHETIC_PREFIX, write_sample
+from pipeline.evaluation.intervals import paired_interval
 from pipeline.experiment.grids import Grid
 from pipeline.experiment.presets import load_grids, load_recipe
 from pipeline.experiment.runs import RunFolder
 from pipeline.report import paper, summary, write_report
 from pipeline.report.examples import marked
-from pipeline.report.intervals import paired_interval
 from tests import fabricated
 
 OWN_GRID = Grid(

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.report.intervals import ALPHA, Interval
+from pipeline.evaluation.intervals import ALPHA, Interval
 
 BETTER, WORSE, SAME, OPEN = "better", "worse", "no difference", "not significant"
 NEGLIGIBLE = 1.0  # points

@@ -1,24 +1,25 @@
 """The `compare` stage: two runs, rows or predictions files, paired by question and by seed."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+import numpy as np
+
 from a3net.errors import InputError, suggest
-from a3net.scoring.metrics import METRICS, Answers, default_metric
+from a3net.scoring.metrics import METRICS, Answers, Metric, default_metric
 from pipeline.console import warn
 from pipeline.data.dataset import Dataset, open_dataset
 from pipeline.evaluation.gold import Gold, read_gold
+from pipeline.evaluation.intervals import paired_interval
 from pipeline.evaluation.prediction_files import read_predictions
 from pipeline.evaluation.tests import Test, run_metric
+from pipeline.evaluation.verdicts import judge_together
 from pipeline.experiment.runs import RunFolder, all_runs, find_run
-from pipeline.experiment.studies import StudyRow, all_studies
+from pipeline.experiment.studies import StudyRow, all_studies, choose_study
 from pipeline.ingest import ReadOptions
-from pipeline.report.examples import changes
-from pipeline.report.intervals import paired_interval
-from pipeline.report.results import choose, tuned_grids
-from pipeline.report.verdicts import judge_together
 from pipeline.storage import Location
 
 _SPLITS = "test", "validation"  # that runs keep predictions for, the preferred one first
@@ -89,6 +90,29 @@ def compare(
     return result | changes(test.gold, metric, before, after, examples)
 
 
+def changes(
+    gold: Gold, metric: Metric, a: Sequence[Answers], b: Sequence[Answers], most: int
+) -> dict[str, dict[str, Any]]:
+    """What B has `fixed` and `broken`: how many pairs a seed, and those that change in most seeds.
+
+    A pair is right if it earns full marks. `a` and `b` have the answers of the same seeds.
+    """
+    before, after = (np.array([gold.credits(metric, own) == 1 for own in x], int) for x in (a, b))
+    found = {}
+    for name, gains in ("fixed", after - before), ("broken", before - after):
+        net, by_question, examples = gains.sum(axis=0), dict[int, int](), []
+        for pair in np.argsort(-net, kind="stable")[: (net > 0).sum()].tolist():
+            by_question.setdefault(gold.question_numbers[pair], pair)
+        for pair in list(by_question.values())[:most]:
+            (question, passage), seeds = gold.pairs[pair], np.flatnonzero(gains[:, pair] > 0)
+            example = {"id": passage.id, "question": question.text, "passage": passage.text}
+            answers = {"a": list(a[seeds[0]][pair]), "b": list(b[seeds[0]][pair])}
+            counts = {"seeds": len(seeds), "place": int(seeds[0])}
+            examples.append({**example, "gold": list(passage.answers), **answers, **counts})
+        found[name] = {"pairs": float((gains > 0).sum() / len(a)), "examples": examples}
+    return found
+
+
 def _find_side(workspace: Location, name: str, data: str | None, study: str | None) -> Side:
     if (path := Path(name).expanduser()).is_file():
         return Side(name, {}, file=path)
@@ -113,9 +137,8 @@ def _find_side(workspace: Location, name: str, data: str | None, study: str | No
 
 def _rows(workspace: Location, data: str | None, study: str | None) -> dict[str, StudyRow]:
     """By GRID/ROW, and by name where the tuned grids agree on what it means."""
-    grids = (
-        tuned_grids(choose(workspace, data, study)[1]) if study or all_studies(workspace) else []
-    )
+    chosen = choose_study(workspace, data, study)[1] if study or all_studies(workspace) else None
+    grids = chosen.grids.values() if chosen else ()
     rows = {f"{grid.name}/{row.name}": row for grid in grids for row in grid.rows}
     tuned = [row for grid in grids for row in grid.rows]
     for row in tuned:

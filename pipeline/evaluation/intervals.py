@@ -97,3 +97,7 @@ def paired_interval(
     residuals = gains - by_seed[:, None] - by_question + mean
     of_both = (residuals**2).sum() / ((seeds - 1) * (questions - 1) * gains.size)
     return replace(interval, of_seeds=float(by_seed.var(ddof=1) / seeds), of_both=float(of_both))
+
+
+def signed(value: float) -> str:
+    return f"{value + 0:+.2f}".replace("-", "−")

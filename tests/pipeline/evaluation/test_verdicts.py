@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from pipeline.report.intervals import Interval, paired_interval
-from pipeline.report.verdicts import holm, judge_together, seeds_needed
+from pipeline.evaluation.intervals import Interval, paired_interval
+from pipeline.evaluation.verdicts import holm, judge_together, seeds_needed
 
 
 def conclusions(*intervals):

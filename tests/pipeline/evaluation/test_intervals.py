@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from a3net.scoring.metrics import METRICS
-from pipeline.report.intervals import Mean, paired_interval
+from pipeline.evaluation.intervals import Mean, paired_interval
 
 STUDIES = 2000
 
