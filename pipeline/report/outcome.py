@@ -8,7 +8,9 @@ from a3net.scoring.metrics import Metric
 from pipeline.evaluation.tests import Test
 from pipeline.experiment.settings import varied_settings
 from pipeline.experiment.studies import StudyGrid, StudyRow, choose_study
-from pipeline.report.comparisons import Ranking, compare_rows, pairings, rank
+from pipeline.experiment.settings import varied_settings
+from pipeline.experiment.studies import StudyGrid, StudyRow, choose_study
+from pipeline.report.comparisons import compare_rows, pairings, rank
 from pipeline.report.document import Datum
 from pipeline.report.results import Results, base_of
 from pipeline.storage import Location
@@ -19,7 +21,8 @@ from pipeline.tracking import synced_store
 class Outcome:
     metric: Metric
     rows: list[Datum]  # as `tune --json` prints them
-    ranking: Ranking | None
+    best: Datum | None  # the row with the highest mean on validation
+    tied: list[str]
 
     @classmethod
     def of(cls, results: Results, grids: Sequence[StudyGrid], test: Test | None = None) -> Self:
@@ -27,35 +30,29 @@ class Outcome:
 
         They are on the data's own split, unless `test` is given: then `scores` has that test's.
         """
-        rows: list[StudyRow] = []
-        described, on = [], test or results.test
+        shown = {"scores": test} if test else {split.name: split for split in results.splits}
+        on, rows, lines = test or results.test, list[StudyRow](), list[Datum]()
         for grid in grids:
             compared = compare_rows(results, pairings(results, grid, on)["differences"], on)
             gains = {c.row.name: c.as_json() for c in compared if c.reference is base_of(grid)}
             for row in grid.rows:
                 if not any((row.name, row.settings) == (r.name, r.settings) for r in rows):
-                    rows.append(row)
                     line: Datum = {"grid": grid.name, "name": row.name, "label": row.label}
                     line |= {"seeds": len(results.finished(row, on)), "test": None}
-                    for key, each in (
-                        [("scores", test)] if test else [(s.name, s) for s in results.splits]
-                    ):
-                        means = {m.name: results.mean(row, each, m) for m in results.metric.family}
-                        line[key] = {
-                            k: {"mean": m.value, "stderr": m.error} for k, m in means.items()
-                        }
-                    described.append(line | {"difference": gains.get(row.name)})
-        for line, settings in zip(
-            described, varied_settings([r.settings for r in rows]), strict=True
-        ):
-            line["settings"] = settings
-        return cls(results.metric, described, rank(results, rows))
+                    line |= {key: _scores(results, row, each) for key, each in shown.items()}
+                    lines.append(line | {"difference": gains.get(row.name)})
+                    rows.append(row)
+        for line, own in zip(lines, varied_settings([row.settings for row in rows]), strict=True):
+            line["settings"] = own
+        if not (ranking := rank(results, rows)):
+            return cls(results.metric, lines, None, [])
+        tied = [row.name for row in ranking.tied]
+        return cls(results.metric, lines, lines[rows.index(ranking.best)], tied)
 
-    @property
-    def best(self) -> Datum | None:
-        return next(
-            (r for r in self.rows if self.ranking and r["name"] == self.ranking.best.name), None
-        )
+
+def _scores(results: Results, row: StudyRow, test: Test) -> Datum:
+    means = {metric.name: results.mean(row, test, metric) for metric in results.metric.family}
+    return {name: {"mean": mean.value, "stderr": mean.error} for name, mean in means.items()}
 
 
 def study_outcome(

@@ -21,18 +21,16 @@ _NOTE = "mlflow.note.content"
 _LONGEST_NOTE = 5000
 
 
-def publish_studies(store: Store, only_new: bool = False) -> None:
-    """Bring each study's parent up to date. With `only_new`, those that have no report yet."""
+def publish_studies(store: Store) -> None:
+    """Bring each study's parent up to date."""
     try:
         studies = all_studies(store.workspace) if store.takes_artifacts else []
     except InputError:
         return  # the sync has warned of it
     records = store.records() if studies else {}
     for study in studies:
-        if not any(id in records and records[id].done for id in study.run_ids):
-            continue
-        published = store.parent(study).tags.get("report")
-        if published != _state(study, records) and not (only_new and published):
+        has_results = any(id in records and records[id].done for id in study.run_ids)
+        if has_results and store.parent(study).tags.get("report") != _state(study, records):
             try:
                 results = Results(store, open_dataset(store.workspace, study.data_id), study)
                 report = compose(results, store.workspace / "report")

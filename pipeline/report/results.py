@@ -17,13 +17,6 @@ from pipeline.report import paper
 from pipeline.tracking import Store, TrackedRun
 
 
-def tuned_grids(study: StudyRecord | None) -> list[StudyGrid]:
-    """Table 4's comes first, then the user's own, then the paper's others."""
-    order = {name: place for place, name in enumerate(paper.GRIDS)}
-    grids = study.grids.values() if study else ()
-    return sorted(grids, key=lambda grid: order.get(grid.name, 0.5))
-
-
 def base_of(grid: StudyGrid) -> StudyRow:
     return next(row for row in grid.rows if row.name == grid.base)
 
@@ -31,7 +24,11 @@ def base_of(grid: StudyGrid) -> StudyRow:
 class Results:
     def __init__(self, store: Store, dataset: Dataset, study: StudyRecord | None) -> None:
         self.store, self.dataset, self.study = store, dataset, study
-        self.grids, self.records = tuned_grids(study), store.records()
+        self.records = store.records()
+        # Table 4's grid comes first, then the user's own, then the paper's others.
+        order = {name: place for place, name in enumerate(paper.GRIDS)}
+        grids = study.grids.values() if study else ()
+        self.grids = sorted(grids, key=lambda grid: order.get(grid.name, 0.5))
         # A study's tables have one metric, even where a row chose its epochs by another.
         train = base_of(self.grids[0]).settings.train if self.grids else TrainConfig()
         self.metric = train.metric_on(dataset)

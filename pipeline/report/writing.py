@@ -11,7 +11,7 @@ from pipeline.report.compose import compose
 from pipeline.report.document import Datum, Report, Section
 from pipeline.report.files import render, report_folder
 from pipeline.report.outcome import Outcome
-from pipeline.report.publishing import publish, publish_studies
+from pipeline.report.publishing import publish
 from pipeline.report.results import Results
 from pipeline.storage import Location
 from pipeline.tracking import synced_store
@@ -36,7 +36,6 @@ def write_report(
     for output in outputs:
         output.write(files)
     publish(results, report, files)
-    publish_studies(results.store, only_new=True)
     return report
 
 
@@ -71,12 +70,8 @@ class StudySummary:
 
     def as_json(self) -> Datum:
         outcome = self.outcome
-        ranking = outcome.ranking
-        best, tied = (
-            (ranking.best.name, [row.name for row in ranking.tied]) if ranking else (None, [])
-        )
-        found = {"metric": outcome.metric.name, "rows": outcome.rows, "best": best, "tied": tied}
-        return found | self.files()
+        ranked = {"best": outcome.best and outcome.best["name"], "tied": outcome.tied}
+        return {"metric": outcome.metric.name, "rows": outcome.rows} | ranked | self.files()
 
 
 def summarize_study(
