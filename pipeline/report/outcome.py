@@ -8,8 +8,6 @@ from a3net.scoring.metrics import Metric
 from pipeline.evaluation.tests import Test
 from pipeline.experiment.settings import varied_settings
 from pipeline.experiment.studies import StudyGrid, StudyRow, choose_study
-from pipeline.experiment.settings import varied_settings
-from pipeline.experiment.studies import StudyGrid, StudyRow, choose_study
 from pipeline.report.comparisons import compare_rows, pairings, rank
 from pipeline.report.document import Datum
 from pipeline.report.results import Results, base_of

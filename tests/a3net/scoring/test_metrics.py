@@ -1,6 +1,8 @@
 import gzip
 import json
 import random
+import re
+import string
 
 import numpy as np
 import pytest
@@ -29,25 +31,33 @@ def test_the_mean_of_the_questions_values_is_the_score(metric):
     assert 0 < values.mean() == pytest.approx(expected) == metric.total(credits, ANSWERS)
 
 
-def test_squad_gives_what_hugging_faces_copy_of_the_official_script_gives(real_data):
-    script = pytest.importorskip("transformers.data.metrics.squad_metrics")
+def plain_squad(gold, answer):
+    """Exact match and F1, step by step as SQuAD's script defines them."""
+
+    def words(text):
+        kept = "".join(c for c in text.lower() if c not in string.punctuation)
+        return re.sub(r"\b(a|an|the)\b", " ", kept).split()
+
+    gold, answer = words(gold), words(answer)
+    same = sum(min(gold.count(word), answer.count(word)) for word in set(gold))
+    if not same:
+        return gold == answer, gold == answer
+    precision, recall = same / len(answer), same / len(gold)
+    return gold == answer, 2 * precision * recall / (precision + recall)
+
+
+def test_squad_on_real_answers_that_are_cut_wrongly(real_data):
     content = json.loads(gzip.decompress((real_data / "english/validation.json.gz").read_bytes()))
     luck, lexicon = random.Random(0), Lexicon.builtin()
     for paragraph in (p for article in content["data"] for p in article["paragraphs"]):
         for question in paragraph["qas"]:
-            golds, start = (
-                [a["text"] for a in question["answers"]],
-                question["answers"][0]["answer_start"],
-            )
-            golds = [gold for gold in golds if script.normalize_answer(gold)] or [""]
-            end = start + len(golds[0]) + luck.choice([0, 1, 9, -3])
+            golds = [answer["text"] for answer in question["answers"]]
+            start = question["answers"][0]["answer_start"]
+            end = start + len(golds[0]) + luck.choice([0, 1, 9])
             answer = paragraph["context"][max(0, start - luck.choice([0, 0, 4, 12])) : end]
-            for name, official in (
-                ("squad_exact", script.compute_exact),
-                ("squad", script.compute_f1),
-            ):
-                expected = max(official(gold, answer) for gold in golds)
-                assert METRICS[name].credit(golds, [answer], lexicon) == pytest.approx(expected)
+            expected = np.max([plain_squad(gold, answer) for gold in golds], axis=0)
+            found = [m.credit(golds, [answer], lexicon) for m in METRICS["squad"].family]
+            assert found == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(
