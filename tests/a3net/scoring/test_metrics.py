@@ -41,7 +41,7 @@ def plain_squad(gold, answer):
     gold, answer = words(gold), words(answer)
     same = sum(min(gold.count(word), answer.count(word)) for word in set(gold))
     if not same:
-        return gold == answer, gold == answer
+        return float(gold == answer), float(gold == answer)
     precision, recall = same / len(answer), same / len(gold)
     return gold == answer, 2 * precision * recall / (precision + recall)
 
