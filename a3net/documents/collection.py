@@ -10,8 +10,8 @@ from typing import NamedTuple, Protocol, Self
 import numpy as np
 
 from a3net.documents.blocks import Document
+from a3net.documents.cues import Cues
 from a3net.documents.passages import DocumentPassage, split
-from a3net.documents.question import Question
 from a3net.documents.ranking import Index
 from a3net.documents.retrieval import Found, retrieve_from_files, retrieve_texts
 from a3net.errors import InputError
@@ -131,11 +131,11 @@ class Documents:
         name = self._files[owner].stem if self._files else ""
         return DocumentPassage(self._document(owner), start, end, name)
 
-    def _retrieve(self, question: Question) -> list[tuple[int, Found]]:
+    def _retrieve(self, cues: Cues) -> list[tuple[int, Found]]:
         """The passages to read, each with the number of its document."""
         found = {number: Found(self._passage(number)) for number in self._always}
         if self._index and self._files:
-            found = retrieve_from_files(question, self._index, self._passage, self._passages[:, 3])
+            found = retrieve_from_files(cues, self._index, self._passage, self._passages[:, 3])
         elif self._index:
-            found |= retrieve_texts(question, self._index, self._passage)
+            found |= retrieve_texts(cues, self._index, self._passage)
         return [(int(self._passages[number, 0]), found[number]) for number in sorted(found)]

@@ -10,8 +10,8 @@ import re
 import numpy as np
 
 from a3net.documents.blocks import Kind
+from a3net.documents.cues import Cues
 from a3net.documents.passages import DocumentPassage
-from a3net.documents.question import Question
 from a3net.documents.retrieval import Found
 from a3net.documents.tables import HEADER_ROW
 from a3net.inference.reading import Reading
@@ -30,22 +30,20 @@ _NO_CELL = 1.5  # the odds that a row has no cell for what is asked
 _HEADER_ROW = 0.3
 
 
-def with_layout(question: Question, found: Found, reading: Reading) -> Reading:
+def with_layout(cues: Cues, found: Found, reading: Reading) -> Reading:
     """The reading's spans are in the document's offsets, and so are the result's."""
     correct = _of_a_row if found.passage.cells else _of_prose
-    spans, presence = correct(question, found.passage, reading)
+    spans, presence = correct(cues, found.passage, reading)
     # A passage that lacks the question's rare words is about something else.
     half = _HALF_IN_A_ROW if found.passage.cells else _HALF_IN_PROSE
     presence /= 1 + math.exp(_STEEPNESS * (half - found.coverage))
     return Reading(reading.passage, sorted(spans, key=lambda span: -span.score), presence)
 
 
-def _of_a_row(
-    question: Question, passage: DocumentPassage, reading: Reading
-) -> tuple[list[Span], float]:
+def _of_a_row(cues: Cues, passage: DocumentPassage, reading: Reading) -> tuple[list[Span], float]:
     bounds = passage.cell_bounds
     inside = [[s for s in reading.spans if start <= s.start < end] for start, end in bounds]
-    odds = question.cell_odds(passage.cells, "\n".join(passage.labels))
+    odds = cues.cell_odds(passage.cells, "\n".join(passage.labels))
     odds *= _UNREAD + np.array([sum(span.score for span in spans) for spans in inside])
     spans = []
     for (start, end), chance, own in zip(
@@ -57,15 +55,13 @@ def _of_a_row(
     return spans, _HEADER_ROW if passage.block.level == HEADER_ROW else 1.0
 
 
-def _of_prose(
-    question: Question, passage: DocumentPassage, reading: Reading
-) -> tuple[list[Span], float]:
+def _of_prose(cues: Cues, passage: DocumentPassage, reading: Reading) -> tuple[list[Span], float]:
     document = passage.document
-    fields = _named_fields(question, passage)
+    fields = _named_fields(cues, passage)
     if not (spans := [*(_without_stop(reading.passage, s) for s in reading.spans), *fields]):
         return spans, reading.presence
     texts = [reading.passage[start:end] for start, end, _ in spans]
-    priors = np.array([question.fit(text) for text in texts])
+    priors = np.array([cues.fit(text) for text in texts])
     priors[len(reading.spans) :] **= 0.5
     priors *= [_ODDS.get(document.blocks[document.block_at(span.start)].kind, 1) for span in spans]
 
@@ -83,11 +79,11 @@ def _without_stop(text: str, span: Span) -> Span:
     return span._replace(end=span.start + len(kept)) if kept else span
 
 
-def _named_fields(question: Question, passage: DocumentPassage) -> list[Span]:
+def _named_fields(cues: Cues, passage: DocumentPassage) -> list[Span]:
     """The short values whose labels the question names best, scored by how surely it does."""
     found = _FIELD.finditer(passage.document.text, passage.start, passage.end)
     fields = list({f[0]: f for f in found if 0 < len(f[2].strip()) <= _LONGEST_VALUE}.values())
-    named = question.names([field[1][:-1] for field in fields]).tolist() if fields else []
+    named = cues.names([field[1][:-1] for field in fields]).tolist() if fields else []
     return [
         Span(field.start(2), field.start(2) + len(field[2].rstrip()), share)
         for field, share in zip(fields, named, strict=True)

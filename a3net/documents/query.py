@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from a3net.documents.collection import Documents
+from a3net.documents.cues import Cues
 from a3net.documents.layout_evidence import with_layout
 from a3net.documents.passages import DocumentPassage
-from a3net.documents.question import Question
 from a3net.inference.evidence import Answer, final_answers
 from a3net.inference.reading import Reading, best_distinct
 from a3net.models.base import Model, Span
@@ -16,8 +16,8 @@ from a3net.text.segmentation import Segmentation, segment
 
 class Query:
     def __init__(self, question: str, documents: Documents, segmentation: Segmentation) -> None:
-        self._question, self._documents = Question(question), documents
-        retrieved = documents._retrieve(self._question)
+        self._cues, self._documents = Cues(question), documents
+        retrieved = documents._retrieve(self._cues)
         self._owners = [owner for owner, _ in retrieved]
         self._found = [found for _, found in retrieved]
         asked = segment(question, segmentation)
@@ -31,7 +31,7 @@ class Query:
         for found, raw in zip(self._found, readings, strict=False):
             reading = self._located(found.passage, raw)
             if self._documents._files:
-                reading = with_layout(self._question, found, reading)
+                reading = with_layout(self._cues, found, reading)
             reading = replace(reading, weight=found.weight)
             weighed.append(best_distinct(model, reading, count))
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from a3net.documents.blocks import LONGEST_LABEL
+from a3net.documents.cues import Cues
 from a3net.documents.passages import DocumentPassage
-from a3net.documents.question import Question
 from a3net.documents.ranking import Index, Terms, distinct, terms_of
 from a3net.documents.tables import HEADER_ROW
 
@@ -39,20 +39,20 @@ class Found(NamedTuple):
 PassageAt = Callable[[int], DocumentPassage]
 
 
-def retrieve_texts(question: Question, index: Index, passage_at: PassageAt) -> dict[int, Found]:
+def retrieve_texts(cues: Cues, index: Index, passage_at: PassageAt) -> dict[int, Found]:
     """The best few passages by their numbers. There is at least one."""
-    scores = index.scores(distinct(terms_of([question.subject])))
+    scores = index.scores(distinct(terms_of([cues.subject])))
     near = np.flatnonzero(scores >= SHARE_OF_BEST * scores.max())
     best = near[np.argsort(-scores[near], kind="stable")[:MOST_READ]]
     return {number: Found(passage_at(number)) for number in best.tolist()}
 
 
 def retrieve_from_files(
-    question: Question, index: Index, passage_at: PassageAt, digests: np.ndarray
+    cues: Cues, index: Index, passage_at: PassageAt, digests: np.ndarray
 ) -> dict[int, Found]:
     """The same, by headings and cells too. Of passages with equal `digests`, the best counts."""
-    asked = distinct(terms_of([f"{question.subject}\n{question.type_term}"]))
-    asked.weights[np.isin(asked.hashes, terms_of([question.type_term]).hashes)] = _TYPE_WEIGHT
+    asked = distinct(terms_of([f"{cues.subject}\n{cues.type_term}"]))
+    asked.weights[np.isin(asked.hashes, terms_of([cues.type_term]).hashes)] = _TYPE_WEIGHT
     scores = index.scores(asked, _K1, _FLOOR)
     numbers = _best(scores, digests, _LOOKED_AT)
     passages = [passage_at(number) for number in numbers]
@@ -60,7 +60,7 @@ def retrieve_from_files(
     weights = _weights(index, asked, passages, scores)
     order = np.argsort(-weights, kind="stable")[:_MOST_READ_OF_FILES]
     order = order[weights[order] >= _LEAST_WEIGHT * weights.max()]
-    coverages = _coverage(index, question, [passages[n] for n in order])
+    coverages = _coverage(index, cues, [passages[n] for n in order])
     return {
         numbers[n]: Found(passages[n], float(weights[n]), coverage)
         for n, coverage in zip(order, coverages.tolist(), strict=True)
@@ -115,9 +115,9 @@ def _naming(index: Index, asked: Terms, passages: Sequence[DocumentPassage]) -> 
     return np.array([gains[labels].max(0, initial=0).sum() for labels in owned])
 
 
-def _coverage(index: Index, question: Question, passages: Sequence[DocumentPassage]) -> np.ndarray:
+def _coverage(index: Index, cues: Cues, passages: Sequence[DocumentPassage]) -> np.ndarray:
     # A pair of characters across two words is rare, but means little.
-    words, names = question.words()
+    words, names = cues.words()
     asked = distinct(terms_of([words]))
     weights = index.weights(asked, _FLOOR)
     weights[np.isin(asked.hashes, terms_of([names]).hashes)] *= _NAME_WEIGHT

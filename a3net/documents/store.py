@@ -12,9 +12,9 @@ import numpy as np
 import safetensors.numpy
 from filelock import FileLock
 
+from a3net.documents.cues import type_terms
 from a3net.documents.files import INDEX_NAME, check_file, find_files, read_document
 from a3net.documents.passages import DocumentPassage, split
-from a3net.documents.question import type_terms
 from a3net.documents.ranking import Index
 from a3net.errors import InputError
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from a3net.documents.question import subject_of
+from a3net.documents.cues import subject_of
 from a3net.documents.ranking import Index, distinct, terms_of
 from a3net.text.alignment import ENGLISH_INTERROGATIVES, INTERROGATIVES
 from a3net.text.pairs import Pair

@@ -1,5 +1,5 @@
 // Whatever comes from a document is set as text, never as markup.
-const SHOWN = 3;
+const SHOWN = 3, LEAST_RUNNER_UP = 0.01;
 const [question, abstain, status, list, template] =
   ["question", "abstain", "status", "answers", "answer"].map((id) => document.getElementById(id));
 let latest = 0;
@@ -40,7 +40,7 @@ document.querySelector("form").addEventListener("submit", async (event) => {
   list.replaceChildren();
   const reply = await ask().catch(() => ({ error: "The server did not answer. Is it still running?" }));
   if (number !== latest) return;
-  const answers = reply.answers ?? [];
+  const answers = (reply.answers ?? []).filter((each, n) => !n || each.score >= LEAST_RUNNER_UP);
   list.replaceChildren(...answers.map(card));
   status.textContent =
     reply.error ??

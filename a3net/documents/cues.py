@@ -48,14 +48,16 @@ _TYPES = [
     _Type(
         "什么时[候间]|何时|哪一?[天年]|几[月号点]|(?:日期|生日)是",
         "时间|日期|年份|年代|年月",
-        rf"(?:\d{{4}}|[〇零一二][〇零一二三四五六七八九]{{3}})\s*年|{_NUMERAL}\s*月\s*{_NUMERAL}|\d[-/]\d+[-/]\d|\d:\d\d",
+        rf"(?:\d{{4}}|[〇零一二][〇零一二三四五六七八九]{{3}})\s*年|{_NUMERAL}\s*月\s*{_NUMERAL}"
+        r"|\d[-/]\d+[-/]\d|\d:\d\d",
         True,
         "hasdate",
     ),
     _Type(
         "多久|多长时间|(?:几|多少)个?(?:[年天月周秒]|小时|分钟)",
         "期|时",
-        r"(?<![\d月])(?:\d{1,3}|[一二两三四五六七八九十半])\s*个?(?:[年天周秒]|工作日|小时|分钟|[smh]\b)|个月|(?<![\d月])\d+\s*日|[七十五三]日",
+        r"(?<![\d月])(?:\d{1,3}|[一二两三四五六七八九十半])\s*个?(?:[年天周秒]|工作日|小时|分钟|[smh]\b)"
+        r"|个月|(?<![\d月])\d+\s*日|[七十五三]日",
         True,
         "hasduration",
     ),
@@ -68,7 +70,8 @@ _TYPES = [
         "作用|用途|用[来于]|[干做]什么|意思|含义|表示|指什么", "说明|描述|功能|含义|简介|用途|释"
     ),
     _Type("叫什么|哪一?[个款种家部条项]", "^名|名称$"),
-    _Type("多[少大高长宽远]|(?<!第)几", "数|量", _FIGURE.pattern, True),
+    _Type("(?:多少|(?<!第)几)[个人名位件台次]", "数|量", _FIGURE.pattern, True),
+    _Type("多[少大高长宽远]|(?<!第)几", "(?!)", _FIGURE.pattern, True),
 ]
 _INDEXED = [(re.compile(each.value), each.term) for each in _TYPES if each.term]
 
@@ -91,7 +94,7 @@ def type_terms(string: str) -> str:
     return "".join(f"\n{term}" for value, term in _INDEXED if value.search(string))
 
 
-class Question:
+class Cues:
     def __init__(self, text: str) -> None:
         self.text, self.subject = to_simplified(text), subject_of(text)
         self._type = next((each for each in _TYPES if re.search(each.asks, self.text)), None)
