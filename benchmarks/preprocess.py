@@ -74,14 +74,18 @@ def time_command(source: Path, workspace: Path) -> dict[str, float]:
     shutil.rmtree(workspace / "data", ignore_errors=True)
     arguments = ["preprocess", str(source), "--workspace", str(workspace)]
     cpu: dict[int, float] = {}
-    largest = 0
+    largest = together = 0
     began = time.perf_counter()
     command = psutil.Popen([sys.executable, "-m", "jobs", *arguments], stdout=subprocess.DEVNULL)
     while command.poll() is None:
+        now = 0
         for process in [command, *command.children(recursive=True)]:
             with suppress(psutil.NoSuchProcess):
                 cpu[process.pid] = sum(process.cpu_times()[:2])
                 largest = max(largest, _peak_memory(process))
+                memory = process.memory_full_info()
+                now += getattr(memory, "pss", memory.uss)  # shared pages count once
+        together = max(together, now)
         time.sleep(0.25)
     if command.returncode:
         raise RuntimeError(f"preprocess exited with {command.returncode}")
@@ -89,6 +93,7 @@ def time_command(source: Path, workspace: Path) -> dict[str, float]:
         "seconds": time.perf_counter() - began,
         "cpu_seconds": sum(cpu.values()),
         "largest_process_mb": largest / 1e6,
+        "all_processes_mb": together / 1e6,
     }
 
 
