@@ -4,6 +4,7 @@ import gc
 import itertools
 import json
 import re
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -113,9 +114,10 @@ def _document_records(text: TextIO, log: ReadLog, columns: Columns) -> Iterator[
     source = text.read()
     is_damaged = has_surrogate(source)
     with _collector_paused():
-        documents = _decode(source, log)
+        records = deque(_records_in(_decode(source, log), columns))
     del source
-    for number, (key, value) in enumerate(_records_in(documents, columns), 1):
+    for number in range(1, len(records) + 1):
+        key, value = records.popleft()  # its memory can then hold what the caller makes of it
         place = log.place("record", number, key or _id_in(value))
         if is_damaged and SURROGATE.search(json.dumps([key, value], ensure_ascii=False)):
             place.skip_question(BadRecord("undecodable"))
