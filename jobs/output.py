@@ -21,15 +21,20 @@ def print_json(result: Mapping[str, Any]) -> None:
 def show(content: RenderableType) -> None:
     """Print for a person. Users' text is never read as markup, and no line of text is broken."""
     console = PlainConsole()
+    if not console.is_terminal:  # a file or a pipe has room for a table's whole lines
+        console.width = 1000
     with console.capture() as captured:
         console.print(content, soft_wrap=isinstance(content, str | Text))
     write_stdout(captured.get())
 
 
 def show_table(
-    header: Sequence[str], rows: Iterable[Sequence[object]], labels: int = 1, whole: int = 0
+    header: Sequence[str],
+    rows: Iterable[Sequence[object]],
+    labels: int = 1,
+    wraps: int | None = None,
 ) -> None:
-    """The first `labels` columns are text, and the others figures. The first `whole` never wrap."""
+    """The first `labels` columns are text, the others figures. `wraps` alone may be wrapped."""
     from rich import box
     from rich.table import Table
 
@@ -37,7 +42,10 @@ def show_table(
     for column, name in enumerate(header):
         side: Any = "left" if column < labels else "right"
         table.add_column(
-            Text(printable(name)), justify=side, overflow="fold", no_wrap=column < whole
+            Text(printable(name)),
+            justify=side,
+            overflow="fold",
+            no_wrap=wraps not in (None, column),
         )
     for row in rows:
         table.add_row(*(Text(printable(cell)) for cell in row))

@@ -73,13 +73,13 @@ def _show_runs(group: list[dict[str, Any]]) -> None:
             for split in ("validation", "test")
         )
         figures = run["seed"], run["epochs"], validation or run["state"], test or "–"
-        rows.append([run["run"], run["name"], spell(own), *figures])
+        unsaid = {key: value for key, value in own.items() if f"{key}=" not in run["name"]}
+        rows.append([run["run"], f"{run['name']} {spell(unsaid)}".strip(), *figures])
     data = f"{group[-1]['data']} ({first['data_id']}{', synthetic data' * first['synthetic']})"
     show(printable(f"On {data}, as {' / '.join(metric.label for metric in metrics)}."))
     if usual:
         show(printable(f"Unless a run says otherwise: {spell(usual)}."))
-    header = ["Run", "Name", "Settings", "Seed", "Epochs", "Validation", "Test"]
-    show_table(header, rows, labels=3, whole=1)
+    show_table(["Run", "Name", "Seed", "Epochs", "Validation", "Test"], rows, labels=2, wraps=1)
 
 
 def clean(

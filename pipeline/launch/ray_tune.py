@@ -79,6 +79,7 @@ def run_trials(
                 run_config=tune.RunConfig(
                     storage_path=scratch.name,
                     verbose=0,
+                    progress_reporter=tune.CLIReporter(),  # silent, unlike the one for notebooks
                     callbacks=[display, restarts],
                     failure_config=tune.FailureConfig(max_failures=_RESTARTS),
                 ),

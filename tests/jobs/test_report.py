@@ -40,7 +40,7 @@ def test_runs(workspace):
     assert (done["seed"], done["done"], done["test"]["strict"]["f1"]) == (1, True, 100)
     assert (unfinished["done"], unfinished["test"]) == (False, None)
     shown = invoke(workspace, "runs", "--data", "sample")
-    for part in done["run"], r"[red]\x1b[2J", "100.00 / 100.00", "unfinished", "synthetic":
+    for part in done["run"], r"[red]\x1b[2J", "100.00 / 100.00", "interrupted", "synthetic":
         assert part in shown
 
 

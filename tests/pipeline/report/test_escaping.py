@@ -3,13 +3,14 @@ import json
 import shutil
 import subprocess
 from html.parser import HTMLParser
+from typing import get_args
 
 import pytest
 from markdown_it import MarkdownIt
 
 from jobs.commands.report import print_report
 from pipeline.data.preprocess.stage import preprocess
-from pipeline.experiment.grids import Grid
+from pipeline.experiment.grids import Grid, Role
 from pipeline.report import escaping, write_report
 from tests import fabricated
 
@@ -47,6 +48,7 @@ def report(tmp_path_factory):
     dataset = preprocess(workspace, None, name="@SUM(1) $_", **files)
     rows = [
         {"name": name, "label": label, "set": {"model.hidden": hidden}}
+        | ({"role": name} if name in get_args(Role) else {})
         for hidden, (name, label) in enumerate(LABELS.items(), 1)
     ]
     grids = [Grid(name=name, base="base", rows=rows) for name in ("main", "../=a b%")]

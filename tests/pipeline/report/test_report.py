@@ -248,20 +248,22 @@ def test_studies_are_never_mixed_and_leave_no_files_behind(workspace, sample_dat
     latest = write_report(workspace)
     assert read_csv(latest, "grid-later")["large"]["seeds"] == "1"
     assert latest.facts["Overrides"] == "train.epochs=1"
-    assert first.id in latest.facts["Other studies"]
-    (latest.folder / "notes.txt").write_bytes(b"mine")
+    assert first.name in latest.facts["Other studies"]
+    shared = workspace / "report"
+    (shared / "notes.txt").write_bytes(b"mine")
     earlier = write_report(workspace, study=first.id[:6])
     assert read_csv(earlier, "grid-sizes")["large"]["strict_f1"] == "100.0"
-    assert not (earlier.folder / "grid-later.csv").exists()
-    assert (earlier.folder / "notes.txt").exists()
-    page = earlier.folder / "report.md"
+    assert (latest.folder / "grid-later.csv").exists()
+    assert not (shared / "grid-later.csv").exists()
+    assert (shared / "notes.txt").exists()
+    page = shared / "report.md"
     page.write_bytes(page.read_bytes() + b"My conclusion.")
     with pytest.raises(InputError, match=r"report\.md exists.*--force"):
         write_report(workspace)
     assert page.read_bytes().endswith(b"My conclusion.")
     write_report(workspace, force=True)
     assert b"grid-later" in page.read_bytes()
-    with pytest.raises(InputError, match="names 0 of the studies"):
+    with pytest.raises(InputError, match="has no study"):
         write_report(workspace, study="nonsense")
 
 
