@@ -73,6 +73,10 @@ def _show_runs(group: list[dict[str, Any]]) -> None:
             for split in ("validation", "test")
         )
         figures = run["seed"], run["epochs"], validation or run["state"], test or "–"
+        if kind := own.get("model.kind"):  # a baseline's own settings go without saying
+            peers = [r["settings"] for r in group if r["settings"]["model.kind"] == kind]
+            varied = {k: v for k, v in run["settings"].items() if any(p[k] != v for p in peers)}
+            own = {"model.kind": kind, **varied}
         unsaid = {key: value for key, value in own.items() if f"{key}=" not in run["name"]}
         rows.append([run["run"], f"{run['name']} {spell(unsaid)}".strip(), *figures])
     data = f"{group[-1]['data']} ({first['data_id']}{', synthetic data' * first['synthetic']})"
