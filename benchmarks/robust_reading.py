@@ -1,4 +1,5 @@
-"""How many right answers a model keeps among unrelated text, and how well it abstains.
+"""How many right answers a model keeps among unrelated text, how well it abstains, and how
+reliable its scores are.
 
 python -m benchmarks.robust_reading MODEL FILE [--questions N]
 
@@ -11,8 +12,11 @@ import argparse
 import json
 import random
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from a3net import Answer, Reader
 from a3net.scoring import Lexicon, judge
@@ -43,23 +47,47 @@ def measure(model: Path, file: Path, questions: int | None = None) -> dict[str, 
     def answers(passages: Any, abstain: bool = False) -> list[list[Answer]]:
         return reader.answer_many(((q.text, passages(q)) for q in asked), abstain=abstain)
 
-    def right(passages: Any, abstain: bool = False) -> int:
-        pairs = zip(asked, answers(passages, abstain), strict=True)
-        return sum(judge(q.passages[0].answers, [a.text for a in f], lexicon)[0] for q, f in pairs)
+    def are_right(found: list[list[Answer]]) -> list[bool]:
+        pairs = zip(asked, found, strict=True)
+        return [judge(q.passages[0].answers, [a.text for a in f], lexicon)[0] for q, f in pairs]
 
-    alone = right(lambda q: q.passages[0].text)
+    def right(passages: Any, abstain: bool = False) -> int:
+        return sum(are_right(answers(passages, abstain)))
+
+    def refused(passages: Any) -> float:
+        return 100 * sum(not found for found in answers(passages, abstain=True)) / len(asked)
+
+    own = answers(lambda q: q.passages[0].text)
+    alone = sum(are_right(own))
     kept = {
         "among_passages": right(hidden),
         "inside_a_long_text": right(lambda q: "".join(hidden(q, characters=CHARACTERS))),
         "when_abstaining": right(lambda q: q.passages[0].text, abstain=True),
     }
-    refused = sum(not found for found in answers(lambda q: next(unrelated(q)), abstain=True))
     return {
         "questions": len(asked),
         "right_from_own_passage": alone,
         "percent_kept": {name: 100 * count / alone for name, count in kept.items()},
-        "percent_of_unrelated_refused": 100 * refused / len(asked),
+        "percent_refused": {
+            "an_unrelated_passage": refused(lambda q: next(unrelated(q))),
+            "retrieved_from_unrelated": refused(lambda q: islice(unrelated(q), AMONG)),
+        },
+        "reliability": reliability([found[0].score for found in own], are_right(own)),
     }
+
+
+def reliability(scores: list[float], right: list[bool]) -> list[dict[str, float]]:
+    """How often the answers are right, for each fifth of the range of scores."""
+    bands = np.minimum(np.array(scores) * 5, 4).astype(int)
+    return [
+        {
+            "from": band / 5,
+            "answers": int((bands == band).sum()),
+            "mean_score": float(np.mean(scores, where=bands == band)),
+            "share_right": float(np.mean(right, where=bands == band)),
+        }
+        for band in np.unique(bands).tolist()
+    ]
 
 
 def main() -> None:
