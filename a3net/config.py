@@ -175,7 +175,7 @@ class A3NetConfig(PointerConfig):
     character_vectors: str = ""
     """An encoder's name or folder. Its embeddings are frozen and added to the learned ones."""
     word_vectors: str = ""
-    """Likewise, for words."""
+    """An encoder that gives each word a frozen vector. `auto` is that of `character_vectors`."""
 
     @model_validator(mode="before")
     @classmethod

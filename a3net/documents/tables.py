@@ -287,7 +287,8 @@ def _caption(row: Row, level: int) -> Block:
 
 
 def _row(pairs: Sequence[tuple[str, TableCell]]) -> Block:
-    texts, marks, cells, offset = [], [], [], 0
+    marks: list[Mark] = []
+    texts, cells, offset = [], [], 0
     for header, cell in pairs:
         if not cell.text:
             continue

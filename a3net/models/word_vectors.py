@@ -91,7 +91,8 @@ def vector_table(encoder: str, corpus: Corpus, progress: Progress = lambda *_: N
     from huggingface_hub import cached_assets_path  # slow to import, and only training needs it
 
     lists = [words for words in choose_words(corpus) if words]
-    tables, axes, done = [], {}, 0
+    axes: dict[str, Tensor] = {}
+    tables, done = [], 0
     key, folder = _identity(encoder), cached_assets_path("a3net", "word-vectors")
     for words in lists:
         key = hashlib.sha256(json.dumps([FORMAT, key, words]).encode()).hexdigest()

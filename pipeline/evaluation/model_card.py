@@ -63,8 +63,10 @@ def model_card(run: RunFolder, own: Dataset | None, cmrc: dict[str, float]) -> s
         for split in filter(result.get, ("validation", "test")):
             scores.append((f"{name}, {split}", "Strict F1", result[split]["strict"]["f1"]))
             scores.append((f"{name}, {split}", "Character F1", result[split]["character_f1"]))
-    if encoder := without_paths(config["settings"]["model"]).get("character_vectors"):
-        notes.append(f"The character vectors come from `{encoder}`, under that model's licence.")
+    settings = without_paths(config["settings"]["model"])
+    for unit in "character", "word":
+        if encoder := settings.get(f"{unit}_vectors"):
+            notes.append(f"The {unit} vectors come from `{encoder}`, under that model's licence.")
     return _CARD.format(
         parameters=result["parameters"],
         version=__version__,

@@ -77,7 +77,7 @@ def users_module_file(name: str) -> Path | None:
     if top in sys.stdlib_module_names or top in ("a3net", "pipeline", "jobs", "__main__"):
         return None
     spec = sys.modules[top].__spec__ if top in sys.modules else importlib.util.find_spec(top)
-    places = spec and (spec.submodule_search_locations or [spec.origin])
+    places = spec and (spec.submodule_search_locations or [spec.origin or ""])
     for place in map(Path, filter(None, places or ())):
         is_installed = {"site-packages", "dist-packages"} & set(place.parts)
         if not is_installed and (file := module_file(place.parent, name)):

@@ -34,7 +34,7 @@ class _Trainer(TorchTrainer):
         Ray would let it go out of scope. Its process then tears itself down, and can fail one of
         glibc's assertions on a mutex as it does. A killed actor exits without that teardown.
         """
-        create, controllers = ActorClass.remote, []
+        create, controllers = ActorClass.remote, list[Any]()
 
         def create_and_hold(actor_class: Any, *arguments: Any, **keywords: Any) -> Any:
             controllers.append(create(actor_class, *arguments, **keywords))

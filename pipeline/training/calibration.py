@@ -11,7 +11,8 @@ from scipy.special import expit
 from a3net.inference.evidence import combine
 from a3net.inference.reading import CANDIDATES, read
 from a3net.models.base import Calibration, Model
-from a3net.scoring import Lexicon, judge
+from a3net.scoring import Lexicon
+from a3net.scoring.metrics import Metric
 from a3net.text.pairs import Pair
 from pipeline.training.sampler import Sampler
 
@@ -28,8 +29,11 @@ class Outcome(NamedTuple):
     is_answerable: bool
 
 
-def calibrate(model: Model, sampler: Sampler, lexicon: Lexicon, least_kept: float) -> None:
-    outcomes = list(_held_out_outcomes(model, sampler, lexicon))
+def calibrate(
+    model: Model, sampler: Sampler, metric: Metric, lexicon: Lexicon, least_kept: float
+) -> None:
+    """An answer is right if `metric` gives it full credit."""
+    outcomes = list(_held_out_outcomes(model, sampler, metric, lexicon))
     if any(outcome.is_right for outcome in outcomes):
         model.calibration = fit_calibration(outcomes)
         scores = [model.calibration.chance(each.evidence, each.presence) for each in outcomes]
@@ -63,7 +67,9 @@ def best_threshold(
     return scores[order[f1.argmax()]]
 
 
-def _held_out_outcomes(model: Model, sampler: Sampler, lexicon: Lexicon) -> Iterator[Outcome]:
+def _held_out_outcomes(
+    model: Model, sampler: Sampler, metric: Metric, lexicon: Lexicon
+) -> Iterator[Outcome]:
     """Each passage with the answer, alone and among the question's negatives; and the negatives,
     together and the first alone."""
     split = sampler.split
@@ -79,6 +85,6 @@ def _held_out_outcomes(model: Model, sampler: Sampler, lexicon: Lexicon) -> Iter
         cases = [([own], True), ([own, *others], True), (others[:1], False), (others, False)]
         for readings, is_answerable in cases:
             for best in combine(readings)[:1]:
-                is_right = is_answerable and judge(golds, [best.text], lexicon)[1]
+                is_right = is_answerable and metric.credit(golds, [best.text], lexicon) == 1
                 presence = readings[best.passage].presence
-                yield Outcome(best.score, presence, bool(is_right), is_answerable)
+                yield Outcome(best.score, presence, is_right, is_answerable)

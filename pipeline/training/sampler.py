@@ -77,9 +77,9 @@ class Sampler:
             # Of replayed questions too, or fine-tuning would unlearn theirs.
             shares = [(self._positives, 1.0), *([(replayed, train.replay)] if replay else [])]
             for pool, share in shares:
-                count = share * len(self._positives) * train.near_misses / (1 - train.near_misses)
+                wanted = share * len(self._positives) * train.near_misses / (1 - train.near_misses)
                 for how in _BESIDE, _RETRIEVED:
-                    self._draws.append((_marked(np.unique(pool[:, 0]), how), round(count / 2)))
+                    self._draws.append((_marked(np.unique(pool[:, 0]), how), round(wanted / 2)))
         self._draws = [(pool, min(count, len(pool))) for pool, count in self._draws]
         self.per_epoch = len(self._positives) + sum(count for _, count in self._draws)
         self.steps_per_epoch = -(-self.per_epoch // train.batch_size)

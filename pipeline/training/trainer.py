@@ -162,7 +162,7 @@ class Trainer:
         sampler, least_kept = self.sampler, self.task.config.train.least_kept
         questions = len(set(sampler.split.question_numbers[sampler.held_out]))
         if not self.before or (questions >= _FEWEST_TO_RETUNE and self.progress.best_epoch):
-            calibrate(self.train_step.evaluated, sampler, self.lexicon, least_kept)
+            calibrate(self.train_step.evaluated, sampler, self.metric, self.lexicon, least_kept)
 
     def _finish(self) -> None:
         run, progress, model = self.task.run, self.progress, self.train_step.evaluated

@@ -33,7 +33,7 @@ class _Asked(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
     question: str
-    top_k: int | None = Field(None, ge=1, le=MOST_ANSWERS)
+    top_k: int | None = Field(default=None, ge=1, le=MOST_ANSWERS)
     abstain: bool | None = None
 
 

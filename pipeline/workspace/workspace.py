@@ -354,8 +354,9 @@ class Workspace:
         if unknown := training.keys() - Training.__optional_keys__:
             raise TypeError(f"There is no keyword '{min(unknown)}'.")
         load_plugins(training.pop("plugin", None))
-        given: dict[str, Any] = {key: v for key, v in training.items() if v is not None}
-        return Launch(**{"address": self.address, "tracking_uri": self.tracking_uri} | given)
+        given: dict[str, Any] = {"address": self.address, "tracking_uri": self.tracking_uri}
+        given |= {key: value for key, value in training.items() if value is not None}
+        return Launch(**given)
 
     def _dataset(self, data: str | Dataset | None) -> Dataset:
         return open_dataset(self.location, data.id if isinstance(data, Dataset) else data)
