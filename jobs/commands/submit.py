@@ -21,7 +21,7 @@ INPUTS = {
     *("--train", "--validation", "--test", "--open", "--document", "--gold", "--lexicon"),
     *("--preset", "--grid", "--init", "--plugin"),
 }
-OUTPUTS = {"--workspace", "--out", "--export"}
+OUTPUTS = {"--workspace", "--out", "--export", "--index"}
 ONLY_HERE = {"submit", "logs", "ui"}
 
 Dashboard = Annotated[

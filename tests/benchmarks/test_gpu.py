@@ -14,7 +14,7 @@ from pipeline.data.synthetic.sample import write_sample
 
 ROOT = Path(__file__).parents[2]
 # What docs/gpu.md says that a card's machine can do without.
-ABSENT = ["ray", "mlflow", "typer", "matplotlib", "scipy", "optuna", "bm25s", "opencc", "pypinyin"]
+ABSENT = ["ray", "mlflow", "typer", "matplotlib", "optuna", "bm25s", "opencc", "pypinyin"]
 SCRIPT = """
 import json, sys
 from pathlib import Path

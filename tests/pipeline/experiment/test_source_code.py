@@ -51,7 +51,7 @@ def test_it_covers_every_model_method_and_kernel_but_no_documents_reports_or_com
             assert name in covered or name.startswith(FOR_OTHER_TRAINERS)
     outside = ("a3net.documents", "pipeline.report", "pipeline.tracking", "pipeline.ingest", "jobs")
     # Training finds its near misses with these.
-    ranking = {"a3net.documents", "a3net.documents.ranking", "a3net.documents.question"}
+    ranking = {"a3net.documents", "a3net.documents.ranking", "a3net.documents.cues"}
     assert {name for name in covered if name.startswith(outside)} <= ranking
 
 

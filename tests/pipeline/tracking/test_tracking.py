@@ -70,7 +70,10 @@ def test_curves_arrive_while_a_run_trains_and_results_when_it_ends(workspace, ru
         assert record.metrics["stress/noise/0.1/fuzzy"] == stored[-1]["fuzzy"]
 
 
-def test_a_fallback_to_slow_kernels_is_shown(workspace, run, sample_dataset):
+def test_a_fallback_to_slow_kernels_is_shown(workspace, sample_dataset):
+    grid = Grid(name="own", base="base", rows=[{"name": "base"}])
+    _, rows = fabricated.plan(workspace, sample_dataset, [grid], seeds=[1])
+    run = fabricated.start(workspace, sample_dataset, rows["base"].settings, 1)
     fabricated.finish(run, sample_dataset)
     run.write("result", run.read("result") | {"kernels": "reference", "kernel_fallback": "no gcc"})
     assert any("slower kernels" in c and "no gcc" in c for c in write_report(workspace).cautions)
