@@ -6,7 +6,8 @@ from torch.nn.utils import parameters_to_vector
 from torch.testing import assert_close
 
 from a3net import InputError, Reader
-from pipeline.evaluation.stress import Example, StressTest
+from pipeline.evaluation.gold import Gold
+from pipeline.evaluation.stress import Stress
 from pipeline.experiment.config import Config
 from pipeline.experiment.presets import load_grids, load_recipe
 from pipeline.experiment.task import Task
@@ -71,9 +72,9 @@ def test_an_encoder_trains_resumes_answers_and_is_stressed(bert_task, sample_dat
     run, rows = whole.task.run, sample_dataset.split("test").table.slice(0, 8).to_pylist()
     (answer,) = Reader.load(run.model.local).answer(rows[0]["question"], rows[0]["passage"])
     assert f'"answers": ["{answer.text}"]' in outcome(run)[1].splitlines()[0].decode()
-    examples = [Example(row["question"], row["passage"], row["answers"]) for row in rows]
-    stress = StressTest(examples, sample_dataset.lexicon()).measure(whole.train_step.model, [0.1])
-    assert {"adversarial", "noise"} < {condition["kind"] for condition in stress["conditions"]}
+    questions = Gold.of_split(sample_dataset, "test").questions[:8]
+    stress = Stress(questions, [0.1])(whole.train_step.model)
+    assert {"adversarial", "noise"} < {kind for kind, _ in stress}
     recipe = load_recipe(None, init=run.model)
     assert (recipe.name, recipe.resolve().model.kind) == ("bert", "transformer")
 
