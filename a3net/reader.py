@@ -18,7 +18,7 @@ from a3net.nn.devices import available_device
 from a3net.nn.kernels.cpu import forks
 
 LONGEST_QUESTION = 2000
-_QUESTIONS_AT_ONCE = 1000
+_QUESTIONS_AT_ONCE = 256
 
 Passages = str | Iterable[str] | Documents
 
@@ -63,7 +63,7 @@ class Reader:
             together = [pair for query in queries for pair in query.pairs]
             readings = iter(read(self._model, together, count, distinct=False))
             for query in queries:
-                answers.append(query.answers(self._model, readings, count, abstain)[:top_k])
+                answers.append(query.answers(self._model, readings, count, abstain, top_k))
         return answers
 
 

@@ -108,11 +108,21 @@ class DocumentPassage:
         sentences = (self.document.text[start:end].strip() for start, end in self._sentences)
         return "\n".join(dict.fromkeys([*self.labels, *sentences]))
 
+    @cached_property
+    def repeats_itself(self) -> bool:
+        """Whether a sentence or heading is there twice."""
+        texts = [self.document.text[a:b].strip() for a, b in (*self._above, *self._sentences)]
+        return len(set(texts)) < len(texts)
+
     def locate(self, start: int, end: int) -> Bounds | None:
         """Where a span of `string` stands, cut down to the block or cell that has most of it."""
         best = 0, 0
         for offset, first, stop in self._layout[1]:
-            inside = max(first, first + start - offset), min(stop, first + end - offset)
+            shift = first - offset
+            if start >= offset and end + shift <= stop:  # as nearly all spans are
+                best = start + shift, end + shift
+                break
+            inside = max(first, start + shift), min(stop, end + shift)
             best = max(best, inside, key=lambda bounds: bounds[1] - bounds[0])
         text = self.document.text[best[0] : best[1]]
         if not text.strip():

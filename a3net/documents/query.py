@@ -24,7 +24,7 @@ class Query:
         self.pairs = [Pair(asked, segment(f.passage.string, segmentation)) for f in self._found]
 
     def answers(
-        self, model: Model, readings: Iterator[Reading], count: int, abstain: bool
+        self, model: Model, readings: Iterator[Reading], count: int, abstain: bool, top_k: int
     ) -> list[Answer]:
         """Takes as many readings as it has pairs."""
         weighed = []
@@ -39,7 +39,7 @@ class Query:
             passage = self._found[number].passage
             return passage.document.text[slice(*passage.sentence(span.start, span.start + 1))]
 
-        return [self._placed(answer) for answer in final_answers(model, weighed, abstain, sentence)]
+        return list(map(self._placed, final_answers(model, weighed, abstain, sentence)[:top_k]))
 
     def _located(self, passage: DocumentPassage, reading: Reading) -> Reading:
         """With the document's offsets. Of a sentence's copies, only the best keeps its spans."""
@@ -47,10 +47,12 @@ class Query:
         first_copy: dict[tuple[str, str], int] = {}
         for span in reading.spans:
             if bounds := passage.locate(span.start, span.end):
-                start, end = passage.sentence(bounds[0], bounds[0] + 1)
-                key = text[start:end], text[slice(*bounds)]
-                if first_copy.setdefault(key, start) == start:
-                    spans.append(Span(*bounds, span.score))
+                if passage.repeats_itself:
+                    start, end = passage.sentence(bounds[0], bounds[0] + 1)
+                    key = text[start:end], text[slice(*bounds)]
+                    if first_copy.setdefault(key, start) != start:
+                        continue
+                spans.append(span if bounds == span[:2] else Span(*bounds, span.score))
         return Reading(text, spans, reading.presence)
 
     def _placed(self, answer: Answer) -> Answer:

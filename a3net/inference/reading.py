@@ -90,9 +90,11 @@ def _join_windows(model: Model, passage: str, results: list[Decoded]) -> Reading
     for result, weight in zip(results, np.exp(beliefs - beliefs.max()).tolist(), strict=True):
         for start, end, score in result.spans:
             places[start, end] = max(places.get((start, end), 0.0), weight * score)
-    spans = sorted((Span(*place, score) for place, score in places.items()), key=_best_first)
+    ranked = sorted(places.items(), key=lambda item: (-item[1], item[0][0]))
     if config.trims_brackets:
-        spans = [Span(*trim_brackets(passage, start, end), score) for start, end, score in spans]
+        spans = [Span(*trim_brackets(passage, *place), score) for place, score in ranked]
+    else:
+        spans = [Span(*place, score) for place, score in ranked]
     return Reading(passage, spans, float(np.exp(beliefs.max())) if config.can_abstain else 1.0)
 
 
@@ -101,12 +103,13 @@ def best_distinct(model: Model, reading: Reading, count: int) -> Reading:
     if model.config.gives_several_answers:
         return reading
     best: dict[str, Span] = {}
+    pools = model.config.pools_equal_answers
     for span in reading.spans:
         text = normalise(reading.passage[span.start : span.end])
         if text not in best:
             best[text] = span
-        elif model.config.pools_equal_answers:
-            best[text] = best[text]._replace(score=min(1.0, best[text].score + span.score))
+        elif pools:
+            best[text] = Span(*best[text][:2], min(1.0, best[text].score + span.score))
     return replace(reading, spans=sorted(best.values(), key=_best_first)[:count])
 
 

@@ -73,7 +73,7 @@ class SpanModel(Model):
         ends = np.take_along_axis(batch.bounds[..., 1], np.where(scores < 0, 0, last), 1)
         examples = zip(starts.tolist(), ends.tolist(), scores.tolist(), strict=True)
         return [
-            Decoded([Span(*span) for span in zip(*spans, strict=True) if span[2] >= 0], logit)
+            Decoded([span for span in map(Span, *spans) if span.score >= 0], logit)
             for spans, logit in zip(examples, presence.tolist(), strict=True)
         ]
 

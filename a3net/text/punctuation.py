@@ -36,7 +36,7 @@ def sentence_bounds(string: str, segmentation: Segmentation | None = "jieba") ->
 
 def trim_brackets(text: str, start: int, end: int) -> Bounds:
     """Drop the marks at a span's ends that enclose all of it, or lack their partner in it."""
-    while end - start > 1:
+    while end - start > 1 and (text[start] in _CLOSER or text[end - 1] in _OPENER):
         first, inner, last = text[start], text[start + 1 : end - 1], text[end - 1]
         if _CLOSER.get(first) == last and inner.strip() and last not in inner:
             start, end = start + 1, end - 1
