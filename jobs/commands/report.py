@@ -80,7 +80,7 @@ def print_table(table: "Table", skipped: tuple[int, ...] = ()) -> None:
     from pipeline.console import printable
 
     show(f"\n{printable(table.heading)}")
-    lines: list[list[object]] = [[*line] for line in (table.header, *table.rows)]
-    header, *rows = ([str(c) for n, c in enumerate(line) if n not in skipped] for line in lines)
+    lines = [list(table.header), *([str(cell) for cell in row] for row in table.rows)]
+    header, *rows = ([c for n, c in enumerate(line) if n not in skipped] for line in lines)
     show_table(header, rows, table.labels)
     show(printable(" ".join(table.notes)) + "\n")
