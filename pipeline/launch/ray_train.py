@@ -3,13 +3,14 @@
 import logging
 import os
 import threading
+from contextlib import suppress
 from typing import Any
 from unittest.mock import patch
 
 import ray.train
 from ray import tune
 from ray.actor import ActorClass
-from ray.exceptions import RayError
+from ray.exceptions import RayActorError, RayError
 from ray.train.v2.api.config import LoggingConfig, RunConfig, ScalingConfig
 from ray.train.v2.torch.torch_trainer import TorchTrainer
 from ray.util.queue import Queue
@@ -46,6 +47,10 @@ class _Trainer(TorchTrainer):
         finally:
             for controller in controllers:
                 ray.kill(controller)
+                # The kill is asynchronous, and dropping the handle first could overtake it.
+                with suppress(RayActorError):
+                    while True:
+                        ray.get(controller.__ray_ready__.remote())
 
 
 def train_on_workers(task: Task, workers: int, placement: Placement) -> None:
