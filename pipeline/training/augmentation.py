@@ -31,7 +31,9 @@ class NearMisses:
         golds = self._split.table["answers"][row].as_py() or []
         answers = {to_simplified(gold).lower() for gold in golds}
         scores = self._index.scores(distinct(terms_of([subject_of(pair.question.string)])))
-        best = np.argsort(-scores, kind="stable")[:_RETRIEVED]
+        top = min(_RETRIEVED, len(scores))
+        near = np.flatnonzero(scores >= np.partition(scores, -top)[-top])
+        best = near[np.argsort(-scores[near], kind="stable")[:_RETRIEVED]]
         misses = []
         for other in self._split.pairs(self._rows[best]):
             text = to_simplified(other.passage.string).lower()
