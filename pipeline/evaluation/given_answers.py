@@ -19,7 +19,7 @@ def given_spans(model: Model, reading: Reading, abstain: bool = False) -> list[S
 
 
 def given_answers(model: Model, reading: Reading, abstain: bool = False) -> list[str]:
-    return [reading.passage[s.start : s.end] for s in given_spans(model, reading, abstain)]
+    return _texts(reading, given_spans(model, reading, abstain))
 
 
 def prediction_lines(
@@ -33,15 +33,22 @@ def prediction_lines(
     shared = {}
     if len(readings) > 1:
         shared["question_answers"] = [a.text for a in final_answers(model, readings, abstain)[:1]]
-    return [
-        {
-            "format": FORMAT,
-            "id": passage_id,
-            "question_id": question_id,
-            "answers": given_answers(model, reading, abstain),
-            "spans": [span._asdict() for span in given_spans(model, reading, abstain)],
-            **({"presence": reading.presence} if model.config.can_abstain else {}),
-            **shared,
-        }
-        for passage_id, reading in zip(passage_ids, readings, strict=True)
-    ]
+    lines = []
+    for passage_id, reading in zip(passage_ids, readings, strict=True):
+        spans = given_spans(model, reading, abstain)
+        lines.append(
+            {
+                "format": FORMAT,
+                "id": passage_id,
+                "question_id": question_id,
+                "answers": _texts(reading, spans),
+                "spans": [span._asdict() for span in spans],
+                **({"presence": reading.presence} if model.config.can_abstain else {}),
+                **shared,
+            }
+        )
+    return lines
+
+
+def _texts(reading: Reading, spans: Sequence[Span]) -> list[str]:
+    return [reading.passage[span.start : span.end] for span in spans]
