@@ -74,6 +74,7 @@ class Trainer:
         self.best = best or start
         self._best_readings: dict[str, list[Reading]] = {}  # in no checkpoint: they can be remade
         self._saved_at = self._timed_at = time.monotonic()
+        self._first_step = self.progress.step
 
     def fit(self) -> None:
         train = self.task.config.train
@@ -91,6 +92,8 @@ class Trainer:
         losses: list[torch.Tensor] = []
         for batch, size in self.sampler.batches(progress.step, train_step.model, self.group):
             losses.append(train_step(batch, size, progress.step) * size)
+            if progress.step == self._first_step:  # it may compile kernels, so it is not timed
+                self._timed_at = time.monotonic()
             progress.step += 1
             ends_epoch = progress.step % self.sampler.steps_per_epoch == 0
             if ends_epoch or len(losses) == _STEPS_BETWEEN_LOOKS:

@@ -1,4 +1,5 @@
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -47,6 +48,32 @@ def test_a_run_stopped_in_mid_epoch_ends_like_an_uninterrupted_one(
         fit(task, on_progress=stop_at(per_epoch + 15))
     assert Trainer(task, CPU).progress.step == per_epoch + 10
     assert outcome(fit(task).task.run) == outcome(whole.task.run)
+
+
+def test_a_runs_time_leaves_out_compiling_also_after_a_resume(
+    sample_dataset, tmp_path, monkeypatch
+):
+    clock = SimpleNamespace(now=0.0, time=lambda: 0.0, monotonic=lambda: clock.now)
+    monkeypatch.setattr("pipeline.training.trainer.time", clock)
+    task = small_task(tmp_path, sample_dataset, "adversarial=off")
+
+    def fit_with_steps_of_a_second(**options):
+        trainer, costs = Trainer(task, CPU, **options), iter([1000])
+
+        def tick(model, batch):
+            clock.now += next(costs, 1) if model.training else 0
+
+        trainer.train_step.model.register_forward_pre_hook(tick)
+        trainer.fit()
+
+    def stop(point):
+        raise Stop
+
+    with pytest.raises(Stop):
+        fit_with_steps_of_a_second(on_epoch=stop)
+    fit_with_steps_of_a_second()
+    result = task.run.read("result")
+    assert result["seconds"] == result["steps"] - 2
 
 
 @pytest.mark.parametrize("kind", ["a3net", "bidaf", "lstm_softmax", "lstm_crf"])
