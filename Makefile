@@ -1,6 +1,8 @@
 # Needs only Python 3.11 or later. Everything is installed into .venv.
 PYTHON ?= python3
 BIN := .venv/bin
+# Modules compile at their first import. With this set, every Ray worker would compile them again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run install test lint test-cluster benchmark gpu
 
