@@ -150,12 +150,14 @@ def _headline(
     text = f"Best on validation: {best.label}{' (the base)' * (best is base)}"
     if (score := results.mean(best, test).value) is not None:
         text += f". It scores {score:.2f} {metric.label} on {test.label}"
-    if best.name in against_base:
-        difference, verdict_cell = verdict_cells(against_base.pop(best.name)[1])
+    _, own = against_base.pop(best.name, ("", None))
+    if own:
+        difference, verdict_cell = verdict_cells(own)
         text += f", {difference} against the base ({verdict_cell})"
     for conclusion in BETTER, WORSE:
         if labels := [label for label, v in against_base.values() if v.conclusion == conclusion]:
-            text += f". {conclusion.capitalize()} than the base: {_few(labels)}"
+            lead = "also " * bool(own and own.conclusion == conclusion) + conclusion
+            text += f". {lead.capitalize()} than the base: {_few(labels)}"
     return f"{text}."
 
 
