@@ -1,4 +1,4 @@
-# The largest A3Net whose whole study runs on webqa-mini in about two hours on two cores.
+# A small A3Net with every attention, for the paper's study on webqa-mini on two cores.
 # Each learning rate is the best on validation of that model's three in rates.yaml.
 extends: quick
 model:
