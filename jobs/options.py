@@ -157,12 +157,13 @@ Name = Annotated[
     str | None,
     typer.Option("--name", metavar="NAME", help="The study's name."),
 ]
-Grid = Annotated[
-    str | None,
+Grids = Annotated[
+    list[str] | None,
     typer.Option(
         "--grid",
         metavar="NAME|FILE",
-        help="main, ablation, targets, eps, all, plus, methods, or a YAML file.",
+        help="main, ablation, targets, eps, all, plus, methods, or a YAML file. "
+        "Repeat it for several. For reproduce, the default is all.",
     ),
 ]
 Seeds = Annotated[

@@ -30,7 +30,7 @@ Search = Annotated[
 @options.trains
 def tune(
     context: typer.Context,
-    grid: options.Grid = None,
+    grid: options.Grids = None,
     sweep: Sweep = None,
     search: Search = None,
     name: options.Name = None,
@@ -81,7 +81,7 @@ def reproduce(
     lexicon: options.Lexicon = None,
     columns: options.Columns = None,
     encoding: options.Encoding = None,
-    grid: options.Grid = "all",
+    grid: options.Grids = None,
     name: options.Name = None,
     seeds: options.Seeds = None,
     target: options.Targets = None,

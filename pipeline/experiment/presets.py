@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -16,6 +17,8 @@ PAPER_GRIDS = ("main", "ablation", "targets", "eps")
 
 # One value, several, or texts that hold several between commas.
 Listed = str | float | Iterable[str | float]
+# Built-in names or files.
+GridNames = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 
 def load_recipe(
@@ -57,14 +60,20 @@ def _take_baselines(preset: Settings) -> tuple[Settings, dict[str, Settings]]:
 
 
 def load_grids(
-    name: str | os.PathLike[str], targets: Listed | None = None, epsilons: Listed | None = None
+    chosen: GridNames, targets: Listed | None = None, epsilons: Listed | None = None
 ) -> list[Grid]:
     """`targets` and `epsilons` replace those of a grid's sweep."""
-    names = PAPER_GRIDS if name == "all" else [str(name)]
+    given = [str(chosen)] if isinstance(chosen, str | os.PathLike) else list(map(str, chosen))
+    if not given:
+        raise InputError("Name at least one grid, such as main.")
+    names = dict.fromkeys(n for name in given for n in (PAPER_GRIDS if name == "all" else [name]))
     own_targets, own_epsilons = _listed(targets), parse_epsilons(epsilons)
     grids = [read_grid(_find("grid", n, also="all"), own_targets, own_epsilons) for n in names]
+    name, uses = Counter(grid.name for grid in grids).most_common(1)[0]
+    if uses > 1:
+        raise InputError(f"Two of the grids are called '{name}'. Rename one of them.")
     if (own_targets or own_epsilons) and not any(grid.sweeps_epsilon for grid in grids):
-        raise InputError(f"The grid '{name}' has no sweep for --target and --epsilon. Try eps.")
+        raise InputError(f"The grid '{given[0]}' has no sweep for --target and --epsilon. Try eps.")
     return grids
 
 

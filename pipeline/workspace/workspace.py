@@ -11,7 +11,7 @@ from pipeline.data.dataset import Dataset, open_dataset
 from pipeline.data.preprocess.stage import preprocess
 from pipeline.experiment.grids import sweep_grid
 from pipeline.experiment.model_folders import check_destination, files_of, find_model
-from pipeline.experiment.presets import Listed, load_grids, load_recipe
+from pipeline.experiment.presets import GridNames, Listed, load_grids, load_recipe
 from pipeline.experiment.runs import find_run
 from pipeline.experiment.settings import Assignments
 from pipeline.experiment.spaces import parse_sweep
@@ -140,7 +140,7 @@ class Workspace:
     def tune(
         self,
         *,
-        grid: PathLike | None = None,
+        grid: GridNames | None = None,
         sweep: Assignments | None = None,
         search: Assignments | None = None,
         name: str | None = None,
@@ -201,7 +201,7 @@ class Workspace:
         columns: Columns | None = None,
         encoding: str | None = None,
         data: str | Dataset | None = None,
-        grid: PathLike = "all",
+        grid: GridNames = "all",
         name: str | None = None,
         seeds: int = 3,
         target: Listed | None = None,

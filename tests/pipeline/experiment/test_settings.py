@@ -112,6 +112,12 @@ def test_the_plus_grid_holds_the_preset_and_takes_back_each_of_its_options():
     assert {key for key in added if key.startswith("model.")} - sizes <= varied
 
 
+def test_two_grids_with_one_name_are_refused(tmp_path):
+    (tmp_path / "main.yaml").write_text("title: Mine\nbase: a\nrows: [{name: a}]")
+    with pytest.raises(InputError, match="called 'main'"):
+        load_grids(["all", tmp_path / "main.yaml"])
+
+
 def test_flags_choose_the_sweep():
     names = [row.name for row in load_grids("eps", "u_p,h_hat_p", ["1e-3", 0.01])[0].rows]
     assert names == ["base", "control", "u_p@0.001", "u_p@0.01", "h_hat_p@0.001", "h_hat_p@0.01"]

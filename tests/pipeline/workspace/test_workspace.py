@@ -131,3 +131,20 @@ def test_help_and_planning_import_nothing_heavy(sample_workspace):
     command = [sys.executable, "-c", LIGHT, sample_workspace]
     assert subprocess.check_output(command, text=True).split() == []
     assert not (sample_workspace / "studies").exists()
+
+
+@pytest.mark.parametrize(
+    ("command", "grids", "rows"),
+    [
+        ("tune", ["main", "ablation"], 11),
+        ("reproduce", ["ablation", "main", "main"], 11),
+        ("reproduce", ["all", "main"], 25),
+        ("reproduce", [], 25),
+    ],
+)
+def test_every_grid_that_is_named_is_planned(
+    sample_workspace, sample_dataset, command, grids, rows
+):
+    flags = [word for grid in grids for word in ("--grid", grid)]
+    flags += ["--workspace", sample_workspace, "--data", sample_dataset.id, "--seeds", 1]
+    assert len(call_json(command, *flags, "--dry-run")["runs"]) == rows
