@@ -7,6 +7,7 @@ model:
   fusion_layers: 1
 train:
   learning_rate: 0.03
+  epochs: 16
   patience: 8
 baselines:
   bidaf:

@@ -1,4 +1,5 @@
 # Three learning rates for each model of Table 4. The taggers use RMSProp, which needs lower ones.
+# a3net-pipeline tune --preset docs/study/mini.yaml --grid docs/study/rates.yaml --set train.epochs=8 --seeds 1
 title: Choosing the learning rates
 base: a3net@0.03
 rows:
