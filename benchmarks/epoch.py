@@ -17,10 +17,10 @@ from typing import Any
 
 import torch
 
-from jobs.options import DEFAULT_CHECKPOINT_SECONDS
 from pipeline.data.dataset import open_dataset
 from pipeline.experiment.presets import load_recipe
 from pipeline.experiment.task import Task
+from pipeline.launch.options import Launch
 from pipeline.storage import Location
 from pipeline.training.device import describe_device, prepare_device
 from pipeline.training.distributed import ProcessGroup
@@ -32,7 +32,7 @@ def measure(workspace: str, preset: str = "paper", settings: Sequence[str] = ())
     device = prepare_device("cpu", torch.get_num_threads())
     dataset, config = open_dataset(Location(workspace)), load_recipe(preset, settings).resolve()
     with tempfile.TemporaryDirectory() as scratch:
-        task = Task(Location(scratch), dataset, config, 0, preset, None, DEFAULT_CHECKPOINT_SECONDS)
+        task = Task(Location(scratch), dataset, config, 0, preset, None, Launch.checkpoint_seconds)
         trainer = Trainer(task, device)
         train_step, in_steps = trainer.train_step, []
         train_step(
