@@ -28,12 +28,12 @@ def measure(workspace: str, rounds: int = ROUNDS) -> dict[str, Any]:
     dataset, config = open_dataset(Location(workspace)), load_recipe("paper").resolve()
     with tempfile.TemporaryDirectory() as scratch, ray_session(Location(scratch)):
         from ray.train import RunConfig, ScalingConfig
-        from ray.train.torch import TorchTrainer
 
         from pipeline.cluster.rendezvous import torch_config
+        from pipeline.launch.ray_train import QuietTorchTrainer
 
         task = Task(Location(scratch), dataset, config, 0, "paper")
-        TorchTrainer(
+        QuietTorchTrainer(
             lambda: _alternate(task, rounds),
             torch_config=torch_config("cpu"),
             scaling_config=ScalingConfig(num_workers=2),

@@ -23,7 +23,9 @@ from pipeline.experiment.task import Task
 from pipeline.launch.worker import reporting_errors, train
 
 
-class _Trainer(TorchTrainer):
+class QuietTorchTrainer(TorchTrainer):
+    """Ray's trainer, without the two crashes that it would print beside a sound run."""
+
     def _create_default_callbacks(self) -> list[Any]:
         """A private Ray has no dashboard, without which this callback's actor only crashes."""
         needless = "PlacementGroupCleanerCallback" if private_folder() else None
@@ -74,7 +76,7 @@ def train_on_workers(task: Task, workers: int, placement: Placement) -> None:
             reports.put(str(error))
         reports.put(None)
 
-    trainer = _Trainer(
+    trainer = QuietTorchTrainer(
         work,
         torch_config=torch_config(placement.device),
         scaling_config=ScalingConfig(
