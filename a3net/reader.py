@@ -14,8 +14,8 @@ from a3net.inference.evidence import Answer
 from a3net.inference.reading import CANDIDATES, read
 from a3net.model_io import load_model
 from a3net.models.base import Model
+from a3net.nn import forks
 from a3net.nn.devices import available_device
-from a3net.nn.kernels.cpu import forks
 
 LONGEST_QUESTION = 2000
 _QUESTIONS_AT_ONCE = 256

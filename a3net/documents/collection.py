@@ -12,9 +12,9 @@ import numpy as np
 from a3net.documents.blocks import Document
 from a3net.documents.cues import Cues
 from a3net.documents.passages import DocumentPassage, split
-from a3net.documents.ranking import Index
 from a3net.documents.retrieval import Found, retrieve_from_files, retrieve_texts
 from a3net.errors import InputError
+from a3net.text.ranking import Index
 
 # So few short texts are all read: a search engine's results each add evidence.
 FEW = 32

@@ -7,14 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from a3net.documents.ranking import distinct, terms_of
+from a3net.text.ranking import distinct, subject_of, terms_of
 from a3net.text.script import to_simplified
 from a3net.text.segmentation import TAGS, segment
 
-_ASKING = re.compile(
-    "[是为在有从于]?(?:什么(?:时候|时间|地方)?|多[少久长大]|哪[一个些里儿天年位]?|怎[么样]+|如何|何时)"
-    "|是谁|谁|几|请问|是否|[吗呢]"
-)
 # The words next to the asking one, which most often name the column.
 _FOCUS = re.compile(
     r"(?:哪一?[个些种家条款项位]?|什么|多少|几个?)(\w{1,4})"
@@ -82,11 +78,6 @@ _KEY = 0.55  # the share of a value that the question must have, for it to pick 
 _IN_A_TITLE = 0.4  # what a word counts towards a header, if the table's title has it too
 
 Weights = dict[int, float]
-
-
-def subject_of(question: str) -> str:
-    """A question without the words that only ask, which its answer's passage will not have."""
-    return _ASKING.sub("\n", to_simplified(question))
 
 
 def type_terms(string: str) -> str:

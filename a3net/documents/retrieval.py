@@ -8,8 +8,8 @@ import numpy as np
 from a3net.documents.blocks import LONGEST_LABEL
 from a3net.documents.cues import Cues
 from a3net.documents.passages import DocumentPassage
-from a3net.documents.ranking import Index, Terms, distinct, terms_of
 from a3net.documents.tables import HEADER_ROW
+from a3net.text.ranking import Index, Terms, distinct, terms_of
 
 MOST_READ = 4
 SHARE_OF_BEST = 0.6  # the least score that is worth reading

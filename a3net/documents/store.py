@@ -15,8 +15,8 @@ from filelock import FileLock
 from a3net.documents.cues import type_terms
 from a3net.documents.files import INDEX_NAME, check_file, find_files, read_document
 from a3net.documents.passages import DocumentPassage, split
-from a3net.documents.ranking import Index
 from a3net.errors import InputError
+from a3net.text.ranking import Index
 
 FORMAT = 1
 

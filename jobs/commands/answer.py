@@ -59,7 +59,7 @@ def answer(
         raise InputError("--index keeps what --document reads. Leave it out with --passage.")
 
     from a3net import Documents, Reader
-    from pipeline.evaluation.documents import answers_json, load_documents
+    from pipeline.answering import answers_json, load_documents
     from pipeline.experiment.model_folders import find_model, open_model
     from pipeline.storage import Location
 

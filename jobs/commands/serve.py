@@ -26,7 +26,7 @@ def serve(
 ) -> None:
     """Answer from files and folders on a web page, and at POST /answer."""
     from a3net import Reader
-    from pipeline.evaluation.documents import load_documents
+    from pipeline.answering import load_documents
     from pipeline.experiment.model_folders import find_model, open_model
     from pipeline.storage import Location
     from pipeline.web import server

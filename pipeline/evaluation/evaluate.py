@@ -6,7 +6,7 @@ from typing import Any
 
 from a3net.scoring.metrics import METRICS
 from a3net.scoring.official import Script
-from pipeline.evaluation.documents import load_documents
+from pipeline.answering import load_documents
 from pipeline.evaluation.error_analysis import analyse
 from pipeline.evaluation.gold import read_gold
 from pipeline.evaluation.predict import predict_all

@@ -14,9 +14,9 @@ from a3net.models.inputs import Inputs
 from a3net.reader import Reader, check_abstention
 from a3net.text.pairs import Pair
 from a3net.text.segmentation import Text
+from pipeline.answering import load_documents
 from pipeline.console import messages
 from pipeline.data.words import in_other_passages, source_words, tokenise
-from pipeline.evaluation.documents import load_documents
 from pipeline.evaluation.given_answers import prediction_lines
 from pipeline.evaluation.gold import choose_split, report_reading
 from pipeline.evaluation.prediction_files import FORMAT, by_id, is_ours, json_lines

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from a3net.documents.cues import subject_of
-from a3net.documents.ranking import Index, distinct, terms_of
 from a3net.text.alignment import ENGLISH_INTERROGATIVES, INTERROGATIVES
 from a3net.text.pairs import Pair
 from a3net.text.punctuation import Bounds, sentence_bounds
+from a3net.text.ranking import Index, distinct, subject_of, terms_of
 from a3net.text.script import to_simplified
 from a3net.text.segmentation import TAGS, Text, segment
 from a3net.text.unicode_words import is_foreign

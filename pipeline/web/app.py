@@ -16,7 +16,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from a3net import Documents, InputError, Reader
-from pipeline.evaluation.documents import answers_json
+from pipeline.answering import answers_json
 
 LARGEST_REQUEST = 64_000  # bytes; the longest question takes 24,000 when it is all escaped
 MOST_ANSWERS = 50

@@ -50,9 +50,7 @@ def test_it_covers_every_model_method_and_kernel_but_no_documents_reports_or_com
             name = ".".join(file.relative_to(PROJECT).with_suffix("").parts)
             assert name in covered or name.startswith(FOR_OTHER_TRAINERS)
     outside = ("a3net.documents", "pipeline.report", "pipeline.tracking", "pipeline.ingest", "jobs")
-    # Training finds its near misses with these.
-    ranking = {"a3net.documents", "a3net.documents.ranking", "a3net.documents.cues"}
-    assert {name for name in covered if name.startswith(outside)} <= ranking
+    assert not [name for name in covered if name.startswith(outside)]
 
 
 def test_code_counts_wherever_it_is_moved_and_however_it_is_imported(tmp_path):

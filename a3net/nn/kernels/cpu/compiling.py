@@ -12,7 +12,7 @@ from typing import Any
 import numba
 import torch
 
-from a3net.nn.kernels.cpu import forks
+from a3net.nn import forks
 
 Loop = Callable[..., Any]
 

@@ -9,8 +9,6 @@ import os
 import sys
 from contextlib import suppress
 
-import torch
-
 # Whether Numba started its threads in an ancestor of this process, and so cannot be used with any.
 numba_threads_are_lost = False
 
@@ -24,6 +22,7 @@ def guard() -> None:
 
 def _enter_child() -> None:
     global numba_threads_are_lost
-    torch.set_num_threads(1)
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(1)
     with suppress(KeyError, AttributeError, ValueError):  # not imported, or not started
         numba_threads_are_lost = bool(sys.modules["numba"].threading_layer())

@@ -1,6 +1,10 @@
-"""BM25 on characters, Latin words and their pairs, which needs no segmentation."""
+"""BM25 on characters, Latin words and their pairs, which needs no segmentation.
+
+Training finds its near misses with this, so a change here changes the weights of a trained reader.
+"""
 
 import functools
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -16,6 +20,10 @@ _CHARACTERS_AT_ONCE = 300_000
 _COUNT_BITS = 4
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 _OTHER, _JOINER, _SPACE, _LETTER, _DIGIT, _CHARACTER = range(6)
+_ASKING = re.compile(
+    "[是为在有从于]?(?:什么(?:时候|时间|地方)?|多[少久长大]|哪[一个些里儿天年位]?|怎[么样]+|如何|何时)"
+    "|是谁|谁|几|请问|是否|[吗呢]"
+)
 
 
 class Terms(NamedTuple):
@@ -24,6 +32,11 @@ class Terms(NamedTuple):
     owners: np.ndarray  # the number of its string
     hashes: np.ndarray  # uint32
     weights: np.ndarray
+
+
+def subject_of(question: str) -> str:
+    """A question without the words that only ask, which its answer's passage will not have."""
+    return _ASKING.sub("\n", to_simplified(question))
 
 
 def terms_of(strings: Sequence[str]) -> Terms:
