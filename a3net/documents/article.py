@@ -4,7 +4,7 @@ import itertools
 import re
 
 from a3net.documents.blocks import LONGEST_LABEL, Block, Kind
-from a3net.documents.plain import UNNUMBERED
+from a3net.documents.outline import UNNUMBERED
 
 TITLE_LEVEL = 8  # of a heading that no tag marks: under those that one does, over numbered ones
 _SHORTEST_MENU = 4  # links

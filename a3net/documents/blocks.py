@@ -50,6 +50,14 @@ class Block(NamedTuple):
     cells: Sequence[Cell] = ()
     links: int = 0  # how many, if it holds nothing else
     is_aside: bool = False  # in a menu, sidebar or footer, or not displayed
+    number: int = 0  # the length of the clause's or item's number that starts the text
+    tier: int = 0  # how deep that number is in the outline
+    empty: Sequence[str] = ()  # the headers of a row's empty cells
+
+    @property
+    def is_clause(self) -> bool:
+        """A numbered paragraph, to which the paragraphs after it belong."""
+        return self.kind == Kind.PARAGRAPH and self.tier > 0
 
 
 def join_blocks(blocks: Iterable[Block], separator: str) -> Block:
@@ -105,18 +113,22 @@ class Document:
 
     def above(self, number: int) -> list[int]:
         """The blocks that say what a block is about, outermost first: its headings, and the
-        captions, list items and paragraph that lead into it."""
+        clauses, captions, list items and paragraph that lead into it."""
         chain: list[int] = []
         while (number := self.parents[number]) >= 0:
             chain.append(number)
         return chain[::-1]
 
     def heading(self, offset: int) -> str:
-        """The title and headings over a character."""
-        blocks = [self.blocks[number] for number in self.above(self.block_at(offset))]
-        names = [block.text for block in blocks if block.kind in (Kind.HEADING, Kind.CAPTION)]
-        names = [" ".join(name.split()) for name in [self.title_over(names), *names]]
-        return " > ".join(dict.fromkeys(filter(None, names)))
+        """The title and headings over a character, and the numbers of its clause and item."""
+        own = self.block_at(offset)
+        above = [self.blocks[number] for number in self.above(own)]
+        names = [b.text if b.kind in _NAMING else b.text[: b.number] for b in above]
+        if (block := self.blocks[own]).kind not in _NAMING:
+            names.append(block.text[: block.number])
+        title = self.title_over([block.text for block in above if block.kind in _NAMING])
+        names = [" ".join(name.split()) for name in [title, *names]]
+        return " > ".join(name for name, _ in itertools.groupby(filter(None, names)))
 
     def title_over(self, headings: Sequence[str]) -> str:
         """The title, unless a heading says most of it again."""
@@ -135,10 +147,19 @@ class Document:
             if (open_ is main) == block.is_aside:  # an aside's headings end with it
                 open_ = main.copy() if block.is_aside else main
             # Of two headings that open a document, the first is its title.
-            if number == 1 and block.kind == blocks[0].kind == Kind.HEADING and blocks[0].text:
+            is_second = number == 1 and block.kind == blocks[0].kind == Kind.HEADING
+            if is_second and blocks[0].text and not blocks[0].tier:
                 open_[:] = [((0, -1), 0)]
             depth = _depth(block)
+            # Numbers nest as the outline says, unless the file gives a heading's level.
+            tier = 0 if depth < (0, GUESSED) else block.tier
+            if tier:
+                inner = (at for at, (_, n) in enumerate(open_) if blocks[n].tier >= tier)
+                del open_[next(inner, len(open_)) :]
             while open_ and open_[-1][0] >= depth:
+                above = blocks[open_[-1][1]]
+                if tier and above.tier and (above.kind != Kind.ITEM or block.kind == Kind.ITEM):
+                    break
                 open_.pop()
             if not block.text.strip():
                 continue
@@ -146,7 +167,7 @@ class Document:
             # A table's name is often followed by a line for its date or unit.
             if block.kind in (Kind.ROW, Kind.CAPTION) and 0 < parent == number - 1:
                 pair = blocks[parent - 1 : number]
-                if all(b.kind == Kind.PARAGRAPH and not b.is_aside and _can_lead(b) for b in pair):
+                if all(_depth(b) == (2, 0) and not b.is_aside and _can_lead(b) for b in pair):
                     parents[parent] = parent - 1
             if _can_lead(block):
                 open_.append((depth, number))
@@ -154,21 +175,22 @@ class Document:
 
 
 def _depth(block: Block) -> tuple[int, int]:
+    if block.is_clause:
+        return 1, 0
     if block.kind == Kind.PARAGRAPH and block.level:  # it continues a list item
         return _DEPTHS[Kind.ITEM], block.level + 1
     return _DEPTHS[block.kind], block.level
 
 
-_DEPTHS = {
+_NAMING = Kind.HEADING, Kind.CAPTION
+_DEPTHS = {Kind.HEADING: 0} | {
     kind: depth
-    for depth, kind in enumerate(
-        [Kind.HEADING, Kind.PARAGRAPH, Kind.ITEM, Kind.CAPTION, Kind.ROW, Kind.CODE]
-    )
+    for depth, kind in enumerate([Kind.PARAGRAPH, Kind.ITEM, Kind.CAPTION, Kind.ROW, Kind.CODE], 2)
 }
 
 
 def _can_lead(block: Block) -> bool:
-    if block.kind == Kind.PARAGRAPH:
+    if block.kind == Kind.PARAGRAPH and not block.is_clause:
         is_label = len(block.text) <= LONGEST_LABEL // 2 and block.text[-1:] not in "。！？.!?"
         return is_label or bool(_LEADS_IN.search(block.text[-LONGEST_LABEL // 2 :]))
     return block.kind not in (Kind.ROW, Kind.CODE)

@@ -12,6 +12,8 @@ from a3net.errors import InputError
 from a3net.text.encoding import decode
 
 INDEX_NAME = "a3net-index"
+WORD = ".docx", ".docm", ".dotx", ".doc", ".wps", ".odt", ".rtf", ".epub"  # `line` is a paragraph
+SLIDES = ".pptx", ".pptm", ".ppsx", ".ppt", ".pps", ".dps", ".odp"  # `page` is a slide
 _PASSED_OVER = ".", "~$", f"{INDEX_NAME}."
 _OF_TEXT: dict[str, Callable[[str], Document]] = {
     **dict.fromkeys((".txt", ".text", ""), plain.read_plain),

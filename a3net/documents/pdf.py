@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from a3net.documents import limits
 from a3net.documents.blocks import LONGEST_LABEL, Block, Document, Kind, Mark, join_blocks
-from a3net.documents.plain import ARTICLE, by_looks
+from a3net.documents.outline import by_looks, outlined, starts_anew
 
 _UNKNOWN = "\ufffd"
 _UNDECODED = re.compile("[\x00-\x08\x0b\x0e-\x1f\x7f-\x9f\ue000-\uf8ff\ufffd-\uffff]")
@@ -63,7 +63,7 @@ def read_pdf(data: bytes, note: Callable[[str], None]) -> Document:
     if scanned and any(pages):
         note(f"has only images on {_pages(scanned)}. If they are scans, run OCR on it first.")
     body, running = _without_running_lines(pages)
-    blocks = list(_blocks(body))
+    blocks = outlined(_blocks(body))
     if running:  # an empty heading keeps them out of the last section
         blocks += [Block(Kind.HEADING, "", [Mark(0, 1, 1)], 1), *map(_block, running)]
     return Document(blocks)
@@ -211,7 +211,7 @@ def _goes_on(line: _Line, after: _Line, nearby: Sequence[_Line]) -> bool:
     size = line.size
     if max(size, after.size) > _LARGER**2 * min(size, after.size) or line.text[-1] in "。！？":
         return False
-    if by_looks(_block(after)).kind != Kind.PARAGRAPH or ARTICLE.match(after.text):
+    if starts_anew(after.text):
         return False
     if line.has_columns or after.has_columns:
         return False

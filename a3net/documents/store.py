@@ -49,12 +49,13 @@ def read_files(
     folder: Path | None,
     note: Callable[[str], None],
     progress: Progress,
+    kept: Shelf | None = None,
 ) -> tuple[Shelf, dict[str, Path]]:
-    """Also gives each entry's path as the user wrote it."""
+    """Also gives each entry's path as the user wrote it. `kept` is an earlier result."""
     files = find_files(paths)
     roots = [path.resolve() for path in paths]
     settings = {"format": FORMAT, "code": _code_digest(), "encoding": encoding}
-    old = (folder and _open(folder, settings)) or Shelf([], Index.build([]))
+    old = kept or (folder and _open(folder, settings)) or Shelf([], Index.build([]))
     known = {entry.path: entry for entry in old.entries}
     entries: list[Entry] = []
 

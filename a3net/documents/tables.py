@@ -300,4 +300,5 @@ def _row(pairs: Sequence[tuple[str, TableCell]]) -> Block:
                 marks.append(Mark(start + at if at else offset, page, line))
         cells.append(Cell(offset, start, start + len(cell.text)))
         offset = start + len(cell.text) + len(CELL_END)
-    return Block(Kind.ROW, CELL_END.join(texts), marks, cells=cells)
+    empty = [header for header, cell in pairs if header and not cell.text]
+    return Block(Kind.ROW, CELL_END.join(texts), marks, cells=cells, empty=empty)

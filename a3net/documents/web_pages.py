@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from a3net.documents.article import TITLE_LEVEL, find_article
 from a3net.documents.blocks import LONGEST_LABEL, Block, Document, Kind, Mark
-from a3net.documents.plain import by_looks
+from a3net.documents.outline import by_looks, outlined
 from a3net.documents.tables import TableCell, place_cells, table_blocks
 
 _HEADINGS = {f"h{level}": level for level in range(1, 7)}
@@ -110,7 +110,7 @@ class PageParser(HTMLParser):
         self._end_block()
         while self._tables:
             self._end_table()
-        return Document(find_article(self._blocks), self._title)
+        return Document(find_article(outlined(self._blocks)), self._title)
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         if tag in _END_IMPLIED and self._open[-1][0] == tag:

@@ -14,7 +14,7 @@ from xml.etree.ElementTree import Element
 
 from a3net.documents import limits
 from a3net.documents.blocks import Block, Document, Kind, Mark
-from a3net.documents.plain import by_looks, could_be_heading
+from a3net.documents.outline import by_looks, could_be_heading, outlined
 from a3net.documents.tables import TableCell, place_cells, table_blocks
 from a3net.documents.word_numbering import Numbering, value_of
 
@@ -43,7 +43,7 @@ def read_word(data: bytes, note: Callable[[str], None]) -> Document:
         notes = {block.text: block for root in roots for block in reader.blocks(root)}
     if notes:  # an empty heading keeps them out of the last section
         blocks += [Block(Kind.HEADING, "", [Mark(0, None, 1)], 1), *notes.values()]
-    return Document(blocks)
+    return Document(outlined(blocks))
 
 
 def _related(archive: zipfile.ZipFile, part: str) -> dict[str, list[str]]:

@@ -306,7 +306,7 @@ def test_word_numbers_nested_lists_and_reads_text_boxes_once():
         *(word for label in labels for word in (label, "文。")),
         *("框外", "框内", "页脚"),
     ]
-    assert where(document, "(b)") == ("借阅", None, 4)
+    assert where(document, "(b)") == ("借阅 > 第一百零九条 > (b)", None, 4)
 
 
 def pdf_of(pages):
