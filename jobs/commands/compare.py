@@ -61,12 +61,12 @@ def compare(
 def _show(result: dict[str, Any]) -> None:
     from a3net.scoring.metrics import METRICS
     from pipeline.console import printable
-    from pipeline.evaluation.intervals import signed
+    from pipeline.evaluation.intervals import bracketed, signed
 
     metric, rows = METRICS[result["metric"]], []
     for each in metric.family:
         own = result[each.name]
-        bounds = "" if own["low"] is None else f" [{signed(own['low'])}, {signed(own['high'])}]"
+        bounds = "" if own["low"] is None else f" {bracketed(own['low'], own['high'])}"
         scores = f"{own['a']:.2f}", f"{own['b']:.2f}", signed(own["difference"]) + bounds
         rows.append([each.label, *scores, own["conclusion"]])
     show(printable(f"A is {result['a']}, and B is {result['b']}."))

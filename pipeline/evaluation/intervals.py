@@ -1,16 +1,18 @@
-"""Means over seeds, and paired intervals over seeds and questions. docs/report.md explains them."""
+"""Means over seeds, and intervals over seeds and questions. docs/report.md explains them."""
 
 import math
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.optimize import brentq
 from scipy.special import stdtrit
 
 ALPHA = 0.05
+NEGLIGIBLE = 1.0  # points
+_WELCH_CORRECTION = 0.4  # for m rows, it divides alpha by m to this power
 _LEAST_P = 1e-12
 
 
@@ -36,21 +38,33 @@ class Interval:
     of_seeds: float = 0.0
     of_questions: float = 0.0
     of_both: float = 0.0
+    # Welch's degrees of freedom over those of one row: 2 if both rows' seeds vary alike, down to 1.
+    balance: float = 2.0
     known: bool = True  # false where a single seed or question hides the variation
     identical: bool = False  # no question differs in any seed
+    alpha: float = ALPHA  # of its bounds
 
     @property
     def bounds(self) -> tuple[float, float] | None:
-        margin = self.margin()
+        margin = 0.0 if self.identical else float(self.margin(self.alpha))
         return (self.difference - margin, self.difference + margin) if self.known else None
 
-    def margin(self, alpha: float = ALPHA) -> float:
+    def margin(self, alpha: float = ALPHA) -> Any:
+        """Half its width. `benchmarks.verdicts`, which chose it, gives it arrays of studies."""
+        freedom = max(1, self.seeds - 1)
+        # Welch's test holds when a row is unstable, but with three seeds and a table's whole
+        # correction it finds too little. So Student's takes all of that, and Welch's a part.
+        lighter = max(alpha, ALPHA * (alpha / ALPHA) ** _WELCH_CORRECTION)
+        student = self.margin_with(2 * freedom, alpha)
+        return np.maximum(student, self.margin_with(self.balance * freedom, lighter))
+
+    def margin_with(self, freedom: float, alpha: float) -> Any:
+        """For that many degrees of freedom of the seeds' variance."""
         # Each part takes its own t (Banerjee). One pooled t covers too little with few seeds.
-        freedom = [max(1, self.seeds - 1), max(1, self.questions - 1)]
-        t_seeds, t_questions = stdtrit(freedom, alpha / 2)
+        t_seeds, t_questions = (stdtrit(n, alpha / 2) for n in (freedom, self.questions - 1))
         squared = t_seeds**2 * self.of_seeds + t_questions**2 * self._of_questions_alone
         # Seeds that agree by chance must not claim more than the questions alone allow.
-        return math.sqrt(max(squared, t_questions**2 * self.of_questions))
+        return np.sqrt(np.maximum(squared, t_questions**2 * self.of_questions))
 
     def p_value(self, distance: float) -> float:
         """The least alpha at which the margin is within `distance`."""
@@ -73,8 +87,8 @@ class Interval:
         )
 
     @property
-    def _of_questions_alone(self) -> float:
-        return max(0.0, self.of_questions - self.of_both)
+    def _of_questions_alone(self) -> Any:
+        return np.maximum(0.0, self.of_questions - self.of_both)
 
 
 def paired_interval(
@@ -82,6 +96,8 @@ def paired_interval(
 ) -> Interval:
     """The mean gain over `references`. Both hold a value for each question, seed by seed.
 
+    Answers are paired by question. Each side's seeds count as a sample of their own, which has
+    twice the degrees of freedom of pairs: a seed that is lucky for one row seldom is for another.
     With `one_seed_suffices`, a single pair of runs gets an interval over the questions alone.
     """
     gains = np.subtract(runs, references)
@@ -90,14 +106,27 @@ def paired_interval(
     interval = Interval(mean, seeds, questions, identical=not gains.any())
     if questions < 2 or (seeds < 2 and not one_seed_suffices):
         return replace(interval, known=False)
-    by_seed, by_question = gains.mean(axis=1), gains.mean(axis=0)
+    by_question = gains.mean(axis=0)
     interval = replace(interval, of_questions=float(by_question.var(ddof=1) / questions))
     if seeds < 2:
         return interval
-    residuals = gains - by_seed[:, None] - by_question + mean
+    residuals = gains - gains.mean(axis=1, keepdims=True) - by_question + mean
     of_both = (residuals**2).sum() / ((seeds - 1) * (questions - 1) * gains.size)
-    return replace(interval, of_seeds=float(by_seed.var(ddof=1) / seeds), of_both=float(of_both))
+    ours, theirs = (float(np.mean(side, axis=1).var(ddof=1)) for side in (runs, references))
+    balance = (ours + theirs) ** 2 / (ours**2 + theirs**2) if ours + theirs else 2.0
+    of_seeds = (ours + theirs) / seeds
+    return replace(interval, of_seeds=of_seeds, of_both=float(of_both), balance=balance)
 
 
-def signed(value: float) -> str:
-    return f"{value + 0:+.2f}".replace("-", "−")
+def signed(value: float, decimals: int = 2) -> str:
+    return f"{value + 0:+.{decimals}f}".replace("-", "−")
+
+
+def bracketed(low: float, high: float) -> str:
+    """With more decimals where two would hide on which side of 0 or of 1 point a bound lies."""
+
+    def text(bound: float) -> str:
+        telling = (n for n in range(2, 7) if abs(round(bound, n)) not in (0, NEGLIGIBLE))
+        return signed(bound, next(telling, 2))
+
+    return f"[{text(low)}, {text(high)}]"

@@ -2,22 +2,22 @@
 
 import bisect
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from pipeline.evaluation.intervals import ALPHA, Interval
+from pipeline.evaluation.intervals import ALPHA, NEGLIGIBLE, Interval
 
 BETTER, WORSE, SAME, OPEN = "better", "worse", "no difference", "not significant"
-NEGLIGIBLE = 1.0  # points
 POWER = 0.8
+_ROUNDING = 1e-9
 _MOST_SEEDS = 20  # more are not practical
 
 
 @dataclass(frozen=True)
 class Verdict:
-    interval: Interval
+    interval: Interval  # at the level that decided the conclusion, so that the two agree
     conclusion: str
     p: float  # of no difference
     p_holm: float
@@ -29,6 +29,7 @@ class Verdict:
             "difference": self.interval.difference,
             "low": low,
             "high": high,
+            "confidence": 1 - self.interval.alpha if self.interval.known else None,
             "conclusion": self.conclusion,
             "p": self.p if self.interval.known else None,
             "p_holm": self.p_holm if self.interval.known else None,
@@ -46,19 +47,30 @@ def holm(p_values: Sequence[float]) -> list[float]:
 
 
 def judge_together(family: Sequence[Interval]) -> list[Verdict]:
+    """Every interval takes the level at which Holm's procedure stopped.
+
+    Those that it rejected exclude zero at that level, and the others include it.
+    """
     differs = [i.p_value(abs(i.difference)) for i in family]
-    same = holm([i.p_value(NEGLIGIBLE - abs(i.difference)) for i in family])
+    corrected = holm(differs)
+    alpha = ALPHA / max(1, sum(p >= ALPHA for p in corrected))
     verdicts = []
-    for interval, p, p_holm, p_same in zip(family, differs, holm(differs), same, strict=True):
-        conclusion, needed = OPEN, None
-        if p_holm < ALPHA:
-            conclusion = BETTER if interval.difference > 0 else WORSE
-        elif p_same < ALPHA or interval.identical:
-            conclusion = SAME
-        elif interval.known and interval.seeds > 1:
-            needed = seeds_needed(interval, ALPHA / len(family))
+    for own, p, p_holm in zip(family, differs, corrected, strict=True):
+        interval = replace(own, alpha=alpha)
+        conclusion, needed = _conclusion(interval), None
+        if conclusion == OPEN and interval.known and interval.seeds > 1:
+            needed = seeds_needed(interval, alpha)
         verdicts.append(Verdict(interval, conclusion, p, p_holm, needed))
     return verdicts
+
+
+def _conclusion(interval: Interval) -> str:
+    if not interval.bounds:
+        return OPEN
+    low, high = interval.bounds
+    if low > _ROUNDING or high < -_ROUNDING:
+        return BETTER if low > 0 else WORSE
+    return SAME if max(-low, high) < NEGLIGIBLE else OPEN
 
 
 def seeds_needed(interval: Interval, alpha: float) -> int | None:

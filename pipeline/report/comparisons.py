@@ -1,19 +1,20 @@
 """Which rows are compared with which, and which row is best on validation."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from a3net.scoring.metrics import Metric
-from pipeline.evaluation.intervals import paired_interval
+from pipeline.evaluation.intervals import Interval, paired_interval
 from pipeline.evaluation.tests import Test
-from pipeline.evaluation.verdicts import WORSE, Verdict, judge_together
+from pipeline.evaluation.verdicts import SAME, WORSE, Verdict, judge_together
 from pipeline.experiment.studies import StudyGrid, StudyRow
 from pipeline.report.results import Results, base_of
 from pipeline.tracking import TrackedRun
 
 Pair = tuple[StudyRow, StudyRow]  # a row, and the one that it is measured against
+RunPair = tuple[TrackedRun, TrackedRun]  # their runs of one seed
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Comparison:
     row: StudyRow
     reference: StudyRow
     test: Test
-    runs: list[tuple[TrackedRun, TrackedRun]]  # paired by seed
+    runs: list[RunPair]
     verdicts: dict[Metric, Verdict]  # empty where runs are missing
 
     def as_json(self) -> dict[str, Any] | None:
@@ -31,7 +32,9 @@ class Comparison:
 @dataclass(frozen=True)
 class Ranking:
     best: StudyRow
-    tied: list[StudyRow]  # the others that are not significantly worse
+    seeds: list[int]  # that it was chosen on, if the rows have different ones
+    tied: list[StudyRow]  # shown to be within a point of the best
+    undecided: list[StudyRow]  # shown to be neither that nor worse
 
 
 def role_of(grid: StudyGrid, row: StudyRow) -> str:
@@ -80,32 +83,44 @@ def pairings(results: Results, grid: StudyGrid, test: Test) -> dict[str, list[Pa
     return {"differences": pairs, "control": from_control}
 
 
-def compare_rows(
-    results: Results, pairs: Sequence[Pair], test: Test, one_seed_suffices: bool = False
-) -> list[Comparison]:
-    """The rows that have the same reference are a family, whose verdicts are corrected together."""
+def compare_rows(results: Results, pairs: Sequence[Pair], test: Test) -> list[Comparison]:
+    """The rows that have the same reference are a family, whose verdicts are corrected together.
+
+    A comparison that was made before keeps its interval and verdict, so that tables agree.
+    """
     found = [Comparison(*p, test, list(results.paired(*p, test).values()), {}) for p in pairs]
     references = dict.fromkeys(each.reference.name for each in found)
     for reference, metric in itertools.product(references, results.metrics):
         family = [each for each in found if each.reference.name == reference and each.runs]
-        intervals = []
-        for each in family:
-            sides = (
-                [results.values(r, test)[metric] for r in s] for s in zip(*each.runs, strict=True)
-            )
-            intervals.append(paired_interval(next(sides), next(sides), one_seed_suffices))
-        for each, verdict in zip(family, judge_together(intervals), strict=True):
-            key = test, metric, one_seed_suffices, *(run.id for two in each.runs for run in two)
+        verdicts = _judged(results, [each.runs for each in family], test, metric)
+        for each, verdict in zip(family, verdicts, strict=True):
+            key = test, metric, *(run.id for two in each.runs for run in two)
             each.verdicts[metric] = results.verdicts.setdefault(key, verdict)
     return found
 
 
+def _judged(
+    results: Results, family: Iterable[Iterable[RunPair]], test: Test, metric: Metric
+) -> list[Verdict]:
+    def interval(runs: Iterable[RunPair]) -> Interval:
+        ours, theirs = zip(
+            *([results.values(r, test)[metric] for r in two] for two in runs), strict=True
+        )
+        return paired_interval(ours, theirs)
+
+    return judge_together(list(map(interval, family)))
+
+
 def rank(results: Results, rows: Sequence[StudyRow]) -> Ranking | None:
-    """By mean on validation. Of equal means, the first is the best."""
+    """By mean on validation, over the seeds that the rows share. Of equals, the first is best."""
     if not (done := [row for row in rows if results.finished(row)]):
         return None
-    best = max(done, key=lambda row: round(results.mean(row, results.validation).value or 0.0, 9))
-    pairs = [(row, best) for row in done if row is not best]
-    compared = compare_rows(results, pairs, results.validation, one_seed_suffices=True)
-    verdicts = [(each.row, each.verdicts.get(results.metric)) for each in compared]
-    return Ranking(best, [row for row, v in verdicts if not v or v.conclusion != WORSE])
+    test, seeds = results.validation, results.shared_seeds(done, results.validation)
+    best = max(done, key=lambda row: round(results.mean(row, test, seeds=seeds).value or 0.0, 9))
+    others = [row for row in done if row is not best]
+    paired = {n: own for n, row in enumerate(others) if (own := results.paired(row, best, test))}
+    verdicts = _judged(results, [own.values() for own in paired.values()], test, results.metric)
+    shown = {n: verdict.conclusion for n, verdict in zip(paired, verdicts, strict=True)}
+    tied = [row for n, row in enumerate(others) if shown.get(n) == SAME]
+    undecided = [row for n, row in enumerate(others) if shown.get(n) not in (SAME, WORSE)]
+    return Ranking(best, seeds, tied, undecided)

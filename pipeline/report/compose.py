@@ -8,8 +8,8 @@ from pipeline.evaluation.tests import Test
 from pipeline.evaluation.verdicts import BETTER, WORSE
 from pipeline.experiment.studies import StudyGrid, StudyRow, all_studies
 from pipeline.report import overview, paper
-from pipeline.report.comparisons import by_role, rank, role_of
-from pipeline.report.document import Cell, Finding, Report, Section
+from pipeline.report.comparisons import Ranking, by_role, rank, role_of
+from pipeline.report.document import Cell, Finding, Report, Section, counted
 from pipeline.report.examples import adversarial_examples
 from pipeline.report.figures import epsilon_series, grid_figure, training_figures
 from pipeline.report.results import Results, base_of
@@ -40,7 +40,7 @@ def compose(results: Results, folder: Location) -> Report:
         if ranking:
             findings = findings or list(_findings(results, grid, ranking.best, own[0][1]))
             for test, section in own:
-                section.headline = _headline(results, grid, ranking.best, test, section)
+                section.headline = _headline(results, grid, ranking, test, section)
     examples = None
     for grid in results.grids:
         if (row := by_role(grid).get("adversarial")) and results.finished(row):
@@ -137,10 +137,10 @@ def _under_stress(results: Results, grid: StudyGrid) -> Section | None:
 
 
 def _headline(
-    results: Results, grid: StudyGrid, best: StudyRow, test: Test, section: Section
+    results: Results, grid: StudyGrid, ranking: Ranking, test: Test, section: Section
 ) -> str:
     """Which row won on validation and by how much on the test, and which others differ there."""
-    base, metric = base_of(grid), results.metric
+    base, best, metric = base_of(grid), ranking.best, results.metric
     against_base = {
         each.row.name: (each.row.label, verdict)
         for table in section.tables
@@ -148,6 +148,11 @@ def _headline(
         if each.reference is base and each.test is test and (verdict := each.verdicts.get(metric))
     }
     text = f"Best on validation: {best.label}{' (the base)' * (best is base)}"
+    if ranking.seeds:
+        text += f", on the {counted(len(ranking.seeds), 'seed')} that all rows share"
+    if rivals := [row.label for row in ranking.undecided]:
+        whom = " or ".join(rivals) if len(rivals) < 3 else f"{len(rivals)} other rows"
+        text += f", but not significantly ahead of {whom}"
     if (score := results.mean(best, test).value) is not None:
         text += f". It scores {score:.2f} {metric.label} on {test.label}"
     _, own = against_base.pop(best.name, ("", None))

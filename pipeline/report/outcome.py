@@ -20,7 +20,8 @@ class Outcome:
     metric: Metric
     rows: list[Datum]  # as `tune --json` prints them
     best: Datum | None  # the row with the highest mean on validation
-    tied: list[str]
+    tied: list[str]  # shown to be within a point of it
+    undecided: list[str]  # shown to be neither that nor worse
 
     @classmethod
     def of(cls, results: Results, grids: Sequence[StudyGrid], test: Test | None = None) -> Self:
@@ -43,9 +44,9 @@ class Outcome:
         for line, own in zip(lines, varied_settings([row.settings for row in rows]), strict=True):
             line["settings"] = own
         if not (ranking := rank(results, rows)):
-            return cls(results.metric, lines, None, [])
-        tied = [row.name for row in ranking.tied]
-        return cls(results.metric, lines, lines[rows.index(ranking.best)], tied)
+            return cls(results.metric, lines, None, [], [])
+        tied, undecided = ([row.name for row in own] for own in (ranking.tied, ranking.undecided))
+        return cls(results.metric, lines, lines[rows.index(ranking.best)], tied, undecided)
 
 
 def _scores(results: Results, row: StudyRow, test: Test) -> Datum:

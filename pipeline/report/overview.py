@@ -28,12 +28,12 @@ def method(results: Results) -> list[str]:
     return [
         f"Each run keeps its best epoch on validation, and rows are ranked there by "
         f"{results.metric.label}. {measures}",
-        "A difference pairs runs by seed and answers by question. Its 95% interval allows for "
-        "other seeds and other questions. The standard errors of scores allow for seeds alone.",
-        "Better and worse are significant. No difference means that more than 1 point is ruled "
-        "out. Not significant means that neither is shown. Verdicts are corrected for the other "
-        "rows that have the same reference, test and measure, so an interval may exclude zero "
-        "and still not be significant.",
+        "A difference is over the seeds that both rows have, and pairs answers by question. Its "
+        "95% interval allows for other seeds and other questions, and is widened for the other "
+        "rows that have the same reference, test and measure (Holm's method). The standard errors "
+        "of scores allow for seeds alone.",
+        "Better or worse: the interval excludes zero. No difference: it includes zero and lies "
+        "within 1 point of it. Not significant: neither, so the rows may still differ.",
         "The ε = 0 control makes the second pass of adversarial training with no perturbation. "
         "Only a gain over the control is due to the perturbation.",
     ]

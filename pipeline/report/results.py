@@ -1,5 +1,6 @@
 """What a report is made from: scores and curves from MLflow, answers from the predictions files."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -77,9 +78,20 @@ class Results:
     def recorded(self, row: StudyRow, key: str) -> Mean:
         return Mean.of([record.metrics[key] for record in self.finished(row).values()])
 
-    def mean(self, row: StudyRow, test: Test, metric: Metric | None = None) -> Mean:
+    def shared_seeds(self, rows: Sequence[StudyRow], test: Test) -> list[int]:
+        """Those that all the scored rows have. Empty if they have the same, or none in common."""
+        each = [own for row in rows if (own := set(self.finished(row, test)))]
+        shared = set.intersection(*each) if each else set()
+        return sorted(shared) if any(own != shared for own in each) else []
+
+    def mean(
+        self, row: StudyRow, test: Test, metric: Metric | None = None, seeds: Sequence[int] = ()
+    ) -> Mean:
+        """Over these seeds, or over all."""
         metric, scores = metric or self.metric, []
-        for record in self.finished(row, test).values():
+        for seed, record in self.finished(row, test).items():
+            if seeds and seed not in seeds:
+                continue
             if test.key(metric) in record.metrics:
                 scores.append(record.metrics[test.key(metric)])
             elif values := self.values(record, test):  # the run's own metric is another

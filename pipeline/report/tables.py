@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from a3net.scoring.metrics import Metric
-from pipeline.evaluation.intervals import Mean, signed
+from pipeline.evaluation.intervals import Mean, bracketed, signed
 from pipeline.evaluation.tests import Test
 from pipeline.evaluation.verdicts import OPEN, SAME, Verdict
 from pipeline.experiment.runs import digest
@@ -20,11 +20,14 @@ from pipeline.report.results import Results, base_of
 from pipeline.tracking import TrackedRun
 
 _RATES = "precision", "recall"
-_VERDICT_KEYS = "difference", "low", "high", "conclusion", "p", "p_holm", "seeds_needed"
+_VERDICT_KEYS = (
+    *("difference", "low", "high", "confidence"),
+    *("conclusion", "p", "p_holm", "seeds_needed"),
+)
 _MARKS = {
-    "(n=": "n is the number of seeds, where it is another.",
-    "(best)": "Best: the highest mean on validation.",
-    "(tied)": "Tied: not significantly worse than the best there.",
+    "(n=": "n marks a row with a different number of seeds.",
+    "(best)": "Best: the highest mean on validation, over the seeds that the rows share.",
+    "(tied)": "Tied: shown to be within 1 point of the best there.",
     "†": "† The best epoch was the last in at least one run, so more epochs might gain.",
     "‡": "‡ These runs were trained by different versions of the code. See --rerun.",
 }
@@ -228,10 +231,10 @@ def difference_tables(
 
 
 def _notes_on(verdicts: Sequence[Verdict], seeds: int) -> Iterator[str]:
-    yield "Points gained, with paired 95% intervals."
+    yield "Points gained, with 95% intervals over seeds and questions."
     if seeds:
         yield f"From {counted(seeds, 'seed')}."
-    yield "Verdicts, but not intervals, are corrected for the other rows with the same reference."
+    yield "Intervals and verdicts are corrected for the other rows with the same reference (Holm)."
     if any(verdict.conclusion == SAME for verdict in verdicts):
         yield "No difference: the rows are within 1 point."
     if needs := [verdict.seeds_needed for verdict in verdicts if verdict.seeds_needed]:
@@ -247,9 +250,9 @@ def verdict_cells(verdict: Verdict | None) -> list[Cell]:
     if verdict is None:
         return [Cell("missing", style="missing"), Cell("–", style="verdict")]
     interval = verdict.interval
-    bounds = "[{}, {}]".format(*map(signed, interval.bounds)) if interval.bounds else ""
+    bounds = bracketed(*interval.bounds) if interval.bounds else ""
     difference = Cell(signed(interval.difference), bounds, "score", interval)
-    if interval.identical:
+    if interval.identical and interval.known:
         difference = Cell("0.00", "(identical)", "score")
     return [difference, Cell(verdict.conclusion, style=f"verdict {verdict.conclusion.split()[0]}")]
 

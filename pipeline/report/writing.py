@@ -71,6 +71,7 @@ class StudySummary:
     def as_json(self) -> Datum:
         outcome = self.outcome
         ranked = {"best": outcome.best and outcome.best["name"], "tied": outcome.tied}
+        ranked["undecided"] = outcome.undecided
         return {"metric": outcome.metric.name, "rows": outcome.rows} | ranked | self.files()
 
 

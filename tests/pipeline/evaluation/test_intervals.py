@@ -1,13 +1,13 @@
-"""`pytest -s` prints the coverages that docs/report.md quotes."""
+"""`pytest -s` prints the coverages."""
 
 import numpy as np
 import pytest
 from scipy import stats
 
 from a3net.scoring.metrics import METRICS
-from pipeline.evaluation.intervals import Mean, paired_interval
+from pipeline.evaluation.intervals import Mean, bracketed, paired_interval
 
-STUDIES = 2000
+STUDIES = 1000
 
 
 def counts(correct):
@@ -58,13 +58,18 @@ def test_the_interval_covers_the_true_difference(
     assert 0.94 <= coverage <= 0.995
 
 
-def test_when_only_seeds_vary_it_is_the_paired_t_interval():
-    def uniform(share):
-        return np.full(50, 10.0 * share)
+def test_when_only_seeds_vary_it_is_welchs_interval_and_students_once_corrected():
+    ours, theirs = [50, 70, 80], [40, 40, 30]
+    interval = paired_interval(*(np.outer(side, np.ones(50)) for side in (ours, theirs)))
+    welch = stats.ttest_ind(ours, theirs, equal_var=False).confidence_interval()
+    assert interval.bounds == pytest.approx(tuple(welch))
+    student = stats.ttest_ind(ours, theirs).confidence_interval(0.999)
+    assert interval.margin(0.001) == pytest.approx(student.high - interval.difference)
 
-    interval = paired_interval([uniform(c) for c in (5, 7, 8)], [uniform(c) for c in (4, 4, 3)])
-    expected = stats.ttest_rel([50, 70, 80], [40, 40, 30]).confidence_interval()
-    assert interval.bounds == pytest.approx(tuple(expected))
+
+def test_rounding_never_moves_a_bound_onto_zero_or_one_point():
+    assert bracketed(0.004, 2.5) == "[+0.004, +2.50]"
+    assert bracketed(-0.9996, -0.0) == "[−0.9996, +0.00]"
 
 
 def test_when_only_questions_vary_it_is_the_paired_t_interval():

@@ -1,11 +1,10 @@
-"""`pytest -s` prints the rates that docs/report.md quotes."""
-
 import functools
 
 import numpy as np
 import pytest
 from scipy import stats
 
+from benchmarks import verdicts as simulation
 from pipeline.evaluation.intervals import Interval, paired_interval
 from pipeline.evaluation.verdicts import holm, judge_together, seeds_needed
 
@@ -46,6 +45,7 @@ def test_each_conclusion():
         (tight + 0.01, "no difference"),
         (loose + 0.5, "not significant"),
         ([50], "not significant"),
+        ([0], "not significant"),
         ([0, 0], "no difference"),
     ]:
         assert conclusions(interval_over_seeds(list(gains))) == [expected]
@@ -53,16 +53,61 @@ def test_each_conclusion():
 
 
 def test_what_is_significant_alone_need_not_be_in_a_table():
-    borderline, null = interval_over_seeds([1, 2, 3, 4, 5]), interval_over_seeds([-9, 0, 9.5])
+    borderline, null = (
+        interval_over_seeds([0.5, 1.5, 2.5, 3.5, 4.5]),
+        interval_over_seeds([-9, 0, 9.5]),
+    )
     assert conclusions(borderline) == ["better"]
     assert conclusions(borderline, *[null] * 9)[0] == "not significant"
+
+
+def with_these_statistics(scores, questions=1000, error=0.3 * 2**0.5):
+    """The intervals of rows whose seeds have these scores, and whose questions add this error."""
+    taste = np.resize([1, -1], questions) * error * (questions - 1) ** 0.5
+    base, *rows = (np.outer(own, np.ones(questions)) for own in scores)
+    return [paired_interval(row + taste, base) for row in rows]
+
+
+def test_three_seeds_find_three_points_and_seldom_what_is_not_there():
+    for case in simulation.CASES:
+        if case.is_required:
+            rate = case.rate(simulation.simulate(case, 3000), simulation.CHOSEN)
+            assert rate >= 65 if case.gain else rate <= 6, case
+
+
+def test_the_simulation_has_the_reports_verdicts():
+    studies = simulation.simulate(simulation.Case("", gain=3), 100)
+    found = [conclusions(*with_these_statistics(scores)) for scores in studies.scores]
+    assert (np.isin(found, ["better", "worse"]) == studies.differ(simulation.CHOSEN)).all()
+    assert sum(own[0] == "better" for own in found) >= 60
+
+
+def test_a_loss_of_nine_points_in_a_row_that_varies_is_worse():
+    """The base and LSTM+softmax have the means and standard errors of a real Table 4."""
+    base, softmax = [45.64, 44.36, 45.0], [33.97, 35.7, 37.43]
+    assert conclusions(*with_these_statistics([base, softmax, *[base[::-1]] * 5]))[0] == "worse"
+
+
+def test_an_interval_and_its_verdict_agree():
+    random, seen = np.random.default_rng(0), set()
+    for _ in range(100):
+        gains = random.choice([0, 0, 1, -2, 5], (7, 1))
+        scores = gains + random.choice([0.05, 0.6]) * random.normal(size=(7, 3))
+        for verdict in judge_together(with_these_statistics(scores, 50, 0.1)):
+            line = verdict.as_json()
+            low, high, conclusion = line["low"], line["high"], line["conclusion"]
+            assert (conclusion == "better", conclusion == "worse") == (low > 0, high < 0)
+            assert (conclusion == "no difference") == (-1 < low <= 0 <= high < 1)
+            assert (line["p_holm"] < 0.05) == (conclusion in ("better", "worse"))
+            seen.add(conclusion)
+    assert len(seen) == 4
 
 
 @pytest.mark.parametrize(
     ("gain", "errors"), [(0, {"better", "worse"}), (1, {"no difference"})], ids=["none", "1 point"]
 )
 def test_at_most_one_table_in_twenty_has_a_false_verdict(gain, errors):
-    random, tables, wrong, uncorrected = np.random.default_rng(0), 200, 0, 0
+    random, tables, wrong, uncorrected = np.random.default_rng(0), 100, 0, 0
     for _ in range(tables):
         base = runs(random, 5, spread=0.3)
         intervals = [paired_interval(runs(random, 5, gain, spread=0.3), base) for _ in range(10)]

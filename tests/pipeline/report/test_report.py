@@ -2,6 +2,7 @@ import csv
 import json
 import shutil
 import subprocess
+from dataclasses import replace
 from html import unescape
 from types import SimpleNamespace
 
@@ -114,6 +115,7 @@ def test_differences_pair_the_seeds_that_both_rows_have(study, sample_dataset):
     }
     for pair, seeds in {("lstm_crf", "base"): [1, 2, 3], ("adversarial", "noise"): [1, 2]}.items():
         expected = paired_interval(*([counts(row, seed) for seed in seeds] for row in pair))
+        expected = replace(expected, alpha=1 - float(lines[pair]["fuzzy_confidence"]))
         found = [float(lines[pair][f"fuzzy_{key}"]) for key in ("difference", "low", "high")]
         assert found == pytest.approx([expected.difference, *expected.bounds])
     for line in lines["adversarial", "base"], lines["lstm_crf", "base"]:
@@ -293,6 +295,18 @@ def test_the_findings_use_the_control_of_ones_own_grid(workspace, sample_dataset
     points = read_csv(report, "grid-claim_figure", None)
     assert [d["train.fraction"] for d in points] == ["1.0", "0.25", "1.0", "1.0", "0.25"]
     assert read_csv(report, "grid-claim")["twice"]["settings"] == "adversarial.epsilon.w_p=0.0"
+
+
+def test_the_best_row_is_chosen_on_the_seeds_that_rows_share(workspace, sample_dataset):
+    _, rows = fabricated.plan(workspace, sample_dataset, [OWN_GRID], seeds=[1, 2, 3, 4])
+    fabricated.train(workspace, sample_dataset, rows["small"], [1, 2], skill=0.5)
+    fabricated.train(workspace, sample_dataset, rows["large"], [1, 2], skill=0.3)
+    fabricated.train(workspace, sample_dataset, rows["large"], [3, 4], skill=5)
+    report = write_report(workspace)
+    small, large = read_csv(report, "grid-sizes").values()
+    assert float(small["validation_fuzzy_f1"]) < float(large["validation_fuzzy_f1"])
+    assert (small["best_on_validation"], large["best_on_validation"]) == ("True", "False")
+    assert large["tied_with_best"] == "False"
 
 
 def test_lost_or_damaged_predictions_cost_only_their_seeds(workspace, sample_dataset):

@@ -63,9 +63,10 @@ def compare(study, *words):
     return call_json("compare", *words, "--workspace", study.workspace)
 
 
-def test_the_best_row_is_chosen_on_validation_and_ties_are_named(study, capsys):
+def test_the_best_row_is_chosen_on_validation_and_only_what_is_shown_is_tied(study, capsys):
     result = study.summary.as_json()
-    assert (result["best"], result["tied"]) == ("good", ["close"])
+    assert (result["best"], result["tied"]) == ("good", [])
+    assert result["undecided"] == ["close"]
     for row in result["rows"]:
         for split in "validation", "test":
             scores = [run.read("result")[split]["strict"]["f1"] for run in study.runs[row["name"]]]
@@ -83,7 +84,7 @@ def test_the_best_row_is_chosen_on_validation_and_ties_are_named(study, capsys):
 
     print_summary(study.summary)
     shown = capsys.readouterr().out
-    for part in "Best on validation: good", "close (tied)", "identical", result["table"]:
+    for part in "Best on validation: good", "ahead of close", "identical", result["table"]:
         assert part in shown
     assert "[+0.00, +0.00]" not in shown
 
@@ -114,12 +115,13 @@ def test_the_study_is_a_parent_run_with_its_report(study):
     assert len(table.splitlines()) == 1 + len(METHODS.rows)
 
 
-def test_compare_gives_two_rows_the_reports_interval(study):
+def test_compare_gives_two_rows_the_reports_interval_before_its_correction(study):
     result = compare(study, "base", "methods/good")
     (line,) = [d for d in study.tables["grid-methods_differences"] if d["row"] == "good"]
     for kind in "strict", "fuzzy":
-        for key in "difference", "low", "high":
+        for key in "difference", "p":
             assert result[kind][key] == pytest.approx(line[f"{kind}_{key}"])
+        assert line[f"{kind}_low"] <= result[kind]["low"] < result[kind]["high"]
     assert compare(study, study.runs["base"][0].id, "good")["seeds_of"] == ["good"]
 
 
