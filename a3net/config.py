@@ -226,6 +226,15 @@ class TransformerConfig(ModelConfig):
         return self.decoding == "pooled"
 
 
+class PublishedConfig(TransformerConfig):
+    """A reader that `transformers` saved, with its trained answer head."""
+
+    kind: str = "published"
+    window: int = Field(default=4000, ge=64, le=4000)
+    longest_answer: PositiveInt | Literal["auto"] = 30
+    no_answer: bool = True
+
+
 class UnloadedModelConfig(ModelConfig):
     """The stored settings of a model whose plugin is not loaded. They can only be shown."""
 
@@ -243,6 +252,7 @@ KINDS = {
     "lstm_softmax": Kind(TaggerConfig, "a3net.models.tagger:Tagger"),
     "lstm_crf": Kind(TaggerConfig, "a3net.models.tagger:CRFTagger"),
     "transformer": Kind(TransformerConfig, "a3net.models.transformer:Transformer"),
+    "published": Kind(PublishedConfig, "a3net.models.published:Published"),
 }
 
 

@@ -13,6 +13,7 @@ from a3net.config import DESCRIPTION, WEIGHTS, parse_model_config, without_paths
 from a3net.errors import InputError, check_format
 from a3net.models import build_model, load_inputs
 from a3net.models.base import Calibration, Model
+from a3net.models.hub import is_published
 from a3net.text.segmentation import Segmentation
 
 FORMAT = 2
@@ -39,6 +40,10 @@ def model_files(model: Model) -> dict[str, bytes]:
 
 
 def load_model(folder: Path) -> Model:
+    if is_published(folder):
+        from a3net.models.published import load_published
+
+        return load_published(folder)
     return model_from_files(lambda name: (folder / name).read_bytes(), str(folder))
 
 

@@ -4,7 +4,6 @@ import itertools
 import os
 import reprlib
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Self
 
 from a3net.documents.collection import Documents
@@ -14,6 +13,7 @@ from a3net.inference.evidence import Answer
 from a3net.inference.reading import CANDIDATES, read
 from a3net.model_io import load_model
 from a3net.models.base import Model
+from a3net.models.hub import model_folder
 from a3net.nn import forks
 from a3net.nn.devices import available_device
 
@@ -33,8 +33,9 @@ class Reader:
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str], device: str = "cpu") -> Self:
-        """Open a folder that `build-reader` or `train --export` wrote."""
-        return cls(load_model(Path(folder).expanduser()).to(available_device(device)))
+        """Open a folder that `build-reader` or `train --export` wrote, or a reader that
+        `transformers` saved. A name such as "owner/model" is downloaded from the hub."""
+        return cls(load_model(model_folder(folder)).to(available_device(device)))
 
     @property
     def can_abstain(self) -> bool:

@@ -43,3 +43,18 @@ def write_with_vocabulary(folder, kind, characters):
     transformers.AutoModel.from_config(config).save_pretrained(folder)
     (folder / "vocab.txt").write_text("\n".join(symbols), "utf-8")
     return folder
+
+
+def write_reader(folder, kind="bert", characters="天地", **settings):
+    """With the library's answer head. Its weights are large, so that logits differ clearly."""
+    if kind in ("roberta", "longformer"):
+        write_roberta(folder)
+        settings = {"type_vocab_size": 1} | settings
+    else:
+        write_bert(folder, characters, cased=True)
+    size = transformers.AutoConfig.from_pretrained(folder).vocab_size
+    settings = SIZES | {"vocab_size": size, "initializer_range": 0.5} | settings
+    config = transformers.AutoConfig.for_model(kind, **settings)
+    torch.manual_seed(0)
+    transformers.AutoModelForQuestionAnswering.from_config(config).save_pretrained(folder)
+    return folder

@@ -1,12 +1,18 @@
 """Frozen character vectors from a pretrained BERT, under a trained projection."""
 
+import json
 from collections.abc import Sequence
+from pathlib import Path
 
 import torch
+from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 
 from a3net.errors import InputError
+from a3net.models import hub
 
+_SETTING = "model.character_vectors"
+_INPUT_EMBEDDINGS = "word_embeddings.weight", "tok_embeddings.weight", "embed_tokens.weight"
 _COMPONENTS = 256
 _WITHOUT = "To go without: --set model.character_vectors=\"''\"."
 
@@ -22,7 +28,7 @@ class CharacterVectors(nn.Module):
 
     def load(self, encoder: str, symbols: Sequence[str]) -> None:
         """Take the principal components of its input embeddings. Symbols it lacks stay at zero."""
-        tokens, embeddings = _read_embeddings(encoder)
+        tokens, embeddings = read_input_embeddings(encoder)
         known = {n: tokens[symbol] for n, symbol in enumerate(symbols, 1) if symbol in tokens}
         if not known:
             raise InputError(f"model.character_vectors: {encoder} has none of these characters.")
@@ -33,10 +39,31 @@ class CharacterVectors(nn.Module):
         self.table.weight[list(known), : scaled.shape[1]] = scaled
 
 
-def _read_embeddings(encoder: str) -> tuple[dict[str, int], Tensor]:
-    from a3net.models import hub  # slow to import, and only training needs it
-
+def read_input_embeddings(encoder: str) -> tuple[dict[str, int], Tensor]:
+    """An encoder's row for each token, and its matrix. It needs no `transformers`."""
     try:
-        return hub.read_input_embeddings(encoder, "model.character_vectors")
+        folder = hub.fetch_encoder(encoder, _SETTING)
+        for file in hub.weight_files(folder):
+            with safe_open(file, "pt") as weights:
+                for key in weights.keys():  # noqa: SIM118
+                    if key.endswith(_INPUT_EMBEDDINGS):
+                        return _read_tokens(folder), weights.get_tensor(key)
+        raise ValueError("no weight has a name like word_embeddings.weight")
     except InputError as error:
         raise InputError(f"{error} {_WITHOUT}") from error
+    except (OSError, ValueError, KeyError, SafetensorError) as error:
+        raise InputError(
+            f"Cannot load {_SETTING}='{encoder}'. It needs vocab.txt or tokenizer.json, and input "
+            f"embeddings in safetensors ({error}). {_WITHOUT}"
+        ) from error
+
+
+def _read_tokens(folder: Path) -> dict[str, int]:
+    if (folder / "vocab.txt").exists():
+        tokens = (folder / "vocab.txt").read_text("utf-8").split("\n")
+    else:
+        vocabulary = json.loads((folder / "tokenizer.json").read_bytes())["model"]["vocab"]
+        if isinstance(vocabulary, dict):
+            return vocabulary
+        tokens = [token for token, _ in vocabulary]  # a unigram model gives each a score
+    return {token: row for row, token in enumerate(tokens)}

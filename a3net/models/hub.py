@@ -1,137 +1,288 @@
-"""A pretrained encoder's files, from a folder or the Hugging Face hub.
+"""The folder that a model's name stands for: a local one, or a copy from the Hugging Face hub.
 
 Only this module reaches the hub. Given a name instead of a folder, `transformers` may send it and
-the user's token to a service that converts weights.
+the user's token to a service that converts weights. Nothing here imports torch, and
+`huggingface_hub`, which is slow to import, waits until a name needs it.
 """
 
+import difflib
+import hashlib
 import json
 import logging
+import os
+import re
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
-import huggingface_hub as hub
-from huggingface_hub import errors
-from safetensors import SafetensorError, safe_open
-from torch import Tensor
-
+from a3net.config import DESCRIPTION, WEIGHTS
 from a3net.errors import InputError
 
-_CONFIG, _WEIGHTS, _SHARDS = "config.json", "model.safetensors", "model.safetensors.index.json"
-_TOKENIZER_FILES = (
-    *("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"),
-    *("vocab.txt", "vocab.json", "merges.txt"),
+CONFIG, _SHARDS = "config.json", "model.safetensors.index.json"
+_VOCABULARIES = (
+    *("tokenizer.json", "vocab.txt", "vocab.json"),
     *("spiece.model", "spm.model", "sentencepiece.bpe.model", "tokenizer.model"),
 )
-_INPUT_EMBEDDINGS = "word_embeddings.weight", "tok_embeddings.weight", "embed_tokens.weight"
+_TOKENIZER_FILES = (
+    *_VOCABULARIES,
+    *("merges.txt", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"),
+)
+SCHEME = "hf://"
+_NAME = re.compile(
+    rf"(?P<scheme>{SCHEME})?(?P<repository>(?:(?P<owner>\w[\w.-]*)/)?\w[\w.-]*)(?:@(?P<revision>.+))?",
+    re.ASCII,
+)
+_HUB = "https://huggingface.co"
 _ATTEMPTS = 3
 _REFUSALS = 401, 403, 404
 
 
-def fetch_encoder(name: str, setting: str, *, weights: bool = True) -> Path:
-    """The folder with an encoder's config, tokenizer and safetensors: `name` itself, or the cached
-    copy of that model on the hub. Errors name the `setting` that asked for it."""
-    folder, failure = Path(name).expanduser(), f"Cannot load {setting}='{name}'."
-    if not folder.is_dir():
-        try:
-            with _without_retry_warnings():
-                folder = _download(name, weights)
-        except Exception as error:  # the hub's HTTP client has errors of its own
-            raise InputError(f"{failure} {_explain(error)}") from error
-    if weights and not any((folder / file).exists() for file in (_WEIGHTS, _SHARDS)):
-        raise InputError(
-            f"{failure} It has no {_WEIGHTS}, and pickled weights are never loaded. "
-            "Convert them to safetensors, and name that folder."
-        )
+class Origin(NamedTuple):
+    """A model on the hub, and one of its commits."""
+
+    name: str
+    revision: str
+
+
+def is_hub_name(name: str | os.PathLike[str], *, needs_owner: bool = True) -> bool:
+    """Whether `name` is `owner/model`, with `@revision` or not, and cannot be meant as a path.
+    `hf://` before it settles that."""
+    if not isinstance(name, str) or not (parts := _NAME.fullmatch(name)):
+        return False
+    if parts["scheme"]:
+        return True
+    if not (owner := parts["owner"]):
+        return not needs_owner and not os.path.lexists(name)
+    if os.path.lexists(owner):
+        return False
+    holders = [path.parent.name for path in Path().glob(f"*/{Path(parts['repository']).name}")]
+    return not difflib.get_close_matches(owner, holders, cutoff=0.75)  # modles/reader
+
+
+def model_folder(name: str | os.PathLike[str]) -> Path:
+    """The folder of a model that answers questions: ours, or one that `transformers` saved."""
+    if is_hub_name(name):
+        return _fetch(str(name), f"Cannot load '{name}'.", check_answer_head)
+    if not (folder := Path(name).expanduser()).exists():
+        raise InputError(f"{name} is not a model folder: there is no such path. {hub_hint(name)}")
     return folder
 
 
-def read_input_embeddings(name: str, setting: str) -> tuple[dict[str, int], Tensor]:
-    """An encoder's row for each token, and its matrix. It needs no `transformers`."""
-    folder = fetch_encoder(name, setting)
-    try:
-        tokens = _read_tokens(folder)
-        for file in [_WEIGHTS] if (folder / _WEIGHTS).exists() else _shards(folder / _SHARDS):
-            with safe_open(folder / file, "pt") as weights:
-                for key in weights.keys():  # noqa: SIM118
-                    if key.endswith(_INPUT_EMBEDDINGS):
-                        return tokens, weights.get_tensor(key)
-        raise ValueError("no weight has a name like word_embeddings.weight")
-    except (OSError, ValueError, KeyError, SafetensorError) as error:
+def hub_hint(name: object) -> str:
+    """For the error about a name that was not sent to the hub."""
+    parts = _NAME.fullmatch(str(name))
+    if parts and parts["owner"]:
+        return f"If it is a name on the Hugging Face hub, write {SCHEME}{name}."
+    return "A name on the Hugging Face hub has the form owner/model."
+
+
+def fetch_encoder(name: str, setting: str) -> Path:
+    """The folder with an encoder's config, tokenizer and safetensors. Errors name the `setting`
+    that asked for it."""
+    folder, failure = Path(name).expanduser(), f"Cannot load {setting}='{name}'."
+    if is_hub_name(name, needs_owner=False):
+        return _fetch(name, failure)
+    if not folder.is_dir():
+        raise InputError(f"{failure} There is no such folder. {hub_hint(name)}")
+    check_weights(folder, failure)
+    return folder
+
+
+def is_published(folder: Path) -> bool:
+    """Whether `transformers` saved it. A run's folder has a config.json too."""
+    config = folder / CONFIG
+    is_theirs = config.is_file() and b'"model_type"' in config.read_bytes()
+    return is_theirs and not (folder / DESCRIPTION).exists()
+
+
+def origin(folder: Path) -> Origin | None:
+    """Where a folder in the hub's cache came from."""
+    if match := re.search(r"/models--([^/]+)/snapshots/([^/]+)$", folder.as_posix()):
+        return Origin(match[1].replace("--", "/"), match[2])
+    return None
+
+
+def name_of(folder: Path) -> str:
+    return source.name if (source := origin(folder)) else str(folder)
+
+
+def weight_files(folder: Path) -> list[Path]:
+    """The files that must hold its weights, if they are safetensors."""
+    if (folder / WEIGHTS).exists() or not (folder / _SHARDS).exists():
+        return [folder / WEIGHTS]
+    with suppress(ValueError, KeyError, TypeError, AttributeError):
+        names = sorted(set(json.loads((folder / _SHARDS).read_bytes())["weight_map"].values()))
+        if names and all(re.fullmatch(r"[\w.-]+\.safetensors", name) for name in names):
+            return [folder / name for name in names]
+    raise InputError(f"{name_of(folder)}/{_SHARDS} must list safetensors files that lie beside it.")
+
+
+def read_files(folder: Path) -> list[Path]:
+    """Those of an encoder's or a published model's files that are ever read."""
+    files = [folder / name for name in (CONFIG, *_TOKENIZER_FILES)] + weight_files(folder)
+    return [file for file in files if file.exists()]
+
+
+def fingerprint(folder: Path) -> str:
+    """A hash of `read_files`. A commit that changes only the model's card keeps it."""
+    hashes = {file.name: file_hash(file) for file in read_files(folder)}
+    return hashlib.sha256(json.dumps(hashes, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def file_hash(file: Path) -> str:
+    """Computed once while the file stays the same: it is large, and every run of a study asks."""
+    status = file.stat()
+    return _hash(file, (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+
+
+@cache
+def _hash(file: Path, version: tuple[int, ...]) -> str:
+    with file.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest()
+
+
+def check_weights(folder: Path, failure: str) -> None:
+    if missing := [file.name for file in weight_files(folder) if not file.exists()]:
         raise InputError(
-            f"Cannot load {setting}='{name}'. It needs vocab.txt or tokenizer.json, and input "
-            f"embeddings in safetensors ({error})."
-        ) from error
+            f"{failure} It has no {missing[0]}, and pickled weights are never loaded. "
+            "Convert them to safetensors, and name that folder."
+        )
 
 
-def _read_tokens(folder: Path) -> dict[str, int]:
-    if (folder / "vocab.txt").exists():
-        tokens = (folder / "vocab.txt").read_text("utf-8").split("\n")
-    else:
-        vocabulary = json.loads((folder / "tokenizer.json").read_bytes())["model"]["vocab"]
-        if isinstance(vocabulary, dict):
-            return vocabulary
-        tokens = [token for token, _ in vocabulary]  # a unigram model gives each a score
-    return {token: row for row, token in enumerate(tokens)}
+def check_answer_head(folder: Path) -> None:
+    """By its config alone, so that no weights are downloaded in vain."""
+    with suppress(json.JSONDecodeError, UnicodeError, AttributeError, TypeError):  # told on loading
+        classes = json.loads((folder / CONFIG).read_bytes()).get("architectures")
+        if classes and not any("QuestionAnswering" in name for name in classes):
+            raise no_answer_head(folder, f"it is a {classes[0]}")
 
 
-def _shards(index: Path) -> list[str]:
-    return sorted(set(json.loads(index.read_bytes())["weight_map"].values()))
+def no_answer_head(folder: Path, sign: str) -> InputError:
+    name = name_of(folder)
+    return InputError(
+        f"'{name}' has no trained answer head: {sign}. Name a model for extractive question "
+        f"answering, or train a head: train --preset bert --set model.pretrained={name}"
+    )
 
 
-def _download(name: str, weights: bool) -> Path:
-    outage = _find_outage(name)
+def _fetch(name: str, failure: str, check: Callable[[Path], None] = lambda folder: None) -> Path:
+    """The hub's copy or, if the hub fails, the latest whole one in the cache. `check` sees a
+    folder that has its config."""
+    parts = _NAME.fullmatch(name)
+    assert parts
+    repository, revision = parts["repository"], parts["revision"] or "main"
+    cached = None
+    try:
+        with _hub_settings():
+            cached = _cached(repository, revision)
+            # With a copy at hand, an outage is not worth waiting for.
+            commit = _find_commit(repository, revision, 1 if cached else _ATTEMPTS)
+            folder = _download(repository, commit, check)
+    except InputError:
+        raise
+    except Exception as error:  # the hub's HTTP client has errors of its own
+        if cached:
+            return cached
+        raise InputError(f"{failure} {_explain(error)}") from error
+    check_weights(folder, failure)
+    if revision != commit:  # only now, so that the name never stands for half a model
+        with suppress(OSError):  # a cache may be read-only
+            ref = _cache_of(repository) / "refs" / revision
+            ref.parent.mkdir(parents=True, exist_ok=True)
+            if not ref.exists() or ref.read_text() != commit:
+                ref.write_text(commit)
+    return folder
 
-    def fetch(file: str) -> Path | None:
-        if outage:
-            return _cached(name, file)
-        try:
-            return Path(hub.hf_hub_download(name, file))
-        except errors.EntryNotFoundError as error:
-            if 404 in (_status(error), _status(error.__cause__)):  # a mirror's 404 is the cause
-                return None
-            raise
 
-    config = fetch(_CONFIG)
-    for file in _TOKENIZER_FILES:
-        fetch(file)
-    lacks_weights = weights and not fetch(_WEIGHTS)
-    if lacks_weights and (index := fetch(_SHARDS)):
-        lacks_weights = not all(map(fetch, _shards(index)))
-    if outage and lacks_weights:
-        raise outage
-    assert config
-    return config.parent
+def _find_commit(repository: str, revision: str, attempts: int) -> str:
+    """It also finds an outage, at which a download would retry for minutes."""
+    import huggingface_hub as hub
 
-
-def _find_outage(name: str) -> Exception | None:
-    """Why only the cached copy can be used. A download would retry for minutes before it said."""
-    url, attempt = hub.hf_hub_url(name, _CONFIG), 1
+    files, attempt = [CONFIG, DESCRIPTION], 1
     while True:
+        url = hub.hf_hub_url(repository, files[0], revision=revision)
         try:
-            hub.get_hf_file_metadata(url, timeout=hub.constants.HF_HUB_ETAG_TIMEOUT)
+            metadata = hub.get_hf_file_metadata(url, timeout=hub.constants.HF_HUB_ETAG_TIMEOUT)
         except Exception as error:
-            if _cached(name, _CONFIG):
-                return error
-            if attempt == _ATTEMPTS or _status(error) in _REFUSALS or hub.constants.HF_HUB_OFFLINE:
+            if _status(error) == 404 and files[1:]:
+                del files[0]
+            elif attempt == attempts or _status(error) in _REFUSALS or hub.constants.HF_HUB_OFFLINE:
                 raise
-            time.sleep(attempt)
-            attempt += 1
+            else:
+                time.sleep(attempt)
+                attempt += 1
         else:
-            return None
+            if not re.fullmatch("[0-9a-f]{40}", metadata.commit_hash or ""):
+                raise hub.errors.FileMetadataError("The answer names no commit.")
+            return str(metadata.commit_hash)
 
 
-def _cached(name: str, file: str) -> Path | None:
-    path = hub.try_to_load_from_cache(name, file)
-    return Path(path) if isinstance(path, str) else None
+def _download(repository: str, commit: str, check: Callable[[Path], None]) -> Path:
+    """The weights come last, so a folder that has them is whole."""
+    import huggingface_hub as hub
+
+    def fetch(file: str) -> bool:
+        if known := hub.try_to_load_from_cache(repository, file, revision=commit):
+            return isinstance(known, str)  # or else it is known not to exist
+        try:
+            hub.hf_hub_download(repository, file, revision=commit)
+        except hub.errors.EntryNotFoundError as error:
+            if 404 in (_status(error), _status(error.__cause__)):  # a mirror's 404 is the cause
+                return False
+            raise
+        return True
+
+    folder = _cache_of(repository) / "snapshots" / commit
+    if not fetch(DESCRIPTION) and fetch(CONFIG):
+        check(folder)
+        for file in _TOKENIZER_FILES:
+            fetch(file)
+    if not fetch(WEIGHTS) and fetch(_SHARDS):
+        for shard in weight_files(folder):
+            fetch(shard.name)
+    return folder
+
+
+def _cached(repository: str, revision: str) -> Path | None:
+    """Any program that fetches one file moves the cache's `main`, perhaps to a commit of which
+    the rest is missing. The newest whole copy that is not another branch's then stands in."""
+    cache = _cache_of(repository)
+    refs = {
+        ref.relative_to(cache / "refs").as_posix(): ref.read_text().strip()
+        for ref in (cache / "refs").rglob("*")
+        if ref.is_file()
+    }
+    copies = [cache / "snapshots" / refs.get(revision, revision)]
+    if revision == "main" and "main" in refs:
+        others = (copy for copy in cache.glob("snapshots/*") if copy.name not in refs.values())
+        copies += sorted(others, key=os.path.getmtime, reverse=True)
+    return next(filter(_is_whole, copies), None)
+
+
+def _is_whole(folder: Path) -> bool:
+    has_tokenizer = any((folder / file).exists() for file in _VOCABULARIES)
+    is_described = (folder / DESCRIPTION).exists() or (is_published(folder) and has_tokenizer)
+    return is_described and all(file.exists() for file in weight_files(folder))
+
+
+def _cache_of(repository: str) -> Path:
+    from huggingface_hub import constants
+
+    return Path(constants.HF_HUB_CACHE).absolute() / f"models--{repository.replace('/', '--')}"
 
 
 def _status(error: BaseException | None) -> int | None:
-    return error.response.status_code if isinstance(error, errors.HfHubHTTPError) else None
+    from huggingface_hub.errors import HfHubHTTPError
+
+    return error.response.status_code if isinstance(error, HfHubHTTPError) else None
 
 
 def _explain(error: Exception) -> str:
+    from huggingface_hub import constants, errors
+
     if isinstance(error, errors.HFValidationError):
         return "There is no such folder."
     if _status(error) in _REFUSALS:
@@ -142,21 +293,29 @@ def _explain(error: Exception) -> str:
     if isinstance(error, errors.OfflineModeIsEnabled):
         return "It has not been downloaded, and HF_HUB_OFFLINE is set."
     if isinstance(error, OSError) and error.errno:  # such as a full disk
-        return f"{error.strerror}: {error.filename or hub.constants.HF_HUB_CACHE}."
+        return f"{error.strerror}: {error.filename or constants.HF_HUB_CACHE}."
     cause = error.__cause__ if isinstance(error, errors.LocalEntryNotFoundError) else error
     sign = f"HTTP {status}" if (status := _status(cause)) else type(cause).__name__
     return (
-        f"The hub at {hub.constants.ENDPOINT} is down or slow ({sign}). "
+        f"The hub at {constants.ENDPOINT} is down or slow ({sign}). "
         "Try again, set HF_ENDPOINT to a mirror, or name a folder."
     )
 
 
 @contextmanager
-def _without_retry_warnings() -> Iterator[None]:
+def _hub_settings() -> Iterator[None]:
+    """No warnings about retries, and no telemetry. A mirror gets no Xet: with it, the weights
+    would come from a server that HF_ENDPOINT does not cover."""
+    from huggingface_hub import constants
+
     logger = logging.getLogger("huggingface_hub")
-    level = logger.level
+    level, xet = logger.level, constants.HF_HUB_DISABLE_XET
+    telemetry = constants.HF_HUB_DISABLE_TELEMETRY
     logger.setLevel(logging.ERROR)
+    constants.HF_HUB_DISABLE_XET = xet or constants.ENDPOINT != _HUB
+    constants.HF_HUB_DISABLE_TELEMETRY = True
     try:
         yield
     finally:
         logger.setLevel(level)
+        constants.HF_HUB_DISABLE_XET, constants.HF_HUB_DISABLE_TELEMETRY = xet, telemetry

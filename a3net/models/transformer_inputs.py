@@ -1,9 +1,9 @@
 """A pretrained encoder's inputs: its own tokens, each with its place in the user's text."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
-from typing import Any, NamedTuple, Self
+from itertools import compress, groupby
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -18,7 +18,7 @@ from a3net.text.encoding import SURROGATE
 from a3net.text.pairs import Pair
 from a3net.text.segmentation import Text
 
-_QUESTION, _PASSAGE = 0, 1
+_QUESTION, _PASSAGE, _NEITHER = 0, 1, -1
 
 
 @dataclass(frozen=True)
@@ -37,11 +37,20 @@ class TokenBatch(PackedBatch):
 
 class _Tokens(NamedTuple):
     ids: np.ndarray
-    bounds: np.ndarray  # [tokens, 2] characters
+    is_text: np.ndarray  # and not only whitespace, at which no answer starts or ends
+    bounds: np.ndarray  # [tokens that are text, 2] characters
+
+
+class Part(NamedTuple):
+    """The passage's tokens in one sequence."""
+
+    places: np.ndarray
+    is_scored: np.ndarray  # here, and not in another part
 
 
 class TransformerInputs(Inputs):
     config: TransformerConfig
+    reads_whitespace: ClassVar[bool] = False  # whether the encoder gets tokens that are only that
 
     def __init__(self, config: TransformerConfig, description: Description) -> None:
         self.config, self.description = config, description
@@ -60,7 +69,7 @@ class TransformerInputs(Inputs):
 
     @classmethod
     def fit(cls, config: TransformerConfig, corpus: Corpus, earlier: Self | None) -> Self:
-        description = earlier.description if earlier else fetch_description(config.pretrained)
+        description = earlier.description if earlier else cls.describe(config.pretrained)
         tokenizer = build_tokenizer(description.tokenizer)
 
         def count(text: Text, start: int, end: int) -> int:
@@ -70,6 +79,10 @@ class TransformerInputs(Inputs):
 
         longest = fit_longest_answer(config, corpus, fit_segmentation(corpus, earlier), count)
         return cls(config.model_copy(update={"longest_answer": longest}), description)
+
+    @staticmethod
+    def describe(name: str) -> Description:
+        return fetch_description(name)
 
     def save(self) -> dict[str, Any]:
         return self.description._asdict()
@@ -81,7 +94,7 @@ class TransformerInputs(Inputs):
     def collate(self, pairs: Sequence[Pair], identities: np.ndarray, salt: int) -> TokenBatch:
         passages = [self._tokenise(pair.passage) for pair in pairs]
         examples = [
-            self._sequences(self._tokenise(pair.question).ids, passage.ids)
+            self._sequences(self._tokenise(pair.question).ids, passage)
             for pair, passage in zip(pairs, passages, strict=True)
         ]
         sequences = [sequence for example in examples for sequence in example]
@@ -109,31 +122,42 @@ class TransformerInputs(Inputs):
         )
 
     def _tokenise(self, text: Text) -> _Tokens:
-        """The tokens of a text's window. There is at least one, and none covers only whitespace."""
+        """The tokens of a text's window. At least one is text."""
         first, stop = int(text.starts[0]), int(text.ends[-1])
         string = SURROGATE.sub("\ufffd", text.string[first:stop])
         encoding = self._tokenizer.encode(string, add_special_tokens=False)
-        rows = [
-            (id, end - len(piece.lstrip()), start + len(piece.rstrip()))
-            for id, (start, end) in zip(encoding.ids, encoding.offsets, strict=True)
-            if (piece := string[start:end]).strip()
+        pieces = [(string[start:end], start, end) for start, end in encoding.offsets]
+        ids, is_text = encoding.ids, [bool(piece.strip()) for piece, _, _ in pieces]
+        bounds = [
+            (end - len(piece.lstrip()), start + len(piece.rstrip()))
+            for piece, start, end in compress(pieces, is_text)
         ]
-        table = np.array(rows or [(self.description.unknown_token, 0, len(string))], np.int64)
-        return _Tokens(table[:, 0], table[:, 1:] + first)
+        if not bounds:
+            ids, is_text, bounds = [self.description.unknown_token], [True], [(0, len(string))]
+        elif not self.reads_whitespace:
+            ids, is_text = list(compress(ids, is_text)), [True] * len(bounds)
+        return _Tokens(np.array(ids, np.int64), np.array(is_text), np.array(bounds) + first)
 
-    def _sequences(self, question: np.ndarray, passage: np.ndarray) -> list[np.ndarray]:
-        """Each is [tokens, 3]: an id, a token type, and which text it is of, or -1."""
-        question = question[: max(self._room - len(passage), self._room // 4)]
-        count = -(-len(passage) // (self._room - len(question)))
+    def parts(self, length: int, room: int) -> Iterator[Part]:
+        """A passage of `length` tokens, in parts of at most `room`."""
+        for places in np.array_split(np.arange(length), -(-length // room)):
+            yield Part(places, np.ones(len(places), bool))
+
+    def _sequences(self, question: np.ndarray, passage: _Tokens) -> list[np.ndarray]:
+        """Each is [tokens, 3]: an id, a token type, and the text in which it counts."""
+        question = question[: max(self._room - len(passage.ids), self._room // 4)]
         sequences = []
-        for part in np.array_split(passage, count):
+        for places, is_scored in self.parts(len(passage.ids), self._room - len(question)):
+            counts_in = np.where(is_scored & passage.is_text[places], _PASSAGE, _NEITHER)
             runs = []
             for text, run in self._template:
-                ids = run[:, 0] if text is None else (question, part)[text]
-                kinds = run[:, 1] if text is None else run[0, 1]
-                runs.append(
-                    np.stack(np.broadcast_arrays(ids, kinds, -1 if text is None else text), 1)
-                )
+                if text is None:
+                    columns = run[:, 0], run[:, 1], _NEITHER
+                elif text == _QUESTION:
+                    columns = question, run[0, 1], _QUESTION
+                else:
+                    columns = passage.ids[places], run[0, 1], counts_in
+                runs.append(np.stack(np.broadcast_arrays(*columns), 1))
             sequences.append(np.concatenate(runs))
         return sequences
 

@@ -8,10 +8,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import safetensors.torch
 import torch
 from torch import nn
 
 from a3net.errors import InputError
+from a3net.models import hub
 
 _FILES_ONLY = {"trust_remote_code": False, "local_files_only": True}
 _RESERVED_TOKEN = re.compile(r"\[.+\]|<.+>")  # such as [UNK] and <S>
@@ -29,9 +31,17 @@ class Description(NamedTuple):
 
 def fetch_description(name: str, setting: str = "model.pretrained") -> Description:
     """Errors name the `setting` that asked for it."""
-    with _loading(name, setting, weights=False) as (library, folder):
+    folder = hub.fetch_encoder(name, setting)
+    description = read_description(folder, f"Cannot load {setting}='{name}'.")
+    return description._replace(tokenizer=_folded_like_its_vocabulary(description.tokenizer))
+
+
+def read_description(folder: Path, failure: str) -> Description:
+    """With the tokenizer as it was published. Errors start with `failure`."""
+    name = hub.name_of(folder)
+    with _loading(failure) as library:
         config = library.AutoConfig.from_pretrained(folder, **_FILES_ONLY)
-        encoder = _plain(json.loads(config.to_json_string(use_diff=False)), setting)
+        encoder = _plain(json.loads(config.to_json_string(use_diff=False)), f"{failure} It")
         tokenizer, saved = _open_tokenizer(name, folder)
     largest = max(tokenizer.backend_tokenizer.get_vocab(with_added_tokens=False).values())
     if largest >= encoder.get("vocab_size", largest + 1):
@@ -41,13 +51,8 @@ def fetch_description(name: str, setting: str = "model.pretrained") -> Descripti
         )
     # RoBERTa's positions start at 2.
     positions = min(tokenizer.model_max_length, encoder.get("max_position_embeddings", 514) - 2)
-    return Description(
-        encoder,
-        _folded_like_its_vocabulary(saved),
-        tokenizer.unk_token_id or 0,
-        positions,
-        encoder.get("type_vocab_size", 0) > 1,
-    )
+    has_types = encoder.get("type_vocab_size", 0) > 1
+    return Description(encoder, saved, tokenizer.unk_token_id or 0, positions, has_types)
 
 
 def _open_tokenizer(name: str, folder: Path) -> tuple[Any, dict[str, Any]]:
@@ -109,7 +114,8 @@ def _folded_like_its_vocabulary(saved: dict[str, Any]) -> dict[str, Any]:
 
 def fetch_weights(name: str, encoder: nn.Module, setting: str = "model.pretrained") -> None:
     """Put the pretrained weights into `encoder`."""
-    with _loading(name, setting, weights=True) as (library, folder):
+    folder = hub.fetch_encoder(name, setting)
+    with _loading(f"Cannot load {setting}='{name}'.") as library:
         pretrained, report = library.AutoModel.from_pretrained(
             folder, use_safetensors=True, output_loading_info=True, **_FILES_ONLY
         )
@@ -127,6 +133,45 @@ def build_encoder(settings: dict[str, Any]) -> Any:
     if getattr(encoder, "pooler", None) is not None:
         encoder.pooler = nn.Identity()  # its output is not read, but some encoders always call it
     return encoder
+
+
+def build_reader(settings: dict[str, Any]) -> Any:
+    """An encoder under the library's answer head, with random weights."""
+    library = _library()
+    config = library.AutoConfig.for_model(**_plain(settings))
+    reader = library.AutoModelForQuestionAnswering
+    return reader.from_config(config, trust_remote_code=False, dtype=torch.float32)
+
+
+def read_reader(folder: Path, settings: dict[str, Any]) -> Any:
+    """Likewise, with every weight from the folder. The library is given tensors, not the folder,
+    whose files could name others to load."""
+    failure = f"Cannot load '{hub.name_of(folder)}'."
+    hub.check_weights(folder, failure)
+    if "quantization_config" in settings:
+        raise InputError(f"{failure} Its weights are quantised. Name the original model.")
+    with _loading(failure) as library, torch.random.fork_rng(devices=[]):
+        config, weights = library.AutoConfig.for_model(**_plain(settings)), {}
+        for file in hub.weight_files(folder):
+            weights |= safetensors.torch.load_file(file)
+        if type(config) not in (classes := library.MODEL_FOR_QUESTION_ANSWERING_MAPPING):
+            raise hub.no_answer_head(folder, f"transformers has none for {config.model_type}")
+        reader, report = classes[type(config)].from_pretrained(
+            None,
+            config=config,
+            state_dict=weights,
+            dtype=torch.float32,
+            output_loading_info=True,
+            ignore_mismatched_sizes=True,  # its own error points to a report that is not shown
+        )
+    if unfit := sorted(key for key, *_ in report["mismatched_keys"]):
+        raise InputError(f"{failure} Its config gives other shapes than {unfit[0]} has.")
+    missing = sorted(report["missing_keys"])
+    if head := [key for key in missing if not key.startswith(f"{reader.base_model_prefix}.")]:
+        raise hub.no_answer_head(folder, f"its weights lack {head[0]}")
+    if missing:
+        raise InputError(f"{failure} It lacks {len(missing)} of its weights, such as {missing[0]}.")
+    return reader
 
 
 def build_tokenizer(settings: dict[str, Any]) -> Any:
@@ -163,18 +208,15 @@ def _library() -> Any:
 
 
 @contextmanager
-def _loading(name: str, setting: str, weights: bool) -> Iterator[tuple[Any, Path]]:
-    """The encoder's folder, and the library without its progress bars and its list of the heads
-    that are left out."""
-    from a3net.models.hub import fetch_encoder  # slow to import, and only training needs it
-
+def _loading(failure: str) -> Iterator[Any]:
+    """The library, without its progress bars and its list of the heads that are left out."""
     library = _library()
     logging = library.logging
     level, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     try:
-        yield library, fetch_encoder(name, setting, weights=weights)
+        yield library
     except InputError:
         raise
     except Exception as error:  # JSON, tokenizers and safetensors each have their own
@@ -182,7 +224,7 @@ def _loading(name: str, setting: str, weights: bool) -> Iterator[tuple[Any, Path
         if "trust_remote_code" in str(error):
             cause = "It needs code of its own, which is never run."
         raise InputError(
-            f"Cannot load {setting}='{name}'. {cause} Give a name on the Hugging Face hub, "
+            f"{failure} {cause} Give a name on the Hugging Face hub, "
             "or a folder with config.json, a tokenizer and model.safetensors."
         ) from error
     finally:

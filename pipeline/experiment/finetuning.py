@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from a3net.config import DESCRIPTION, WEIGHTS, ModelConfig
+from a3net.config import ModelConfig, TransformerConfig, parse_model_config, without_paths
 from a3net.errors import InputError
-from a3net.model_io import model_from_files
-from a3net.models import build_model, load_inputs
+from a3net.model_io import model_files
+from a3net.models import build_model, hub, load_inputs
 from pipeline.experiment.config import Config
-from pipeline.experiment.model_folders import open_model
+from pipeline.experiment.model_folders import open_model, own_files, published
 from pipeline.experiment.runs import digest
 from pipeline.experiment.settings import InitialModel, Recipe, flatten
 from pipeline.storage import Location
@@ -19,24 +19,28 @@ def start_from(folder: Location, load: Callable[[str], Recipe]) -> Recipe:
 
     `load` is given the name of the preset that suits the model.
     """
-    own = open_model(folder).config
-    recipe = load("bert" if own.kind == "transformer" else "fine-tune")
+    init = open_model(folder)
+    if path := published(folder):
+        # Its own files name it, as what they are converted to varies with `transformers`.
+        files, hash = model_files(init), hub.fingerprint(path)
+        own = parse_model_config(without_paths(init.config.model_dump()))
+    else:
+        files, own = own_files(folder), init.config
+        hash = digest([content.hex() for content in files.values()])
+    recipe = load("bert" if isinstance(own, TransformerConfig) else "fine-tune")
     settings = flatten({"model": own.model_dump(mode="json") | own.REFITTED})
     settings |= {
         key: None
         for key in recipe.preset
         if key.startswith("adversarial.epsilon.") and key.split(".")[-1] not in own.targets
     }
-    files = {name: (folder / name).read_bytes() for name in (WEIGHTS, DESCRIPTION)}
     fitting: list[ModelConfig] = []
 
     def check(config: Config) -> None:
         if config.model.kind != own.kind:
-            raise InputError(f"--init: {folder} is {own.kind}, so model.kind must be too.")
+            raise InputError(f"--init: the model is {own.kind}, so model.kind must be too.")
         if config.model not in fitting:
-            init = model_from_files(files.__getitem__, str(folder))
             build_model(load_inputs(config.model, init.inputs.save())).adopt(init)  # or refuses
             fitting.append(config.model)
 
-    hash = digest([content.hex() for content in files.values()])
     return replace(recipe, init=InitialModel(files, hash, settings, check))

@@ -4,10 +4,12 @@ import hashlib
 import json
 import re
 from collections.abc import Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from a3net.config import DESCRIPTION, WEIGHTS, without_paths
 from a3net.errors import InputError
+from a3net.models import hub
 from a3net.nn.devices import find_device
 from pipeline.experiment.runs import RunFolder, all_runs, find_run
 from pipeline.experiment.studies import matching, studies_and_searches
@@ -22,9 +24,16 @@ _MODEL_FILES = WEIGHTS, DESCRIPTION  # in the order in which to write them
 
 
 def find_model(workspace: Location, name: str) -> Location:
-    """`name` is a model folder, a run's folder, or a run's id or the start of it."""
+    """`name` is a model folder, a run's folder, a run's id or the start of it, or a hub name."""
+    if hub.is_hub_name(name):
+        return Location(hub.model_folder(name))
     place = Location(name)
     if not place.exists():
+        if not any(run.id.startswith(name) for run in all_runs(workspace) if name):
+            raise InputError(
+                f"'{name}' is neither a model folder nor a run in {workspace}. "
+                f"`a3net-pipeline runs` lists the runs. {hub.hub_hint(name)}"
+            )
         return find_run(workspace, name).model
     inner = place / "model"
     return inner if (inner / DESCRIPTION).exists() or _run_of(inner) else place
@@ -32,8 +41,10 @@ def find_model(workspace: Location, name: str) -> Location:
 
 def names_a_study(workspace: Location, name: str) -> bool:
     """Where a command takes a model or a study. A model's folder comes first, then a name."""
+    if name.startswith(hub.SCHEME):
+        return False
     place = Location(name)
-    if (place / DESCRIPTION).exists() or (place / "model" / DESCRIPTION).exists():
+    if any((each / DESCRIPTION).exists() for each in (place, place / "model")) or published(place):
         return False
     studies = matching(name, studies_and_searches(workspace))
     if any(study.name == name for study in studies):
@@ -43,16 +54,35 @@ def names_a_study(workspace: Location, name: str) -> bool:
 
 def open_model(folder: Location, device: str = "cpu") -> "Model":
     # Here, so that the driver of `train` never loads torch.
-    from a3net.model_io import model_from_files
+    from a3net.model_io import load_model, model_from_files
 
     place = find_device(device)
+    if path := published(folder):
+        return load_model(path).to(place)
     _check_present(folder)
     return model_from_files(lambda name: (folder / name).read_bytes(), str(folder)).to(place)
 
 
+def published(model: Location) -> Path | None:
+    """The folder's path, if `transformers` saved it."""
+    return model.local if model.local and hub.is_published(model.local) else None
+
+
 def files_of(model: Location) -> list[Location]:
     """A model's files, as the `inputs` of an output."""
+    if path := published(model):
+        return list(map(Location, hub.read_files(path)))
     return [model / name for name in _MODEL_FILES]
+
+
+def own_files(model: Location) -> dict[str, bytes]:
+    """A model's files in this project's format."""
+    if published(model):
+        from a3net.model_io import model_files
+
+        return model_files(open_model(model))
+    _check_present(model)
+    return {name: (model / name).read_bytes() for name in _MODEL_FILES}
 
 
 def check_destination(
@@ -81,9 +111,8 @@ def export_model(
     card: str | None = None,
 ) -> None:
     """Copy a model's files, with `card` as its README.md."""
-    _check_present(source)
-    files = {file.name: file.read_bytes() for file in files_of(source)}
-    # A model of an earlier release names the folder of its encoder.
+    files = own_files(source)
+    # A stored model may name the folder of its encoder, which must not leave this machine.
     description = json.loads(files[DESCRIPTION])
     description["config"] = without_paths(description["config"])
     files[DESCRIPTION] = json.dumps(description, ensure_ascii=False).encode()

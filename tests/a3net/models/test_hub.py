@@ -10,8 +10,7 @@ import transformers
 from huggingface_hub import constants
 
 from a3net import InputError
-from a3net.models.character_vectors import CharacterVectors
-from a3net.models.hub import read_input_embeddings
+from a3net.models.character_vectors import CharacterVectors, read_input_embeddings
 from a3net.models.transformer_library import build_encoder, fetch_description, fetch_weights
 from tests.encoders import write_bert
 
@@ -85,7 +84,7 @@ def test_an_encoder_is_downloaded_and_then_outlasts_the_hub(hub, largest_file):
     hub.fault, hub.requests = lambda method, name: 503, []
     assert torch.equal(load(), model.get_input_embeddings().weight)
     assert len(hub.requests) <= 3
-    tokens, embeddings = read_input_embeddings(NAME, "model.character_vectors")
+    tokens, embeddings = read_input_embeddings(NAME)
     assert tokens == transformers.AutoTokenizer.from_pretrained(hub.folder).get_vocab()
     assert torch.equal(embeddings, model.get_input_embeddings().weight)
 
