@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
 from typing import Any, Literal
 
 import torch
@@ -13,8 +14,9 @@ from torch import Tensor, nn
 from a3net.errors import InputError, suggest
 from a3net.objectives.autograd import Gradients, added_if_trained, gradients_apart, weights_of
 from a3net.objectives.config import METHODS, AdversarialConfig
-from a3net.objectives.method import Attack, Plain, build_method
-from a3net.objectives.passes import Passes
+from a3net.objectives.method import Attack, Plain, build_method, never_perturbed
+from a3net.objectives.passes import Clock, Passes
+from a3net.objectives.variable import Variable
 
 # Runs the model. It returns the loss, for the batch or for each example, or (loss, logits).
 Loss = Callable[[], Any]
@@ -25,6 +27,7 @@ class Adversary:
 
     `kind` chooses the method, and the other options are its settings: see
     docs/adversarial-training.md. `model` may be compiled, or wrapped in DistributedDataParallel.
+    A method's `passes.progress` needs `total_steps`. `logged` holds what it last logged.
     """
 
     def __init__(
@@ -39,6 +42,8 @@ class Adversary:
         step_size: float | None = None,
         weight: float | None = None,
         relative: bool | None = None,
+        options: Mapping[str, Any] | None = None,
+        total_steps: int | None = None,
     ) -> None:
         for name, value in epsilon.items():
             if not 0 <= value < float("inf"):
@@ -51,13 +56,16 @@ class Adversary:
                 epsilon={name: float(value) for name, value in epsilon.items()},
                 kind=kind, norm=norm, masks=masks,
                 steps=steps, step_size=step_size, weight=weight, relative=relative,
-            )  # fmt: skip
+                options=dict(options or {}),
+            ).with_all_options()  # fmt: skip
         except ValidationError as error:
             problem = error.errors()[0]
             raise InputError(
                 f"{problem['loc'][0]} cannot be {problem['input']!r}. {problem['msg']}."
             ) from None
         self._model, self._kind, self._method = model, kind, build_method(model, config)
+        self._step, self._total_steps, self._may_rest = 0, total_steps, False
+        self.logged: dict[str, Tensor | float] = {}
 
     def backward(
         self,
@@ -66,6 +74,9 @@ class Adversary:
         mask: Tensor | None = None,
         scaler: torch.amp.GradScaler | None = None,
         scale: float = 1.0,
+        step: int | None = None,
+        batch: Any = None,
+        in_answer: Tensor | None = None,
     ) -> Tensor:
         """Add the method's gradients to `.grad`, and return the clean loss.
 
@@ -73,6 +84,9 @@ class Adversary:
         [batch, positions], true where a position is real. In targets whose shape starts so, padding
         then counts in no norm and is not perturbed. The gradients are multiplied by `scale`, as
         accumulating them needs, and by the `scaler`'s factor.
+
+        The rest is for a method that reads it. `step` is by default one more than in the last call.
+        `in_answer` is [batch, positions] too.
         """
 
         def scaled(value: Tensor) -> Tensor:
@@ -80,13 +94,23 @@ class Adversary:
 
         method = self._method
         scaling = scaled if scaler or scale != 1 else None
-        passes = Passes(method.targets, lambda draw: loss(), mask=mask, scale=scaling)
+        self._step = self._step if step is None else step
+        passes = self._passes(loss, in_answer, mask=mask, scale=scaling, batch=batch)
         with _uncompiled() if method.needs_targets else nullcontext():
-            return method.backward_in_parts([passes], self._all_reduce)[0]
+            (clean,) = method.backward_in_parts([passes], self._all_reduce)
+        self._step, self.logged = self._step + 1, dict(passes.logged)
+        self._check_perturbs(passes, passes.has_perturbed)
+        return clean
 
     @contextmanager
     def perturbed(
-        self, loss: Loss, *, mask: Tensor | None = None, reuse: Sequence[nn.Module] = ()
+        self,
+        loss: Loss,
+        *,
+        mask: Tensor | None = None,
+        reuse: Sequence[nn.Module] = (),
+        batch: Any = None,
+        in_answer: Tensor | None = None,
     ) -> Iterator[Tensor]:
         """Find the perturbation and yield the clean loss. Inside the block, the model's passes
         over the same batch are perturbed, on every target at once.
@@ -99,7 +123,7 @@ class Adversary:
             raise InputError(
                 f"kind='{self._kind}' only trains. Use `backward`, or attack with kind='pgd'."
             )
-        passes = Passes(method.targets, lambda draw: loss(), mask=mask, reuse=reuse)
+        passes = self._passes(loss, in_answer, mask=mask, reuse=reuse, batch=batch)
         may_train = torch.is_grad_enabled()
         gradients: Gradients = {}
         with _uncompiled(), passes.watching():
@@ -112,13 +136,35 @@ class Adversary:
                     passes.probe(clean)
                 if isinstance(method, Attack):
                     method.perturb(passes)
+                    self._check_perturbs(passes, any(v.r is not None for v in passes.variables))
             with added_if_trained(gradients), method.targets.buffers_kept():
                 yield clean.detach()
+
+    def _passes(self, loss: Loss, in_answer: Tensor | None, **given: Any) -> Passes:
+        clock, find = Clock.at(self._step, self._total_steps), partial(_given_rows, in_answer)
+        return Passes(
+            self._method.targets, lambda draw: loss(), find_answer=find, clock=clock, **given
+        )
+
+    def _check_perturbs(self, passes: Passes, has_perturbed: bool) -> None:
+        """A method with a schedule may start later."""
+        self._may_rest |= has_perturbed or passes.has_read_clock
+        if self._method.needs_targets and not self._may_rest:
+            raise never_perturbed(self._kind)
 
     def _all_reduce(self, tensors: list[Tensor]) -> None:
         if ddp := self._method.targets.ddp:
             for tensor in tensors:
                 dist.all_reduce(tensor, group=ddp.process_group)
+
+
+def _given_rows(in_answer: Tensor | None, variable: Variable) -> Tensor:
+    if in_answer is None or in_answer.shape != variable.x.shape[:-1]:
+        raise InputError(
+            f"This method reads the answer's rows of '{variable.name}'. Give `in_answer=`, with "
+            f"the shape {tuple(variable.x.shape[:-1])}."
+        )
+    return in_answer != 0
 
 
 def _uncompiled() -> AbstractContextManager:

@@ -3,8 +3,8 @@
 As is usual for text, the input stays clean, and the clean loss is learned from too.
 """
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
 
 import torch
@@ -52,27 +52,39 @@ class AWP(Method):
         g = [own[w].to_dense().clone() if w in own else torch.zeros_like(w) for w in self._epsilon]
         all_reduce(g)
         add_gradients(own)
-        with self._perturbed(g):
+        with self._perturbed(g) as restored:
             for passes in parts:
+                passes.has_perturbed = True
                 passes.backward(self.weight * passes.forward(draw=self.second_draw, last=True).loss)
+                passes.measure(restored)
         return losses
 
     @contextmanager
-    def _perturbed(self, gradients: list[Tensor]) -> Iterator[None]:
-        originals = {w: w.detach().clone() for w in self._epsilon}
-        try:
+    def _perturbed(self, gradients: list[Tensor]) -> Iterator[Callable[[], AbstractContextManager]]:
+        """Yields what undoes the perturbation for the length of a block."""
+        with self._weights_kept() as originals:
             with torch.no_grad():
                 for (w, epsilon), g in zip(self._epsilon.items(), gradients, strict=True):
                     scale = epsilon * vector_norm(w) / vector_norm(g)
                     # A gradient may be zero, or have overflowed under a scaler.
                     w.addcmul_(g.nan_to_num_(0, 0, 0), scale.nan_to_num_(0, 0, 0))
             torch.clear_autocast_cache()
-            yield
+
+            @contextmanager
+            def restored() -> Iterator[None]:
+                with self._weights_kept():
+                    _assign(originals)
+                    yield
+
+            yield restored
+
+    @contextmanager
+    def _weights_kept(self) -> Iterator[dict[Tensor, Tensor]]:
+        values = {w: w.detach().clone() for w in self._epsilon}
+        try:
+            yield values
         finally:
-            with torch.no_grad():
-                for w, original in originals.items():
-                    w.copy_(original)  # subtracting v would not give the same bits
-            torch.clear_autocast_cache()
+            _assign(values)  # subtracting v would not give the same bits
 
     @contextmanager
     def _checking_precision(self) -> Iterator[None]:
@@ -83,6 +95,13 @@ class AWP(Method):
             for layer, (name, w) in self._layers.items():
                 stack.enter_context(layer.register_forward_pre_hook(partial(check, name, w)))
             yield
+
+
+@torch.no_grad()
+def _assign(values: dict[Tensor, Tensor]) -> None:
+    for w, value in values.items():
+        w.copy_(value)
+    torch.clear_autocast_cache()
 
 
 def _matrices(module: nn.Module) -> list[tuple[nn.Module, Tensor]]:

@@ -1,11 +1,22 @@
 """The settings of the training method, and the list of methods. Nothing here imports torch."""
 
-from typing import Annotated, Literal
+import pkgutil
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_validator
+from pydantic import (
+    ConfigDict,
+    Field,
+    JsonValue,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    TypeAdapter,
+    ValidationError,
+    field_validator,
+)
 
 from a3net.config import Section
-from a3net.errors import suggest
+from a3net.errors import InputError, suggest
 
 # Each kind's class, or "module:name" to import it at first use.
 METHODS: dict[str, type | str] = {
@@ -18,6 +29,12 @@ METHODS: dict[str, type | str] = {
     "rdrop": "a3net.objectives.rdrop:RDrop",
     "awp": "a3net.objectives.awp:AWP",
 }
+
+
+def method_class(kind: str) -> Any:
+    """A built-in one imports torch."""
+    entry = METHODS[kind]
+    return pkgutil.resolve_name(entry) if isinstance(entry, str) else entry
 
 
 class AdversarialConfig(Section):
@@ -37,7 +54,9 @@ class AdversarialConfig(Section):
     weight: NonNegativeFloat | None = None
     """The factor of the term that is added to the clean loss: by default 1, and 4 for `rdrop`."""
     relative: bool | None = None
-    """Whether the radius is ε ‖X‖ instead of ε. By default only for `gradient` and `noise`."""
+    """Whether the radius is ε ‖X‖ instead of ε. By default for `gradient`, `noise` and `awp`."""
+    options: dict[str, JsonValue] = Field(default_factory=dict, exclude_if=lambda given: not given)
+    """A plugin's method's own settings, such as `adversarial.options.power`."""
 
     @field_validator("kind")
     @classmethod
@@ -48,6 +67,25 @@ class AdversarialConfig(Section):
                 "A plugin's method needs --plugin FILE.py."
             )
         return kind
+
+    def with_all_options(self) -> Self:
+        """With the method's defaults filled in, and each given option in its default's type."""
+        entry = METHODS[self.kind]
+        defaults = {} if isinstance(entry, str) else entry.options  # type: ignore[attr-defined]
+        options = {}
+        for name, value in (defaults | self.options).items():
+            if name not in defaults:
+                advice = suggest(name, defaults) if defaults else "It has none."
+                raise InputError(f"The method '{self.kind}' has no option '{name}'. {advice}")
+            kind: Any = JsonValue if defaults[name] is None else type(defaults[name])
+            checker = TypeAdapter(kind, config=ConfigDict(allow_inf_nan=False))
+            try:
+                options[name] = checker.dump_python(checker.validate_python(value), mode="json")
+            except ValidationError as error:
+                raise InputError(
+                    f"adversarial.options.{name} cannot be {value!r}. {error.errors()[0]['msg']}."
+                ) from None
+        return self.model_copy(update={"options": options})
 
     @property
     def lacks_targets(self) -> bool:

@@ -1,15 +1,14 @@
 """What a training method is. A new one is a subclass, and an entry in `config.METHODS`."""
 
-import pkgutil
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from typing import Any, ClassVar
 
 from torch import Tensor, nn
 
 from a3net.errors import InputError
-from a3net.objectives.config import METHODS, AdversarialConfig
+from a3net.objectives.config import AdversarialConfig, method_class
 from a3net.objectives.passes import Passes
 from a3net.objectives.targets import Targets
 
@@ -26,11 +25,14 @@ class Method(ABC):
     steps = 1
     weight = 1.0
     relative = False
+    # Its own settings, with their defaults. An instance has the values that were asked for.
+    options: Mapping[str, Any] = {}
 
     def __init__(self, model: nn.Module, config: AdversarialConfig) -> None:
         for name in "steps", "weight", "relative":
             if getattr(config, name) is not None:
                 setattr(self, name, getattr(config, name))
+        self.options = {**self.options, **config.options}
         # Madry et al.'s rule: the steps can cross the ball, with some to spare.
         self.step_size = config.step_size or 2.5 / self.steps
         self.second_draw = 0 if config.masks == "shared" else 1
@@ -51,7 +53,15 @@ class Method(ABC):
         for passes in parts:
             with passes.watching() if self.needs_targets else nullcontext():
                 losses.append(self.backward(passes).detach())
+                passes.measure(passes.unperturbed)
         return losses
+
+
+def never_perturbed(kind: str) -> InputError:
+    return InputError(
+        f"The method '{kind}' never set a variable's `r`, so it perturbs nothing. Set `v.r` for "
+        "each `v` in `passes.variables`, to 0 where a step should stay clean."
+    )
 
 
 class Attack(Method):
@@ -83,8 +93,7 @@ class Plain(Method):
 
 
 def build_method(model: nn.Module, config: AdversarialConfig) -> Method:
-    entry: Any = METHODS[config.kind]
-    method = pkgutil.resolve_name(entry) if isinstance(entry, str) else entry
+    method = method_class(config.kind)
     if config.epsilon or not method.needs_targets:
         return method(model, config)
     if config.kind in ("gradient", "noise"):

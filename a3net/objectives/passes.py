@@ -1,6 +1,7 @@
 """The forward and backward passes over one batch, with the targets watched and perturbed."""
 
 import itertools
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
@@ -25,6 +26,7 @@ from a3net.objectives.targets import Targets, change_output
 from a3net.objectives.variable import Product, Variable
 
 _TRACKER = ModuleTracker()  # only to ask whether a backward pass is running
+_TAKEN = re.compile(r"epoch|step|loss|loss_rise|run|row|seed|(validation|test)_.*")
 
 
 class Output(NamedTuple):
@@ -32,12 +34,22 @@ class Output(NamedTuple):
     logits: list[Tensor]  # empty, unless the method `needs_logits`
 
 
+class Clock(NamedTuple):
+    step: int
+    progress: float | None
+
+    @classmethod
+    def at(cls, step: int, total_steps: int | None) -> "Clock":
+        return cls(step, min(step / max(total_steps - 1, 1), 1.0) if total_steps else None)
+
+
 class Passes:
     """`run(draw)` is a forward pass. It returns the loss, or the loss and the logits.
 
     Values for each example are summed and divided by `size`, by default their number. Modules in
     `reuse` give the same output in every pass, and run once each way. Only the first pass moves
-    the model's buffers, such as running statistics.
+    the model's buffers, such as running statistics. A method may read `batch`, `step` and
+    `progress`, and `log` a number.
     """
 
     def __init__(
@@ -49,11 +61,23 @@ class Passes:
         mask: Tensor | None = None,
         reuse: Sequence[nn.Module] = (),
         scale: Callable[[Tensor], Tensor] | None = None,
+        batch: Any = None,
+        find_answer: Callable[[Variable], Tensor],
+        clock: Clock,
+        is_measured: bool = False,
     ) -> None:
         self.variables: list[Variable] = []  # known after the first pass
+        self.batch = batch  # this worker's part of it
+        self._find_answer, self._clock, self._is_measured = find_answer, clock, is_measured
+        # What the method did, for whoever runs it.
+        self.has_perturbed = self.has_read_clock = False
+        self.examples = 0
+        self.logged: list[tuple[str, Tensor | float]] = []
+        self.measured: tuple[Tensor, Tensor] | None = None  # the clean loss, and its rise
         self._targets, self._run, self._size = targets, run, size
         self._mask, self._reuse, self._scale = mask, reuse, scale
         self._generators: dict[int, _Generators] = {}  # as each draw found them
+        self._applied: dict[Variable, Any] = {}  # each one's latest `r` that a pass has used
         self._start: Callable[[Variable], Tensor] | None = None
         self._is_first, self._is_watched, self._seed = True, False, 0
         # Of the latest pass.
@@ -62,6 +86,30 @@ class Passes:
         self._calls: Counter[str] = Counter()
         self._values: dict[Variable, Tensor] = {}
         self._edges: dict[Variable, GradientEdge] = {}
+
+    @property
+    def step(self) -> int:
+        """The number of optimiser steps before this one."""
+        self.has_read_clock = True
+        return self._clock.step
+
+    @property
+    def progress(self) -> float:
+        """0 at the first step, and 1 at the last that was planned."""
+        self.has_read_clock = True
+        if self._clock.progress is None:
+            raise InputError("This method reads `passes.progress`. Give Adversary `total_steps=`.")
+        return self._clock.progress
+
+    def log(self, name: str, value: Tensor | float) -> None:
+        """Record a number, or a tensor's mean. A run's curves get its mean over each epoch."""
+        if not re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII) or _TAKEN.fullmatch(name):
+            raise InputError(
+                f"A method cannot log '{name}'. Use letters, digits and underscores, and no name "
+                "that the curves have already."
+            )
+        mean = value.detach().float().mean() if isinstance(value, Tensor) else float(value)
+        self.logged.append((name, mean))
 
     def forward(
         self,
@@ -92,7 +140,7 @@ class Passes:
         loss, logits = returned if isinstance(returned, tuple) else (returned, [])
         if not isinstance(loss, Tensor):
             raise InputError(f"The loss must be a tensor, not {type(loss).__name__}.")
-        self._loss = loss
+        self._loss, self.examples = loss, loss.numel()
         return Output(self._mean(loss), [logits] if isinstance(logits, Tensor) else list(logits))
 
     def backward(self, loss: Tensor) -> None:
@@ -119,6 +167,27 @@ class Passes:
         terms = (divergences(*pair, self._loss) for pair in zip(p, q, strict=True))
         return self._mean(sum(map(self._by_example, terms)))  # type: ignore[arg-type]
 
+    @torch.no_grad()
+    def measure(self, unperturbed: Callable[[], AbstractContextManager]) -> None:
+        """If this step is measured: how much the perturbation raises the loss. Both passes have the
+        first one's dropout masks, and leave no trace."""
+        if self._is_measured and self._targets.modules:
+            for variable in self.variables:
+                variable.r = self._applied.get(variable)
+            perturbed = self.forward().loss
+            with unperturbed():
+                clean = self.forward().loss
+            self.measured = clean, perturbed - clean
+
+    @contextmanager
+    def unperturbed(self) -> Iterator[None]:
+        kept = {variable: variable.r for variable in self.variables}
+        for variable in kept:
+            variable.r = None
+        yield
+        for variable, r in kept.items():
+            variable.r = r
+
     @contextmanager
     def watching(self) -> Iterator[None]:
         """The targets are variables in the block. It must hold the backward passes too, in which
@@ -126,6 +195,7 @@ class Passes:
         self._is_watched = True
         with ExitStack() as stack:
             stack.callback(self.variables.clear)
+            stack.callback(self._applied.clear)
             stack.callback(self._forget)
             stack.enter_context(run_once(self._reuse))
             for name, module in self._targets.modules.items():
@@ -140,6 +210,8 @@ class Passes:
         is_repeat = _TRACKER.is_bw
         variable = self._repeated(name, x) if is_repeat else self._next(name, layout, x)
         x = x if x.requires_grad else x.detach().requires_grad_()  # frozen embeddings
+        if variable.r is not None:
+            self.has_perturbed, self._applied[variable] = True, variable.r
         if variable.r is None:
             # The hook must see only what flows through here. A copy also outlasts in-place layers.
             y = x.view_as(x) if any(part is not None for part in layout) else x.clone()
@@ -155,7 +227,8 @@ class Passes:
 
     def _next(self, name: str, layout: tuple, x: Tensor) -> Variable:
         if self._is_first:
-            variable = Variable(name, x.detach(), self._targets.config, self._mask, *layout)
+            config = self._targets.config
+            variable = Variable(name, x.detach(), config, self._mask, self._find_answer, *layout)
             self.variables.append(variable)
             self._targets.check_precision(variable)
             if self._start:

@@ -1,6 +1,7 @@
 """A perturbed variable and its geometry. A norm is an example's or a word's, without padding."""
 
 import zlib
+from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -33,16 +34,18 @@ class Variable:
         x: Tensor,
         config: AdversarialConfig,
         mask: Tensor | None,
+        find_answer: Callable[["Variable"], Tensor],
         rows: Packing | None = None,
         words: Packing | None = None,
     ) -> None:
         self.name, self.epsilon, self._relative = name, config.epsilon[name], config.relative
         self.x = x  # its value in the first pass
-        self.r: Tensor | Product | None = None  # what later passes add to it
+        self.r: Tensor | Product | float | None = None  # what later passes add to it
+        self.rows = rows  # how a built-in model packs the examples into x's first dimension
         self.resolution = 0.0  # the smallest relative change that the model's arithmetic keeps
         self.generator: torch.Generator | None = None
         self._gradient: Tensor | None = None
-        self._rows, self._wide = rows, torch.promote_types(x.dtype, torch.float32)
+        self._find_answer, self._wide = find_answer, torch.promote_types(x.dtype, torch.float32)
         by_word = config.norm == "word"
         self._groups, self._units = (words, x.shape[:-1]) if by_word else (rows, x.shape[:1])
         self._real = None
@@ -56,6 +59,11 @@ class Variable:
 
     def set_gradient(self, gradient: Tensor | None) -> None:
         self._gradient = gradient
+
+    @cached_property
+    def in_answer(self) -> Tensor:
+        """For each row of X, whether it lies in a gold answer."""
+        return self._find_answer(self)
 
     @cached_property
     def size(self) -> Tensor:
@@ -88,9 +96,9 @@ class Variable:
 
     def noise(self) -> Tensor:
         """Standard Gaussian. For packed rows it is a hash, so it is the same on any worker."""
-        if self._rows is None:
+        if self.rows is None:
             return self._unpadded(torch.empty_like(self.x).normal_(generator=self.generator))
-        return self._rows.noise(self.x.shape[1], zlib.crc32(self.name.encode())).to(self.x.dtype)
+        return self.rows.noise(self.x.shape[1], zlib.crc32(self.name.encode())).to(self.x.dtype)
 
     def _unpadded(self, y: Tensor) -> Tensor:
         return y if self._real is None else y * self._real

@@ -79,11 +79,7 @@ def read_grid(path: Path, targets: Sequence[str] = (), epsilons: Sequence[float]
     rows = list(file.rows)
     if file.sweep:
         rows += [
-            Row(
-                name=f"{target}@{epsilon:g}",
-                label=f"{target}, ε = {epsilon:g}",
-                set={f"adversarial.epsilon.{target}": epsilon},
-            )
+            epsilon_row(target, epsilon, {})
             for target in dict.fromkeys(targets or file.sweep.targets)
             for epsilon in sorted(set(epsilons or file.sweep.epsilons))
         ]
@@ -95,6 +91,11 @@ def read_grid(path: Path, targets: Sequence[str] = (), epsilons: Sequence[float]
             raise InputError(f"{path}: no row is named '{name}'. {suggest(name, names)}")
     own = file.model_dump(include={"name", "title", "base", "stress"})
     return Grid(**own, rows=rows, sweeps_epsilon=bool(file.sweep))
+
+
+def epsilon_row(target: str, epsilon: float, method: Settings) -> Row:
+    settings = method | {f"adversarial.epsilon.{target}": epsilon}
+    return Row(name=f"{target}@{epsilon:g}", label=f"{target}, ε = {epsilon:g}", set=settings)
 
 
 def sweep_grid(axes: Mapping[str, Sequence[Any]], recipe: Recipe) -> Grid:

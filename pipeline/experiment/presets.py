@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from a3net.errors import InputError, suggest
+from pipeline.experiment.dose import DOSE, dose_grid
 from pipeline.experiment.grids import Grid, read_grid
 from pipeline.experiment.settings import Assignments, Recipe, Settings, flatten, parse_overrides
 from pipeline.experiment.yaml_files import read_yaml
@@ -60,15 +61,23 @@ def _take_baselines(preset: Settings) -> tuple[Settings, dict[str, Settings]]:
 
 
 def load_grids(
-    chosen: GridNames, targets: Listed | None = None, epsilons: Listed | None = None
+    chosen: GridNames,
+    targets: Listed | None = None,
+    epsilons: Listed | None = None,
+    recipe: Recipe | None = None,
 ) -> list[Grid]:
-    """`targets` and `epsilons` replace those of a grid's sweep."""
+    """`targets` and `epsilons` replace those of a grid's sweep. `dose` has `recipe`'s method."""
     given = [str(chosen)] if isinstance(chosen, str | os.PathLike) else list(map(str, chosen))
     if not given:
         raise InputError("Name at least one grid, such as main.")
     names = dict.fromkeys(n for name in given for n in (PAPER_GRIDS if name == "all" else [name]))
     own_targets, own_epsilons = _listed(targets), parse_epsilons(epsilons)
-    grids = [read_grid(_find("grid", n, also="all"), own_targets, own_epsilons) for n in names]
+    grids = [
+        dose_grid(recipe or load_recipe(None), own_targets, own_epsilons)
+        if name == DOSE
+        else read_grid(_find("grid", name, also=(DOSE, "all")), own_targets, own_epsilons)
+        for name in names
+    ]
     name, uses = Counter(grid.name for grid in grids).most_common(1)[0]
     if uses > 1:
         raise InputError(f"Two of the grids are called '{name}'. Rename one of them.")
@@ -106,7 +115,7 @@ def _preset(path: Path, extended: tuple[Path, ...] = ()) -> Settings:
     return {key: value for key, value in inherited.items() if key not in own} | own
 
 
-def _find(kind: str, name: str, beside: Path = Path(), also: str | None = None) -> Path:
+def _find(kind: str, name: str, beside: Path = Path(), also: Iterable[str] = ()) -> Path:
     built_in = {path.stem: path for path in sorted((_HERE / f"{kind}s").glob("*.yaml"))}
     if name in built_in:
         return built_in[name]
@@ -115,5 +124,5 @@ def _find(kind: str, name: str, beside: Path = Path(), also: str | None = None) 
     path = beside / Path(name).expanduser()
     if path.is_file():
         return path.resolve()
-    advice = suggest(name, [*built_in, *filter(None, [also])])
+    advice = suggest(name, [*built_in, *also])
     raise InputError(f"'{name}' is neither a built-in {kind} nor a file. {advice}")

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from a3net.config import KINDS, ModelConfig, config_class
 from a3net.errors import InputError, suggest
+from a3net.objectives.config import METHODS
 from pipeline.experiment.config import Config
 from pipeline.experiment.yaml_files import parse_value
 
@@ -17,7 +18,7 @@ Settings = dict[str, Any]
 # A mapping, or KEY=VALUE texts as on the command line.
 Assignments = Mapping[str, Any] | Sequence[str]
 
-_EPSILON, _KIND = "adversarial.epsilon", "model.kind"
+_EPSILON, _OPTIONS, _KIND = "adversarial.epsilon", "adversarial.options", "model.kind"
 _OFF = "off", "no", "false", "none", "{}"
 
 
@@ -135,6 +136,8 @@ def _keys(models: Sequence[type[ModelConfig]] = ()) -> list[str]:
     for model in models or [kind.config for kind in KINDS.values()]:
         keys += [f"model.{name}" for name in model.model_fields]
         keys += [f"{_EPSILON}.{target}" for target in model.TARGETS]
+    for method in METHODS.values():
+        keys += [f"{_OPTIONS}.{name}" for name in getattr(method, "options", ())]
     return list(dict.fromkeys(keys))
 
 
@@ -142,7 +145,9 @@ def _checked(settings: Settings) -> Config:
     nested: dict[str, Any] = {}
     known = _keys()
     for key, value in settings.items():
-        if key not in known:
+        if key == _OPTIONS and value == {}:
+            continue
+        if key not in known and key.rpartition(".")[0] != _OPTIONS:  # the method checks those
             same_name = [name for name in known if name.endswith(f".{key.split('.')[-1]}")]
             advice = f"Did you mean '{same_name[0]}'?" if same_name else suggest(key, known)
             raise InputError(f"There is no setting '{key}'. {advice}")
@@ -152,9 +157,10 @@ def _checked(settings: Settings) -> Config:
             section = section.setdefault(part, {})
         section[name] = value
     try:
-        return Config(**nested)
+        config = Config(**nested)
     except ValidationError as error:
         raise InputError(_explain(error, known)) from None
+    return config.model_copy(update={"adversarial": config.adversarial.with_all_options()})
 
 
 def _explain(error: ValidationError, known: list[str]) -> str:

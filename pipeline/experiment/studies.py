@@ -15,6 +15,7 @@ from pydantic import BaseModel, BeforeValidator, Field, ValidationError, model_v
 from a3net.errors import InputError, suggest
 from pipeline.data.dataset import Dataset, open_dataset
 from pipeline.experiment.config import Config, stored_config
+from pipeline.experiment.dose import DOSE
 from pipeline.experiment.grids import Grid, Role, check_size
 from pipeline.experiment.identity import contents_of, is_at_hand, run_id
 from pipeline.experiment.runs import digest
@@ -125,7 +126,10 @@ def plan_study(
     seeds = seeds if isinstance(seeds, Sequence) else range(seeds)
     check_size(sum(len(grid.rows) for grid in grids), len(seeds))
     check_name(name)
-    if any(key.split(".")[0] == "adversarial" for key in recipe.overrides) and not grids[0].axes:
+    method = [key for key in recipe.overrides if key.split(".")[0] == "adversarial"]
+    if all(grid.name == DOSE for grid in grids):  # it takes all but ε
+        method = [key for key in method if key.startswith("adversarial.epsilon")]
+    if method and not grids[0].axes:
         raise InputError(
             "--set adversarial… would change nothing, since each row of a grid states its whole "
             "adversarial section. Use --target and --epsilon, or a grid file of your own."

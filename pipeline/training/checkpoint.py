@@ -13,7 +13,7 @@ from torch import Tensor
 from a3net.errors import InputError, check_format
 from pipeline.training.step import TrainStep
 
-FORMAT = 1
+FORMAT = 2  # format 1 lacks `Progress.method`
 _PROGRESS = "progress"
 
 
@@ -27,6 +27,7 @@ class Progress:
     seconds: float = 0.0
     best_epoch: int = 0
     curve: list[dict[str, Any]] = field(default_factory=list)
+    method: dict[str, Any] = field(default_factory=dict)  # the state of its `MethodLog`
 
 
 Weights = dict[str, Tensor]

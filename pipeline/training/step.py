@@ -9,6 +9,7 @@ from a3net.models.base import Model
 from a3net.nn.batch import Batch
 from a3net.nn.hashing import derive, seed_generators
 from a3net.objectives.objective import Objective
+from a3net.objectives.passes import Clock
 from pipeline.experiment.config import Config
 from pipeline.training.distributed import ProcessGroup
 from pipeline.training.optimizers import build_optimizer, learning_rate
@@ -34,16 +35,19 @@ class TrainStep:
         autocast = torch.bfloat16 if config.train.precision == "bfloat16" else None
         self.objective = Objective(model, config.adversarial, autocast)
 
-    def __call__(self, parts: Batch | list[Batch], size: int, number: int) -> Tensor:
+    def __call__(
+        self, parts: Batch | list[Batch], size: int, number: int, is_measured: bool = False
+    ) -> Tensor:
         """Learn from this worker's parts, if any, of batch `number`, which has `size` examples in
-        all. Returns the whole batch's mean clean loss."""
+        all. Returns the whole batch's mean clean loss. `is_measured` asks for the loss's rise."""
         if not self.model.training:
             self.model.train()
         self.optimizer.zero_grad()
         # Our own layers hash their randomness. This makes that of any others resume exactly too.
         seed_generators(derive(self.seed, number, self.group.rank), self.model.device)
         parts = [parts] if isinstance(parts, Batch) else parts
-        loss = self.objective.backward(parts, size, self.group.all_reduce)
+        clock = Clock.at(number, self.total_steps)
+        loss = self.objective.backward(parts, size, self.group.all_reduce, clock, is_measured)
         for parameter in self.parameters:
             if parameter.grad is None:
                 parameter.grad = torch.zeros_like(parameter)

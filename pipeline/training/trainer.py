@@ -19,6 +19,7 @@ from pipeline.training.calibration import calibrate
 from pipeline.training.device import describe_device, describe_kernels
 from pipeline.training.distributed import ProcessGroup
 from pipeline.training.initial import initial_model
+from pipeline.training.method_log import MethodLog
 from pipeline.training.sampler import Sampler
 from pipeline.training.selection import training_share
 from pipeline.training.step import TrainStep
@@ -72,6 +73,8 @@ class Trainer:
             start = checkpoint.copy_weights(model)
         self.progress, best = self._resume()
         self.best = best or start
+        steps, objective = self.sampler.steps_per_epoch, self.train_step.objective
+        self._method_log = MethodLog(objective, steps, self.group, self.progress.method)
         self._best_readings: dict[str, list[Reading]] = {}  # in no checkpoint: they can be remade
         self._saved_at = self._timed_at = time.monotonic()
         self._first_step = self.progress.step
@@ -85,13 +88,16 @@ class Trainer:
             self._evaluate()
             self._save()
             self.on_epoch(self.progress.curve[-1])
+        self._method_log.check_perturbed()
         self._finish()
 
     def train_epoch(self) -> None:
-        progress, train_step = self.progress, self.train_step
+        progress, train_step, log = self.progress, self.train_step, self._method_log
         losses: list[torch.Tensor] = []
         for batch, size in self.sampler.batches(progress.step, train_step.model, self.group):
-            losses.append(train_step(batch, size, progress.step) * size)
+            loss = train_step(batch, size, progress.step, log.is_measured(progress.step))
+            losses.append(loss * size)
+            log.note_step()
             if progress.step == self._first_step:  # it may compile kernels, so it is not timed
                 self._timed_at = time.monotonic()
             progress.step += 1
@@ -106,6 +112,7 @@ class Trainer:
     def _account_for(self, losses: list[float]) -> None:
         for loss in losses:  # one by one, so that the sum is the same wherever a run was resumed
             self.progress.epoch_loss += loss
+        self._method_log.gather()
         norm = torch.nn.utils.get_total_norm(self.train_step.parameters, foreach=True).item()
         if not math.isfinite(self.progress.epoch_loss + norm):
             raise Diverged(
@@ -123,6 +130,7 @@ class Trainer:
             "epoch": len(progress.curve) + 1,
             "step": progress.step,
             "loss": progress.epoch_loss / self.sampler.per_epoch,
+            **self._method_log.end_epoch(),
         }
         readings = self._read()
         for name, evaluation in self.evaluators.items():

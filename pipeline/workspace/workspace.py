@@ -178,7 +178,7 @@ class Workspace:
             return Search(self, found)
 
         if grid:
-            grids = load_grids(grid, target, epsilon)
+            grids = load_grids(grid, target, epsilon, recipe)
         else:
             grids = [sweep_grid(parse_sweep(sweep or (), recipe), recipe)]
         plan = plan_study(recipe, grids, 3 if seeds is None else seeds, name)
@@ -224,7 +224,7 @@ class Workspace:
             )
         launch = self._launch(training)
         recipe = load_recipe(preset or ("sample" if sample else None), settings or ())
-        plan = plan_study(recipe, load_grids(grid, target, epsilon), seeds, name)
+        plan = plan_study(recipe, load_grids(grid, target, epsilon, recipe), seeds, name)
         report_folder(out or self.location / "report", force)
         # The sample needs neither Ray Data nor Ray Train, and passes through both to show them.
         tour = sample and not dry_run

@@ -82,4 +82,5 @@ def test_a_mask_leaves_positions_out_of_the_divergence():
     p, q = torch.randn(2, 2, 3, 4, generator=torch.Generator().manual_seed(0))
     mask = torch.tensor([[1, 1, 1], [1, 0, 0]])
     each = (p.softmax(2) * (p.log_softmax(2) - q.log_softmax(2))).sum(2)
-    assert_close(Passes(None, None, mask=mask).divergence([p], [q]), each[mask == 1].sum() / 2)
+    passes = Passes(None, None, mask=mask, find_answer=None, clock=None)
+    assert_close(passes.divergence([p], [q]), each[mask == 1].sum() / 2)
