@@ -1,9 +1,10 @@
 """What a data set holds, as `preprocess` reports it."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
+from a3net.config import ModelConfig
 from pipeline.data.dataset import Dataset
 from pipeline.data.schema import split_of
 from pipeline.ingest.read_log import quoted
@@ -62,17 +63,25 @@ def quality_warnings(dataset: Dataset) -> Iterator[str]:
             )
 
 
-def too_small(dataset: Dataset) -> str | None:
-    """A warning if the data is too small to train a reader from scratch."""
+def too_small(dataset: Dataset, models: Iterable[ModelConfig] = ()) -> str | None:
+    """A warning if the data is too small to train from scratch, unless no model has to."""
+    if {bool(getattr(model, "pretrained", None)) for model in models} == {True}:
+        return None
     counts = Counter(dataset.manifest["splits"]["train"]["counts"])
     usable = counts["positives"] - counts["answer_not_found"]
     if dataset.synthetic or not 0 < usable < FEWEST_TO_LEARN_FROM:
         return None
+    start = (
+        "Use `a3net-pipeline build-reader SOURCE --export DIR`, which learns from open data sets "
+        "first and then from yours"
+        if dataset.segmentation == "jieba"
+        else "Start from a pretrained encoder of its language, as with `--preset bert --set "
+        "model.pretrained=google-bert/bert-base-uncased` for English"
+    )
     return (
         f"The training split has only {usable:,} passage{'s' * (usable > 1)} with an answer, too "
-        f"few to learn from scratch: that takes {FEWEST_TO_LEARN_FROM:,} or more. Use "
-        "`a3net-pipeline build-reader SOURCE --export DIR`, which learns from open data sets first "
-        "and then from yours, or fine-tune a model with `train --init MODEL`."
+        f"few to learn from scratch: that takes {FEWEST_TO_LEARN_FROM:,} or more. {start}, or "
+        "fine-tune a model with `train --init MODEL`."
     )
 
 

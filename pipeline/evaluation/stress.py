@@ -8,19 +8,18 @@ from typing import Any
 
 import numpy as np
 import torch
-from rich.progress import track
 
 from a3net.inference.reading import Reading, read
 from a3net.models.base import Model
 from a3net.nn.batch import Batch
 from a3net.objectives.adversary import Adversary
-from a3net.scoring.metrics import Answers, is_chinese
+from a3net.scoring.metrics import Answers
 from a3net.text.pairs import Pair
 from a3net.text.segmentation import Text, segment
-from pipeline.console import messages
 from pipeline.data.occurrences import answer_occurrences
 from pipeline.evaluation.given_answers import given_answers
-from pipeline.evaluation.perturbations import KINDS, perturb
+from pipeline.evaluation.perturbations import Perturber
+from pipeline.evaluation.progress import with_progress
 from pipeline.evaluation.tests import EPSILONS, Condition
 from pipeline.ingest import Question
 
@@ -40,21 +39,20 @@ class Stress:
         self, questions: Sequence[Question], epsilons: Sequence[float] = EPSILONS, seed: int = 0
     ) -> None:
         pairs = [(question.text, p) for question in questions for p in question.passages]
-        others = [passage.text for _, passage in pairs]
-        chinese = is_chinese(" ".join(others[:500]))
-        cut = partial(segment, segmentation="jieba" if chinese else "unicode")
+        perturb = Perturber([passage.text for _, passage in pairs])
+        cut = partial(segment, segmentation="jieba" if perturb.is_chinese else "unicode")
         asked = [cut(text) for text, _ in pairs]
         self._epsilons, self._changed = epsilons, {}
         self._clean = [
             _labelled(question, cut(passage.text), passage.answers)
             for question, (_, passage) in zip(asked, pairs, strict=True)
         ]
-        for kind in KINDS if chinese else ():
+        for kind in perturb.kinds:
             rng = random.Random(f"{seed} {kind}")
-            texts = (perturb(kind, text, p.text, p.answers, rng, others) for text, p in pairs)
-            self._changed[kind] = list(map(Pair, asked, map(segment, texts)))
+            texts = (perturb(kind, text, p.text, p.answers, rng) for text, p in pairs)
+            self._changed[kind] = list(map(Pair, asked, map(cut, texts)))
 
-    def __call__(self, model: Model) -> dict[Condition, Answers]:
+    def __call__(self, model: Model, progress: bool = False) -> dict[Condition, Answers]:
         conditions: list[Condition] = [("clean", None)]
         if model.config.targets:
             sizes = sorted(self._epsilons)
@@ -62,9 +60,9 @@ class Stress:
             strongest = sizes[-_PGD_EPSILONS:] if self._epsilons == EPSILONS else sizes
             conditions += [("pgd", size) for size in strongest]
         conditions += [(kind, None) for kind in self._changed]
-        quiet = not messages.is_terminal
-        shown = track(conditions, "Stress", console=messages, transient=True, disable=quiet)
-        return {c: [given_answers(model, r) for r in self._read(model, *c)] for c in shown}
+        answers = ([given_answers(model, r) for r in self._read(model, *c)] for c in conditions)
+        shown = with_progress(answers, len(conditions), "Conditions") if progress else answers
+        return dict(zip(conditions, shown, strict=True))
 
     def _read(self, model: Model, kind: str, epsilon: float | None) -> list[Reading]:
         if epsilon is None:

@@ -22,6 +22,7 @@ CONDITIONS = {
     "pgd": "Multi-step attack (PGD)",
     "noise": "Random noise",
     "homophone": "Homophone typos",
+    "typo": "Keyboard typos",
     "traditional": "Traditional characters",
     "distractor": "Distracting sentence",
 }

@@ -14,6 +14,7 @@ from pipeline.console import say
 from pipeline.data.dataset import Dataset
 from pipeline.evaluation.file_tests import FileTest
 from pipeline.evaluation.gold import Gold, read_gold
+from pipeline.evaluation.progress import with_progress
 from pipeline.evaluation.tests import EPSILONS, final_split, keep_stress, stress_scores
 from pipeline.experiment.model_folders import find_model, open_model
 from pipeline.experiment.runs import RunFolder
@@ -25,6 +26,7 @@ from pipeline.storage import Location, StorageUnavailable
 if TYPE_CHECKING:
     from a3net.models.base import Model
     from pipeline.cluster.resources import Placement
+    from pipeline.evaluation.stress import Stress
 
 # A lost worker or an outage of S3 is not the task's fault.
 _RETRIES: dict[str, Any] = {"max_retries": 25, "retry_exceptions": [StorageUnavailable]}
@@ -91,9 +93,8 @@ def evaluate_study(
     if runs := [run for run in runs if not test.is_scored(run)]:
         say(f"Scoring {len(runs)} of the study's {len(ids)} runs on {test.name}.")
         with ray_session(workspace, address):
-            for number, answers in _on_ray(
-                [run.model for run in runs], lambda: test.answer, device
-            ):
+            answered = _on_ray([run.model for run in runs], lambda: test.answer, device)
+            for number, answers in with_progress(answered, len(runs), "Runs scored"):
                 test.keep(runs[number], answers)
     return StudyEvaluation(test, summarize_study(workspace, chosen.id, (), tracking_uri))
 
@@ -102,7 +103,8 @@ def unstressed_runs(workspace: Location, grids: Sequence[StudyGrid]) -> list[Run
     """The runs whose scores or answers under stress the report still lacks."""
     rows = [row for grid in grids for row in grid.rows if row.stressed]
     runs = dict.fromkeys(RunFolder.at(workspace, id) for row in rows for id in row.runs.values())
-    return [r for r in runs if not (r.read("stress") and r.predictions("stress/clean").exists())]
+    last = "stress/distractor"  # 0.1.0 kept no answers, and 0.2.0 changed no English text
+    return [r for r in runs if not (r.read("stress") and r.predictions(last).exists())]
 
 
 def stress_runs(
@@ -119,7 +121,8 @@ def stress_runs(
     say(f"Measuring the robustness of {len(runs)} models.")
     with ray_session(workspace, address):
         prepare = partial(_stress_answerer, gold.questions)
-        for number, answers in _on_ray([run.model for run in runs], prepare, device):
+        answered = _on_ray([run.model for run in runs], prepare, device)
+        for number, answers in with_progress(answered, len(runs), "Models stressed"):
             keep_stress(runs[number], split, gold, answers)
 
 
@@ -148,7 +151,7 @@ def stress_model(
         with ray_session(None, address):  # the model travels, so the nodes need share no folder
             ((_, answers),) = _on_ray([model_files(loaded)], prepare, device)
     else:
-        answers = prepare()(loaded)
+        answers = prepare()(loaded, progress=True)
     return stress_scores(gold, METRICS[default_metric(gold.text)], answers)
 
 
@@ -179,7 +182,7 @@ def _prepare(prepare: Callable[[], Answerer]) -> Answerer:
 
 
 # Only the workers pay for importing torch.
-def _stress_answerer(*arguments: Any) -> Answerer:
+def _stress_answerer(*arguments: Any) -> "Stress":
     from pipeline.evaluation.stress import Stress
 
     return Stress(*arguments)

@@ -1,5 +1,6 @@
 import random
 import re
+from collections import Counter
 
 import pytest
 from hypothesis import given
@@ -7,7 +8,7 @@ from hypothesis import strategies as st
 from pypinyin import lazy_pinyin
 
 from a3net.errors import InputError
-from pipeline.evaluation.perturbations import KINDS, perturb
+from pipeline.evaluation.perturbations import CHINESE_KINDS, Perturber
 
 QUESTION = "灯塔图书馆是谁设计的？"
 PASSAGE = "灯塔图书馆建于海边。它的设计者是张云飞！这里藏书两万册。"
@@ -19,7 +20,17 @@ OTHERS = [
 
 
 def changed(kind, passage=PASSAGE, answers=("张云飞",), seed=0, others=OTHERS, question=QUESTION):
-    return perturb(kind, question, passage, answers, random.Random(seed), others)
+    return Perturber([*others, "无。"])(kind, question, passage, answers, random.Random(seed))
+
+
+def in_english(kind, passage, answers, seed=0):
+    others = [
+        "It was the end of the day. Who was there? The Pharos lighthouse was rebuilt by Dr. Lee.",
+        "Sostratus designed the Pharos lighthouse.",
+        passage,
+    ]
+    question = "Who designed the Pharos lighthouse?"
+    return Perturber(others)(kind, question, passage, answers, random.Random(seed))
 
 
 def starts(text, answer):
@@ -55,7 +66,7 @@ def test_a_distractor_is_one_insertion_that_splits_no_answer(example, seed):
         assert len(starts(result, answer)) >= len(starts(passage, answer))
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", CHINESE_KINDS)
 def test_the_seed_decides_the_result(kind):
     assert changed(kind, PASSAGE * 5, seed=3) == changed(kind, PASSAGE * 5, seed=3) != PASSAGE * 5
 
@@ -98,6 +109,32 @@ def test_a_distractor_never_repeats_an_answer_that_the_question_holds():
     result = changed("distractor", "它是灯塔", ["灯塔"], others=[])
     assert "图书馆" in result
     assert result.count("灯塔") == 1
+
+
+def test_a_tenth_of_english_words_get_one_slip_and_answers_get_none():
+    passage = "Sostratus designed this little lighthouse in 280, naïvely. " * 300
+    result = in_english("typo", passage, ["sostratus"])
+    typos = [pair for pair in zip(passage.split(), result.split(), strict=True) if len({*pair}) > 1]
+    assert len(typos) / (5 * 300) == pytest.approx(0.1, abs=0.02)
+    assert {old for old, _ in typos} == {"designed", "this", "little", "lighthouse", "naïvely."}
+    for old, new in typos:
+        assert old[0] == new[0]
+        assert (Counter(old) - Counter(new)).total() <= 1 >= (Counter(new) - Counter(old)).total()
+
+
+def test_an_english_distractor_is_the_nearest_sentence_without_the_answer():
+    first, second = "The Pharos lighthouse, near St. Mark, is designed well. ", "Sostratus did it."
+    added = "The Pharos lighthouse was rebuilt by Dr. Lee. "
+    results = {in_english("distractor", first + second, ["Sostratus"], seed) for seed in range(9)}
+    assert results == {added + first + second, first + added + second}
+
+
+@pytest.mark.parametrize("kind", ["typo", "distractor"])
+@given(passages_with_answers(), st.integers())
+def test_english_changes_keep_every_answer(kind, example, seed):
+    passage, answers = example
+    result = in_english(kind, passage, answers, seed)
+    assert all(len(starts(result, answer)) >= len(starts(passage, answer)) for answer in answers)
 
 
 def test_an_unknown_kind_is_refused():

@@ -27,8 +27,8 @@ def test_the_reports_rows_are_stressed_once_each(tmp_path):
     workspace, recipe = Location(tmp_path), load_recipe("sample")
     main, *others = plan_study(recipe, load_grids("all"), 1).on("data", "data").grids.values()
     runs = {row.name: RunFolder.at(workspace, row.runs[0]) for row in main.rows}
-    runs["base"].predictions("stress/clean").write_bytes(b"")
-    for name in "base", "noise":  # an earlier release kept no answers for the second
+    runs["base"].predictions("stress/distractor").write_bytes(b"")
+    for name in "base", "noise":  # 0.1.0 kept no answers for the second
         runs[name].write("stress", {})
     wanted = [runs[name] for name in ("control", "noise", "adversarial")]
     assert unstressed_runs(workspace, [main, *others]) == wanted
@@ -39,12 +39,13 @@ def test_the_reports_rows_are_stressed_once_each(tmp_path):
 
 
 @pytest.mark.usefixtures("local_ray")
-def test_tasks_measure_what_one_process_does(sample_dataset, tmp_path):
+def test_tasks_measure_what_one_process_does(sample_dataset, tmp_path, capsys):
     task = small_task(tmp_path, sample_dataset, "train.epochs=1")
     fit(task)
     unfinished = RunFolder.at(task.workspace, "0" * 12)
     stress_runs(task.workspace, [unfinished, task.run], sample_dataset, "cpu")
     assert unfinished.read("stress") is None
+    assert "1 of 1" in capsys.readouterr().err
 
     write_sample(tmp_path / "sample", questions=200)
     command = ["stress", task.run.model, tmp_path / "sample", "--device", "cpu"]
@@ -115,6 +116,9 @@ def test_an_english_study_is_tested_on_another_file_by_squad(tmp_path, monkeypat
     assert "Fuzzy" not in text
     for part in "1 of the 15 questions of hard.jsonl", "Worst case SQuAD F1", "learning curve":
         assert part in text
+
+    stressed = call_json("stress", runs["all"][0].model, hard, "--device", "cpu")["conditions"]
+    assert [condition["kind"] for condition in stressed[-2:]] == ["typo", "distractor"]
 
     monkeypatch.setattr("pipeline.tuning.scoring_tasks.ray_session", None)  # nothing is left to do
     status, shown = call(*command[:2], hard.rename(tmp_path / "moved.jsonl"), *command[3:])
