@@ -1,11 +1,26 @@
 """Errors that are the user's to fix, and the check that every stored format passes."""
 
 import difflib
+import importlib.util
 from collections.abc import Iterable
 
 
 class InputError(ValueError):
     """A mistake in a file, setting or argument. The message names the cause and the way out."""
+
+
+def needs_full_install(what: str, package: str) -> InputError:
+    return InputError(
+        f"{what} needs the package {package}, which the slim install leaves out. In the project's "
+        "folder, run: pip uninstall a3net-pipeline-slim && pip install ."
+    )
+
+
+def require_torch(what: str) -> None:
+    """And Numba, for its kernels."""
+    for package in "torch", "numba":
+        if not importlib.util.find_spec(package):
+            raise needs_full_install(what, package)
 
 
 def suggest(name: str, valid: Iterable[str]) -> str:

@@ -20,7 +20,8 @@ from a3net.errors import InputError
 from a3net.objectives.config import METHODS
 
 if TYPE_CHECKING:
-    from a3net.models.base import Decoded, Model, Span
+    from a3net.inference.model import Decoded, Span
+    from a3net.models.base import Model
     from a3net.models.inputs import Inputs
     from a3net.nn.batch import Batch
     from a3net.objectives.method import Attack, Method
@@ -41,7 +42,8 @@ __all__ = [
 
 # Imported at first use, as they need torch.
 _HOMES = {
-    **dict.fromkeys(["Decoded", "Model", "Span"], "models.base"),
+    **dict.fromkeys(["Decoded", "Span"], "inference.model"),
+    "Model": "models.base",
     **dict.fromkeys(["Attack", "Method"], "objectives.method"),
     "Inputs": "models.inputs",
     "Batch": "nn.batch",

@@ -10,12 +10,11 @@ from a3net.documents.collection import Documents
 from a3net.documents.query import Query
 from a3net.errors import InputError
 from a3net.inference.evidence import Answer
+from a3net.inference.model import ReadingModel
 from a3net.inference.reading import CANDIDATES, read
-from a3net.model_io import load_model
-from a3net.models.base import Model
+from a3net.model_io import load_for_reading
 from a3net.models.hub import model_folder
 from a3net.nn import forks
-from a3net.nn.devices import available_device
 
 LONGEST_QUESTION = 2000
 _QUESTIONS_AT_ONCE = 256
@@ -28,14 +27,14 @@ forks.guard()
 class Reader:
     """`Reader.load(folder).answer(question, passages)`."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: ReadingModel) -> None:
         self._model = model
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str], device: str = "cpu") -> Self:
         """Open a folder that `build-reader` or `train --export` wrote, or a reader that
         `transformers` saved. A name such as "owner/model" is downloaded from the hub."""
-        return cls(load_model(model_folder(folder)).to(available_device(device)))
+        return cls(load_for_reading(model_folder(folder), device))
 
     @property
     def can_abstain(self) -> bool:
@@ -68,7 +67,7 @@ class Reader:
         return answers
 
 
-def _query(pair: tuple[str, Passages], model: Model) -> Query:
+def _query(pair: tuple[str, Passages], model: ReadingModel) -> Query:
     if not isinstance(pair, tuple | list) or len(pair) != 2:
         raise InputError(f"Each pair must be (question, passages), not {reprlib.repr(pair)}.")
     question, passages = pair
@@ -89,7 +88,7 @@ def _check_question(question: object) -> None:
         )
 
 
-def check_abstention(model: Model, abstain: bool) -> None:
+def check_abstention(model: ReadingModel, abstain: bool) -> None:
     if abstain and not model.config.can_abstain:
         raise InputError(
             "This model has not learned to abstain. Train one with --preset plus, or with "

@@ -1,5 +1,7 @@
-"""`--document`, for the commands that take it."""
+"""The model and the documents of `answer` and `serve`. It works in the slim install."""
 
+import importlib.util
+import os
 import time
 import warnings
 from collections.abc import Sequence
@@ -9,18 +11,41 @@ from typing import Any
 
 from rich.progress import MofNCompleteColumn, Progress
 
-from a3net import Answer, Documents
+from a3net import Answer, Documents, Reader
+from a3net.config import DESCRIPTION
 from a3net.documents.collection import SkippedDocument
+from a3net.model_io import reading_model_from_files
+from a3net.models.hub import is_hub_name, is_published
+from a3net.text.encoding import codec_name
 from pipeline.console import messages, say, warn
 
 _CONTEXT = 80  # characters on each side of an answer
 _SECONDS_BETWEEN_LINES = 5
 
 
+def open_reader(name: str, workspace: str) -> Reader:
+    """`name` is anything that a command takes as MODEL. Only runs and S3 need the full install."""
+    folder = Path(name).expanduser()
+    for own in folder / "model", folder:  # a run's folder holds its model's
+        if os.path.isfile(own / DESCRIPTION):
+            return Reader.load(own)
+    if is_hub_name(name) or is_published(folder) or not importlib.util.find_spec("pyarrow"):
+        return Reader.load(name)
+
+    from pipeline.experiment.model_folders import files_of, find_model, open_model
+    from pipeline.storage import Location
+
+    found = find_model(Location(workspace), name)
+    if not all(file.exists() for file in files_of(found)):
+        return Reader(open_model(found))
+    return Reader(reading_model_from_files(lambda file: (found / file).read_bytes(), str(found)))
+
+
 def load_documents(
     paths: Sequence[Path], encoding: str | None = None, index: Path | None = None
 ) -> Documents:
     """With progress, as a bar on a terminal and as a line now and then elsewhere."""
+    encoding = None if encoding is None else codec_name(encoding)
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     bar = Progress(*columns, console=messages, transient=True, disable=not messages.is_terminal)
     task, last_line = bar.add_task("Reading documents", total=None), time.monotonic()

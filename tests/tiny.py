@@ -1,6 +1,9 @@
 """Tiny models and random pairs, for tests."""
 
+from dataclasses import replace
+
 import numpy as np
+import pytest
 import torch
 
 from a3net.config import parse_model_config
@@ -63,3 +66,9 @@ def random_pair(seed, words=9):
 def batch_of(model, pairs, identities=None, salt=0):
     identities = np.arange(len(pairs)) if identities is None else np.array(identities)
     return model.inputs.collate(pairs, identities, salt)
+
+
+def assert_same_answers(found, expected):
+    """NumPy and torch round differently."""
+    assert [replace(a, score=0) for a in found] == [replace(a, score=0) for a in expected]
+    assert [a.score for a in found] == pytest.approx([a.score for a in expected], abs=1e-5)

@@ -7,7 +7,8 @@ import torch
 from torch import nn
 
 from a3net.config import Kind, ModelConfig
-from a3net.models.base import Decoded, Model, Span
+from a3net.inference.model import Decoded, Span
+from a3net.models.base import Model
 from a3net.models.inputs import Inputs
 from a3net.nn.batch import Batch
 

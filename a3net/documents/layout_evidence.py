@@ -14,8 +14,8 @@ from a3net.documents.cues import Cues
 from a3net.documents.passages import DocumentPassage
 from a3net.documents.retrieval import Found
 from a3net.documents.tables import HEADER_ROW
+from a3net.inference.model import Span
 from a3net.inference.reading import Reading
-from a3net.models.base import Span
 
 _LONGEST_VALUE = 30  # characters; in a longer one, the model looks for the answer
 _LABEL = r"[^\s：:，,。；;]{1,12}(?:：|(?<!\d):(?![/:]))"

@@ -8,8 +8,8 @@ from a3net.documents.cues import Cues
 from a3net.documents.layout_evidence import with_layout
 from a3net.documents.passages import DocumentPassage
 from a3net.inference.evidence import Answer, final_answers
+from a3net.inference.model import ReadingModel, Span
 from a3net.inference.reading import Reading, best_distinct
-from a3net.models.base import Model, Span
 from a3net.text.pairs import Pair
 from a3net.text.segmentation import Segmentation, segment
 
@@ -24,7 +24,12 @@ class Query:
         self.pairs = [Pair(asked, segment(f.passage.string, segmentation)) for f in self._found]
 
     def answers(
-        self, model: Model, readings: Iterator[Reading], count: int, abstain: bool, top_k: int
+        self,
+        model: ReadingModel,
+        readings: Iterator[Reading],
+        count: int,
+        abstain: bool,
+        top_k: int,
     ) -> list[Answer]:
         """Takes as many readings as it has pairs."""
         weighed = []

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 
+from a3net.inference.model import ReadingModel, Span
 from a3net.inference.reading import Reading
-from a3net.models.base import Model, Span
 from a3net.scoring import normalise
 
 
@@ -37,7 +37,10 @@ def _passage(number: int, span: Span) -> int:
 
 
 def final_answers(
-    model: Model, readings: Sequence[Reading], abstain: bool = False, source: Source = _passage
+    model: ReadingModel,
+    readings: Sequence[Reading],
+    abstain: bool = False,
+    source: Source = _passage,
 ) -> list[Answer]:
     """The combined answers, with calibrated scores if the model has a calibration. Abstaining
     judges the best one, and withholds all or none."""

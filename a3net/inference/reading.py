@@ -1,14 +1,12 @@
 """A model's answers for pairs of any length."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
 import numpy as np
-import torch
 
-from a3net.models.base import Decoded, Model, Span
-from a3net.nn.batch import Batch
+from a3net.inference.model import Around, Decoded, ReadingModel, Span
 from a3net.scoring import normalise
 from a3net.text.pairs import Pair, windows
 from a3net.text.punctuation import trim_brackets
@@ -30,12 +28,11 @@ class Reading:
     weight: float = 1.0  # under 1 for a passage that ranks below another
 
 
-@torch.no_grad()
 def read(
-    model: Model,
+    model: ReadingModel,
     pairs: Sequence[Pair],
     count: int = 1,
-    around: Callable[[Batch], AbstractContextManager[object]] = nullcontext,
+    around: Around = nullcontext,
     distinct: bool = True,
 ) -> list[Reading]:
     """Read every pair, to the end of its passage. Pointers give up to `count` answers each.
@@ -44,7 +41,6 @@ def read(
     reading has every span that was looked at, and the caller applies `best_distinct`.
     """
     config = model.config
-    model.eval()
     normal = map(model.inputs.normalise, pairs)
     parts = [(i, w) for i, pair in enumerate(normal) for w in windows(pair, config.window).values()]
     looked_at = (
@@ -53,9 +49,7 @@ def read(
     decoded: list[list[Decoded]] = [[] for _ in pairs]
     for group in _similar_lengths(parts):
         owners, members = zip(*group, strict=True)
-        batch = model.inputs.collate(members, np.array(owners), 0).to(model.device)
-        with around(batch):
-            results = model.decode(batch, looked_at)
+        results = model.decode_pairs(members, np.array(owners), looked_at, around)
         for i, result in zip(owners, results, strict=True):
             decoded[i].append(result)
     readings = [
@@ -80,7 +74,7 @@ def _similar_lengths(parts: list[tuple[int, Pair]]) -> Iterator[list[tuple[int, 
         yield group
 
 
-def _join_windows(model: Model, passage: str, results: list[Decoded]) -> Reading:
+def _join_windows(model: ReadingModel, passage: str, results: list[Decoded]) -> Reading:
     if not results:
         return Reading(passage, [], 0.0)
     config = model.config
@@ -98,7 +92,7 @@ def _join_windows(model: Model, passage: str, results: list[Decoded]) -> Reading
     return Reading(passage, spans, float(np.exp(beliefs.max())) if config.can_abstain else 1.0)
 
 
-def best_distinct(model: Model, reading: Reading, count: int) -> Reading:
+def best_distinct(model: ReadingModel, reading: Reading, count: int) -> Reading:
     """A pointer's best span of each text, with its own score or that of all its occurrences."""
     if model.config.gives_several_answers:
         return reading

@@ -1,20 +1,23 @@
-"""The models, one file each. `a3net.config.KINDS` lists them."""
+"""The models, one file each. `a3net.config.KINDS` lists them. Importing this loads no torch."""
 
 import pkgutil
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from a3net.config import KINDS, ModelConfig
-from a3net.models.base import Model
 from a3net.models.inputs import Inputs
-from a3net.nn.layers import name_dropouts
+
+if TYPE_CHECKING:
+    from a3net.models.base import Model
 
 
-def model_class(config: ModelConfig) -> type[Model]:
+def model_class(config: ModelConfig) -> "type[Model]":
     model: Any = KINDS[config.kind].model
     return pkgutil.resolve_name(model) if isinstance(model, str) else model
 
 
-def build_model(inputs: Inputs) -> Model:
+def build_model(inputs: Inputs) -> "Model":
+    from a3net.nn.layers import name_dropouts
+
     model = model_class(inputs.config)(inputs)
     name_dropouts(model)
     return model

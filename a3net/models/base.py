@@ -1,49 +1,17 @@
 """What training and inference ask of any model."""
 
-import math
 from abc import ABC, abstractmethod
-from collections.abc import Collection
-from typing import Any, ClassVar, NamedTuple, Self
+from collections.abc import Collection, Sequence
+from typing import Any, ClassVar, Self
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from a3net.errors import InputError
-from a3net.models.inputs import Corpus, Inputs
-
-
-class Span(NamedTuple):
-    """Characters `start:end` of a passage, with a score between 0 and 1."""
-
-    start: int
-    end: int
-    score: float
-
-
-class Decoded(NamedTuple):
-    spans: list[Span]
-    # How strongly the model believes that the answer is here, as a logit. It is a probability's
-    # logit if the model has learned `no_answer`; otherwise it only ranks a passage's windows.
-    presence: float = 0.0
-
-
-class Calibration(NamedTuple):
-    """The weights that turn an answer's evidence, and the presence of the best answer's passage,
-    into the chance that it is right."""
-
-    evidence: float
-    presence: float
-    bias: float
-
-    @staticmethod
-    def terms(evidence: float, presence: float) -> tuple[float, float, float]:
-        odds = max(evidence, 1e-30) / (1 - evidence + 1e-3)
-        return math.log(odds), math.log(max(presence, 1e-3)), 1.0
-
-    def chance(self, evidence: float, presence: float) -> float:
-        terms = zip(self, self.terms(evidence, presence), strict=True)
-        logit = sum(weight * term for weight, term in terms)
-        return math.exp(min(logit, 0)) / (1 + math.exp(-abs(logit)))
+from a3net.inference.model import Around, Calibration, Decoded
+from a3net.models.inputs import Corpus, Inputs, VocabularyInputs
+from a3net.text.pairs import Pair
 
 
 class Model(nn.Module, ABC):
@@ -55,8 +23,6 @@ class Model(nn.Module, ABC):
         super().__init__()
         self.inputs, self.config = inputs, inputs.config
         self.calibration: Calibration | None = None
-        # Abstaining withholds an answer whose score is lower or, with no calibration, whose
-        # passage's presence is.
         self.threshold = 0.5
 
     @property
@@ -70,6 +36,16 @@ class Model(nn.Module, ABC):
     @abstractmethod
     def decode(self, batch: Any, count: int) -> list[Decoded]:
         """Each example's answers: a pointer's `count` best, or all that a tagger marks."""
+
+    @torch.no_grad()
+    def decode_pairs(
+        self, pairs: Sequence[Pair], identities: np.ndarray, count: int, around: Around
+    ) -> list[Decoded]:
+        """Makes every `Model` a `ReadingModel`."""
+        self.eval()
+        batch = self.inputs.collate(pairs, identities, 0).to(self.device)
+        with around(batch):
+            return self.decode(batch, count)
 
     def loss_and_logits(self, batch: Any) -> tuple[Tensor, list[Tensor]]:
         """`loss`, and from the same pass the [B, ..., classes] logits of each distribution that
@@ -103,3 +79,9 @@ class Model(nn.Module, ABC):
                 "Leave the model's sizes and parts as they are."
             ) from error
         self.calibration, self.threshold = earlier.calibration, earlier.threshold
+
+
+def new_embedding(inputs: VocabularyInputs) -> nn.Embedding:
+    embedding = nn.Embedding(len(inputs.vocabulary), inputs.config.embedding)
+    nn.init.normal_(embedding.weight, std=inputs.config.embedding_deviation)
+    return embedding

@@ -6,11 +6,9 @@ A Chinese symbol is a character. A word between spaces has three: itself, its st
 import itertools
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-import torch
 
 from a3net.config import A3NetConfig, PointerConfig
 from a3net.models.inputs import (
@@ -22,20 +20,25 @@ from a3net.models.inputs import (
     fit_longest_answer,
     fit_segmentation,
 )
-from a3net.models.word_vectors import choose_words, vector_ids
-from a3net.nn.batch import PackedBatch, Side
-from a3net.nn.packing import Packing
+from a3net.nn.encoded import Encoded, EncodedSide
 from a3net.text.characters import Characters, Tokens
+from a3net.text.chinese_words import dictionary_fields
 from a3net.text.features import compute_features, weigh
 from a3net.text.pairs import Pair
 from a3net.text.script import simplified, to_simplified
 from a3net.text.segmentation import Text
 from a3net.text.unicode_words import analyse
-from a3net.text.vocabulary import MIN_COUNT, Vocabulary
+from a3net.text.vocabulary import MIN_COUNT, UNKNOWN, Vocabulary
+
+if TYPE_CHECKING:
+    from a3net.nn.batch import PackedBatch
 
 # In n words, a piece needs √n times this many occurrences. A rarer one belongs to a few passages,
 # which its embedding would only help to memorise.
 _PIECE_COUNT = 1 / 15
+_DICTIONARY_WORDS, _OWN_WORDS = 70_000, 15_000
+# A rarer word is as unlikely to come again as a user's unknown words, which it then stands for.
+_LEAST_COUNT = 3
 
 
 class CharacterInputs(VocabularyInputs):
@@ -57,17 +60,24 @@ class CharacterInputs(VocabularyInputs):
         vocabulary = Vocabulary.from_counts(cls._normalised(config, counts), known)
         return cls(config.model_copy(update=fitted), vocabulary)
 
-    def collate(self, pairs: Sequence[Pair], identities: np.ndarray, salt: int) -> PackedBatch:
+    def encode(self, pairs: Sequence[Pair]) -> Encoded:
         passages = self.flatten([pair.passage for pair in pairs])
         questions = self.flatten([pair.question for pair in pairs])
-        passage = self._side(passages, questions, 2 * identities, salt)
-        question = self._side(questions, passages, 2 * identities + 1, salt)
+        passage, question = self._side(passages, questions), self._side(questions, passages)
         if self.config.unit == "word":
             starts, ends = passages.word_starts, passages.word_ends
         else:
             starts, ends = passages.starts, passages.ends
+        return Encoded(passage, question, passages.origins, starts, ends)
+
+    def collate(self, pairs: Sequence[Pair], identities: np.ndarray, salt: int) -> "PackedBatch":
+        from a3net.nn.batch import PackedBatch, Side  # with torch, which `encode` does without
+
+        passages, questions, origins, starts, ends = self.encode(pairs)
+        passage = Side.of(passages, 2 * identities, salt)
+        question = Side.of(questions, 2 * identities + 1, salt)
         first_only = self.config.occurrences == "first"
-        return PackedBatch.of(pairs, passage, question, passages.origins, starts, ends, first_only)
+        return PackedBatch.of(pairs, passage, question, origins, starts, ends, first_only)
 
     def flatten(self, texts: Sequence[Text]) -> Characters:
         flat = super().flatten(texts)
@@ -82,9 +92,9 @@ class CharacterInputs(VocabularyInputs):
     def _normalised(config: Any, counts: dict[str, int]) -> dict[str, int]:
         return counts
 
-    def _side(self, own: Characters, other: Characters, identities: np.ndarray, salt: int) -> Side:
+    def _side(self, own: Characters, other: Characters) -> EncodedSide:
         by_word, features = self.config.unit == "word", self._features(own, other)
-        rows = Packing.of(own.word_counts if by_word else own.counts, identities, salt)
+        tokens = own.word_counts if by_word else own.counts
         if isinstance(own, Tokens):
             hashes, sizes = own.symbols()
             symbols = self.vocabulary.of_words(hashes)
@@ -93,12 +103,11 @@ class CharacterInputs(VocabularyInputs):
         else:
             symbols = self.vocabulary.of_characters(own.codes)
             if not by_word:
-                return Side(torch.from_numpy(symbols), rows, None, rows, features)
+                return EncodedSide(symbols, tokens, None, tokens, features)
             counts, pooled = own.counts, own.word_lengths
-        symbol_rows = Packing.of(counts, identities, salt)
-        return Side(torch.from_numpy(symbols), symbol_rows, Packing.of(pooled), rows, features)
+        return EncodedSide(symbols, counts, pooled, tokens, features)
 
-    def _features(self, own: Characters, other: Characters) -> torch.Tensor | None:
+    def _features(self, own: Characters, other: Characters) -> np.ndarray | None:
         return None
 
 
@@ -138,20 +147,42 @@ class FeatureInputs(CharacterInputs):
             merged[to_simplified(symbol) if config.simplify else symbol] += count
         return merged
 
-    def _side(self, own: Characters, other: Characters, identities: np.ndarray, salt: int) -> Side:
-        side = super()._side(own, other, identities, salt)
+    def _side(self, own: Characters, other: Characters) -> EncodedSide:
+        side = super()._side(own, other)
         if not self.config.word_vectors:
             return side
         ids = vector_ids(self.vector_words, own)
         if self.config.unit == "word":
             ids = ids[own.word_lengths.cumsum() - 1]
-        return replace(side, vector_ids=torch.from_numpy(ids))
+        return side._replace(vector_ids=ids)
 
-    def _features(self, own: Characters, other: Characters) -> torch.Tensor | None:
+    def _features(self, own: Characters, other: Characters) -> np.ndarray | None:
         if not self.config.features:
             return None
         values = compute_features(self.config.features, own, other)
-        return torch.from_numpy(own.word_means(values) if self.config.unit == "word" else values)
+        return own.word_means(values) if self.config.unit == "word" else values
+
+
+def choose_words(corpus: Corpus) -> tuple[list[str], list[str]]:
+    """The words that get vectors: jieba's most frequent, and the training data's others."""
+    own = [word for word, count in corpus.words().items() if count >= _LEAST_COUNT]
+    if corpus.segmentation != "jieba":
+        return [], list(dict.fromkeys(analyse(word).folded for word in own))[:_DICTIONARY_WORDS]
+    fields = dictionary_fields()
+    order = np.argsort([-int(count) for count in fields[1::3]], kind="stable")
+    common = dict.fromkeys(fields[3 * number] for number in order[:_DICTIONARY_WORDS].tolist())
+    characters = sorted({character for word in (*common, *own) for character in word})
+    others = dict.fromkeys(to_simplified(word).lower() for word in (*characters, *own))
+    return list(common), [word for word in others if word not in common][:_OWN_WORDS]
+
+
+def vector_ids(words: Vocabulary, text: Characters) -> np.ndarray:
+    """Each character's word or, where that has no vector, the character itself."""
+    ids = words.of_words(text.word_hashes)[text.word]
+    unknown = ids == UNKNOWN
+    if unknown.any():
+        ids[unknown] = words.of_characters(text.codes[unknown])
+    return ids
 
 
 def _count_symbols(words: dict[str, int]) -> dict[str, int]:

@@ -2,18 +2,19 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, Protocol, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 
 import numpy as np
-from torch import nn
 
 from a3net.config import ModelConfig, StudyModelConfig, TransformerConfig
-from a3net.nn.batch import Batch
 from a3net.text.characters import Characters, Tokens
 from a3net.text.pairs import Pair
 from a3net.text.segmentation import Segmentation, Text, recut
 from a3net.text.unicode_words import analyse
 from a3net.text.vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    from a3net.nn.batch import Batch
 
 _ANSWERS_COVERED = 99.5  # percent
 
@@ -61,7 +62,7 @@ class Inputs(ABC):
         return Pair(question, passage, pair.answers)
 
     @abstractmethod
-    def collate(self, pairs: Sequence[Pair], identities: np.ndarray, salt: int) -> Batch:
+    def collate(self, pairs: Sequence[Pair], identities: np.ndarray, salt: int) -> "Batch":
         """Every question and passage has a word. An example's hashed randomness follows from its
         identity and `salt` alone."""
 
@@ -99,11 +100,6 @@ class VocabularyInputs(Inputs):
 
     def flatten(self, texts: Sequence[Text]) -> Characters:
         return Tokens(texts) if self.segmentation == "unicode" else Characters(texts)
-
-    def new_embedding(self) -> nn.Embedding:
-        embedding = nn.Embedding(len(self.vocabulary), self.config.embedding)
-        nn.init.normal_(embedding.weight, std=self.config.embedding_deviation)
-        return embedding
 
 
 def fit_segmentation(corpus: Corpus, earlier: Inputs | None) -> Segmentation:

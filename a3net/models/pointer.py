@@ -9,7 +9,8 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from a3net.config import PointerConfig, TransformerConfig
 from a3net.inference.decoding import best_spans
-from a3net.models.base import Decoded, Model, Span
+from a3net.inference.model import Decoded
+from a3net.models.base import Model, new_embedding
 from a3net.models.character_inputs import CharacterInputs
 from a3net.nn.batch import PackedBatch, Side
 from a3net.nn.kernels import backend
@@ -67,14 +68,12 @@ class SpanModel(Model):
         log_start, log_end, log_total = _normalised(pointers, batch.passage.rows)
         presence = log_total if pointers.presence is None else pointers.presence
         longest, by_sum = int(self.config.longest_answer), self.config.decoding == "sum"
-        best = best_spans(log_start, log_end, longest, count, by_sum)
-        first, last, scores = (tensor.cpu().numpy() for tensor in best)
-        starts = np.take_along_axis(batch.bounds[..., 0], first, 1)
-        ends = np.take_along_axis(batch.bounds[..., 1], np.where(scores < 0, 0, last), 1)
-        examples = zip(starts.tolist(), ends.tolist(), scores.tolist(), strict=True)
+        starts, ends = log_start.cpu().numpy(), log_end.cpu().numpy()
         return [
-            Decoded([span for span in map(Span, *spans) if span.score >= 0], logit)
-            for spans, logit in zip(examples, presence.tolist(), strict=True)
+            Decoded(best_spans(start, end, bounds, longest, count, by_sum, _exp), logit)
+            for start, end, bounds, logit in zip(
+                starts, ends, batch.bounds, presence.tolist(), strict=True
+            )
         ]
 
 
@@ -86,7 +85,13 @@ class PointerModel(SpanModel):
 
     def __init__(self, inputs: CharacterInputs) -> None:
         super().__init__(inputs)
-        self.embedding = inputs.new_embedding()
+        self.embedding = new_embedding(inputs)
+
+
+def _exp(x: np.ndarray) -> np.ndarray:
+    """NumPy's can differ in the last bit. That would reach a trained model's calibration, and so
+    the ids of the runs that start from it."""
+    return torch.from_numpy(x).exp().numpy()
 
 
 def _normalised(pointers: Pointers, rows: Packing) -> tuple[Tensor, Tensor, Tensor]:

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from a3net.config import TaggerConfig
-from a3net.models.base import Decoded, Model, Span
+from a3net.inference.model import Decoded, Span
+from a3net.models.base import Model, new_embedding
 from a3net.models.inputs import Corpus
 from a3net.models.word_inputs import WordInputs
 from a3net.nn.batch import PackedBatch
@@ -28,7 +29,7 @@ class Tagger(Model):
     def __init__(self, inputs: WordInputs) -> None:
         super().__init__(inputs)
         config = self.config
-        self.embedding, self.w_p, self.h_p = inputs.new_embedding(), Target(), Target()
+        self.embedding, self.w_p, self.h_p = new_embedding(inputs), Target(), Target()
         e, d = config.embedding, config.hidden
         self.embedding.weight.requires_grad_(config.frozen_words is not True)
         self.question = LSTM(e, d)

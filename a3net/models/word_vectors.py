@@ -7,55 +7,26 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import safetensors.torch
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from a3net.models import transformer_library as library
+from a3net.models.character_inputs import choose_words
 from a3net.models.inputs import Corpus
 from a3net.nn.batch import Side
 from a3net.nn.kernels import backend
 from a3net.nn.layers import Dropout
-from a3net.text.characters import Characters
-from a3net.text.chinese_words import dictionary_fields
-from a3net.text.script import to_simplified
-from a3net.text.unicode_words import analyse
-from a3net.text.vocabulary import UNKNOWN, Vocabulary
+from a3net.text.vocabulary import Vocabulary
 
 FORMAT = 1  # of the cache; part of each file's name
 _SETTING = "model.word_vectors"
 _COMPONENTS = 128
-_DICTIONARY_WORDS, _OWN_WORDS = 70_000, 15_000
-# A rarer word is as unlikely to come again as a user's unknown words, which it then stands for.
-_LEAST_COUNT = 3
 _SHARPNESS = 10.0  # of the attention over cosines
 _WORDS_AT_ONCE = 256
 
 Progress = Callable[[int, int], None]
-
-
-def choose_words(corpus: Corpus) -> tuple[list[str], list[str]]:
-    """The words that get vectors: jieba's most frequent, and the training data's others."""
-    own = [word for word, count in corpus.words().items() if count >= _LEAST_COUNT]
-    if corpus.segmentation != "jieba":
-        return [], list(dict.fromkeys(analyse(word).folded for word in own))[:_DICTIONARY_WORDS]
-    fields = dictionary_fields()
-    order = np.argsort([-int(count) for count in fields[1::3]], kind="stable")
-    common = dict.fromkeys(fields[3 * number] for number in order[:_DICTIONARY_WORDS].tolist())
-    characters = sorted({character for word in (*common, *own) for character in word})
-    others = dict.fromkeys(to_simplified(word).lower() for word in (*characters, *own))
-    return list(common), [word for word in others if word not in common][:_OWN_WORDS]
-
-
-def vector_ids(words: Vocabulary, text: Characters) -> np.ndarray:
-    """Each character's word or, where that has no vector, the character itself."""
-    ids = words.of_words(text.word_hashes)[text.word]
-    unknown = ids == UNKNOWN
-    if unknown.any():
-        ids[unknown] = words.of_characters(text.codes[unknown])
-    return ids
 
 
 class WordVectors(nn.Module):

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from a3net.nn.encoded import EncodedSide
 from a3net.nn.hashing import derive
 from a3net.nn.packing import Packing
 from a3net.text.characters import ramps
@@ -88,6 +89,18 @@ class Side:
     rows: Packing  # the tokens of each example
     features: Tensor | None  # [N, F]
     vector_ids: Tensor | None = None  # [N] rows of the table of word vectors
+
+    @classmethod
+    def of(cls, side: EncodedSide, identities: np.ndarray, salt: int) -> Self:
+        rows = symbol_rows = Packing.of(side.counts, identities, salt)
+        words = None
+        if side.token_sizes is not None:
+            symbol_rows = Packing.of(side.symbol_counts, identities, salt)
+            words = Packing.of(side.token_sizes)
+        features, vector_ids = (
+            None if x is None else torch.from_numpy(x) for x in (side.features, side.vector_ids)
+        )
+        return cls(torch.from_numpy(side.symbols), symbol_rows, words, rows, features, vector_ids)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The device that a user asks for, and why it is not there. Importing this does not load torch."""
 
 import ctypes
+import importlib.util
 import os
 import platform
 import sys
@@ -31,6 +32,13 @@ def find_device(device: str) -> "torch.device":
     if device == "cuda" and (problem := cuda_problem()):
         raise InputError(f"--device cuda needs a GPU. {problem} --device cpu works without one.")
     return available_device(device)
+
+
+def is_cpu(device: "str | int | torch.device") -> bool:
+    """Whether `device` stands for the CPU. Only "auto" has to ask torch, if that is installed."""
+    if device == "auto":
+        return not importlib.util.find_spec("torch") or available_device(device).type == "cpu"
+    return str(device) == "cpu"
 
 
 def available_device(device: "str | int | torch.device") -> "torch.device":

@@ -1,5 +1,6 @@
 """Bytes to text. This is the only place where an encoding is detected."""
 
+import codecs
 import re
 
 from a3net.errors import InputError
@@ -12,6 +13,17 @@ NAME_THE_ENCODING = "Name its encoding with --encoding, or save it again as UTF-
 
 # The detector's other answers are unreliable: it takes a few words of GBK for Big5 or KOI8-R.
 _ACCEPTED = ("UTF-8", "UTF-8-SIG", "UTF-16", "UTF-32", "GB18030")
+
+
+def codec_name(name: str) -> str:
+    """Python's name for the encoding that a user gave."""
+    try:
+        "text".encode(name)
+    except (LookupError, ValueError):
+        raise InputError(
+            f"--encoding {name!r} is no text encoding. Try utf-8, gb18030, big5 or utf-16-le."
+        ) from None
+    return codecs.lookup(name).name
 
 
 def detect_encoding(data: bytes, name: object, way_out: str = NAME_THE_ENCODING) -> str:

@@ -7,7 +7,7 @@ import typer
 
 from a3net.errors import InputError
 from jobs import options
-from jobs.options import Encoding, Plugins, read_options
+from jobs.options import Encoding, Plugins
 from jobs.output import print_json, show
 
 if TYPE_CHECKING:
@@ -58,15 +58,12 @@ def answer(
     if index and not paths:
         raise InputError("--index keeps what --document reads. Leave it out with --passage.")
 
-    from a3net import Documents, Reader
-    from pipeline.answering import answers_json, load_documents
-    from pipeline.experiment.model_folders import find_model, open_model
-    from pipeline.storage import Location
+    from a3net import Documents
+    from pipeline.answering import answers_json, load_documents, open_reader
 
-    reader = Reader(open_model(find_model(Location(workspace), model)))
+    reader = open_reader(model, workspace)
     if paths:
-        codec = read_options(None, encoding).encoding
-        texts = load_documents(paths + (more_paths or []), codec, index)
+        texts = load_documents(paths + (more_paths or []), encoding, index)
     else:
         texts = Documents(passages or [])
     answers = reader.answer(question, texts, top_k=top_k, abstain=abstain)

@@ -6,7 +6,7 @@ import typer
 
 from jobs import options
 from jobs.commands.answer import DocumentPaths, Index, MorePaths, TopK
-from jobs.options import Encoding, Plugins, read_options
+from jobs.options import Encoding, Plugins
 
 
 def serve(
@@ -25,12 +25,9 @@ def serve(
     workspace: options.Workspace = options.DEFAULT_WORKSPACE,
 ) -> None:
     """Answer from files and folders on a web page, and at POST /answer."""
-    from a3net import Reader
-    from pipeline.answering import load_documents
-    from pipeline.experiment.model_folders import find_model, open_model
-    from pipeline.storage import Location
+    from pipeline.answering import load_documents, open_reader
     from pipeline.web import server
 
-    reader = Reader(open_model(find_model(Location(workspace), model)))
-    files, codec = [*(paths or []), *(more_paths or [])], read_options(None, encoding).encoding
-    server.serve(reader, lambda: load_documents(files, codec, index), host, port, top_k, abstain)
+    reader = open_reader(model, workspace)
+    files = [*(paths or []), *(more_paths or [])]
+    server.serve(reader, lambda: load_documents(files, encoding, index), host, port, top_k, abstain)

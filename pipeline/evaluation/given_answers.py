@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from a3net.inference.evidence import final_answers
+from a3net.inference.model import Span
 from a3net.inference.reading import Reading
-from a3net.models.base import Model, Span
+from a3net.models.base import Model
 from pipeline.evaluation.prediction_files import FORMAT
 
 

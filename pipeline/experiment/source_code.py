@@ -16,6 +16,7 @@ _TRAINING = "pipeline/training"
 # out with them. Any other module counts, so one that is added or moved is never missed.
 _NOT_TRAINING = (
     *("a3net", "a3net.errors", "a3net.plugins"),
+    "a3net.models.a3net_numpy",  # training reads with torch
     *("pipeline", "pipeline.console", "pipeline.storage"),
     *("pipeline.experiment.runs", "pipeline.experiment.task"),
     # They read, name and list data. A data set's id is a hash of its content.

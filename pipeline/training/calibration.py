@@ -9,8 +9,9 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from a3net.inference.evidence import combine
+from a3net.inference.model import Calibration
 from a3net.inference.reading import CANDIDATES, read
-from a3net.models.base import Calibration, Model
+from a3net.models.base import Model
 from a3net.scoring import Lexicon
 from a3net.scoring.metrics import Metric
 from a3net.text.pairs import Pair

@@ -9,13 +9,13 @@ from hypothesis import strategies as st
 
 from a3net import InputError, Reader
 from a3net.inference.evidence import combine, final_answers
+from a3net.inference.model import Calibration, Decoded, Span
 from a3net.inference.reading import Reading, read
-from a3net.model_io import model_files
-from a3net.models.base import Calibration, Decoded, Span
+from a3net.model_io import load_model, model_files
 from a3net.scoring import normalise
 from a3net.text.pairs import Pair, windows
 from a3net.text.segmentation import segment
-from tests.tiny import ALPHABET, PLUS, VARIANTS, text_of, tiny_model
+from tests.tiny import ALPHABET, PLUS, VARIANTS, assert_same_answers, text_of, tiny_model
 
 PIECES = [
     *ALPHABET,
@@ -147,8 +147,8 @@ def test_a_saved_model_gives_the_same_answers(variant, tmp_path):
     model.calibration = Calibration(0.8, 0.5, 0.2) if variant == "plus" else None
     save(model, tmp_path)
     loaded, asked = Reader.load(tmp_path), ("谁来", [ALPHABET, ALPHABET[::-1]])
-    assert loaded.answer(*asked, top_k=5) == Reader(model).answer(*asked, top_k=5)
-    assert model_files(loaded._model) == model_files(model)
+    assert_same_answers(loaded.answer(*asked, top_k=5), Reader(model).answer(*asked, top_k=5))
+    assert model_files(load_model(tmp_path)) == model_files(model)
 
 
 @pytest.mark.parametrize(

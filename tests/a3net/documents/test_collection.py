@@ -14,7 +14,7 @@ from a3net.documents.collection import SkippedDocument
 from a3net.documents.markdown import read_markdown
 from a3net.documents.passages import DocumentPassage, split
 from a3net.documents.plain import read_plain
-from a3net.models.base import Decoded, Span
+from a3net.inference.model import Decoded, Span
 from a3net.text.ranking import Index, distinct, terms_of
 from tests.tiny import ALPHABET, PLUS, tiny_model
 

@@ -63,23 +63,26 @@ def test_all_occurrences_share_the_likelihood():
     assert_close((-first_only.loss(batch_of(first_only, pairs)))[2].exp(), one)
 
 
-@given(st.lists(st.integers(1, 15), min_size=1, max_size=4), st.integers(1, 12), st.booleans())
-def test_the_decoder_matches_brute_force(lengths, longest, by_sum):
-    torch.manual_seed(sum(lengths))
-    rows = Packing.of(lengths)
-    start, end = (rows.pad(2 * torch.randn(sum(lengths)), -torch.inf).log_softmax(1) for _ in "se")
-    first, last, scores = best_spans(start, end, longest, 5, by_sum)
-    for b, length in enumerate(lengths):
-        s, e = start[b].double().exp().tolist(), end[b].double().exp().tolist()
-        every = {
-            (i, j): (s[i] + e[j]) / 2 if by_sum else s[i] * e[j]
-            for i in range(length)
-            for j in range(i, min(i + longest, length))
-        }
-        real = scores[b] >= 0
-        found = list(zip(first[b, real].tolist(), last[b, real].tolist(), strict=True))
-        assert found == sorted(every, key=every.get, reverse=True)[:5]
-        assert scores[b, real].tolist() == pytest.approx([every[span] for span in found], rel=1e-4)
+@given(st.integers(1, 15), st.integers(0, 3), st.integers(1, 12), st.booleans(), st.booleans())
+def test_the_decoder_matches_brute_force(length, padding, longest, by_sum, has_ties):
+    random = np.random.default_rng(length)
+    logs = -random.integers(1, 3, (2, length)) if has_ties else -5 * random.random((2, length))
+    start, end = np.pad(logs.astype(float), ((0, 0), (0, padding)), constant_values=-np.inf)
+    bounds = np.arange(length + padding)[:, None] + [0, 1]
+    every = {
+        (i, j + 1): (np.exp(start[i]) + np.exp(end[j])) / 2 if by_sum else np.exp(start[i] + end[j])
+        for i in range(length)
+        for j in range(i, min(i + longest, length))
+    }
+    best = sorted(every, key=lambda span: (-every[span], span))[:5]
+    found = best_spans(start, end, bounds, longest, 5, by_sum)
+    assert [span[:2] for span in found] == best
+    assert [span.score for span in found] == pytest.approx([every[span] for span in best])
+
+
+def test_a_diverged_model_gives_no_spans():
+    logs = np.full(4, np.nan, np.float32)
+    assert best_spans(logs, logs, np.arange(8).reshape(4, 2), 3, 5, False) == []
 
 
 def test_whole_spans_are_normalised_together():

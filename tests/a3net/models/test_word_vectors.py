@@ -10,7 +10,7 @@ from torch.testing import assert_close
 from a3net import InputError, Reader
 from a3net.config import parse_model_config
 from a3net.model_io import model_files, model_from_files
-from a3net.models import build_model, word_vectors
+from a3net.models import build_model, character_inputs, word_vectors
 from a3net.models.character_inputs import FeatureInputs
 from a3net.text.pairs import Pair
 from tests.encoders import write_bert
@@ -25,8 +25,8 @@ CORPUS = SimpleNamespace(
 @pytest.fixture
 def encoder(tmp_path, monkeypatch):
     monkeypatch.setattr("huggingface_hub.utils._cache_assets.HF_ASSETS_CACHE", tmp_path / "cache")
-    monkeypatch.setattr(word_vectors, "_DICTIONARY_WORDS", 300)
-    common, _ = word_vectors.choose_words(CORPUS)
+    monkeypatch.setattr(character_inputs, "_DICTIONARY_WORDS", 300)
+    common, _ = character_inputs.choose_words(CORPUS)
     return write_bert(tmp_path / "bert", ALPHABET + "".join(common), num_hidden_layers=2)
 
 

@@ -16,7 +16,7 @@ BOOKKEEPING = (
     *("a3net.errors", "a3net.plugins", "pipeline.storage", "pipeline.console"),
     *("pipeline.experiment.", "pipeline.data.manifest"),
 )
-FOR_OTHER_TRAINERS = ("a3net.objectives.adversary",)
+NOT_FOR_THE_TRAINER = ("a3net.objectives.adversary", "a3net.models.a3net_numpy")
 SOURCE = '''
 """Notes."""
 @decorated(u"字", 1e3, b"\\xff")
@@ -48,7 +48,7 @@ def test_it_covers_every_model_method_and_kernel_but_no_documents_reports_or_com
     for package in "models", "objectives", "nn":
         for file in (PROJECT / "a3net" / package).rglob("[!_]*.py"):
             name = ".".join(file.relative_to(PROJECT).with_suffix("").parts)
-            assert name in covered or name.startswith(FOR_OTHER_TRAINERS)
+            assert name in covered or name.startswith(NOT_FOR_THE_TRAINER)
     outside = ("a3net.documents", "pipeline.report", "pipeline.tracking", "pipeline.ingest", "jobs")
     assert not [name for name in covered if name.startswith(outside)]
 

@@ -7,9 +7,9 @@ import torch
 
 from a3net import InputError
 from a3net.config import KINDS as KINDS_OF_MODEL
+from a3net.inference.model import Span
 from a3net.inference.reading import Reading
 from a3net.model_io import load_model
-from a3net.models.base import Span
 from pipeline.data.preprocess.stage import preprocess
 from pipeline.data.schema import KINDS
 from pipeline.storage import Location

@@ -1,5 +1,5 @@
+from a3net.inference.model import Span
 from a3net.inference.reading import Reading
-from a3net.models.base import Span
 from a3net.scoring.metrics import METRICS
 from pipeline.training.distributed import ProcessGroup
 from pipeline.training.validation import Evaluator
