@@ -22,7 +22,7 @@ from a3net.models.inputs import (
 )
 from a3net.nn.encoded import Encoded, EncodedSide
 from a3net.text.characters import Characters, Tokens
-from a3net.text.chinese_words import dictionary_fields
+from a3net.text.chinese_words import dictionary
 from a3net.text.features import compute_features, weigh
 from a3net.text.pairs import Pair
 from a3net.text.script import simplified, to_simplified
@@ -168,9 +168,9 @@ def choose_words(corpus: Corpus) -> tuple[list[str], list[str]]:
     own = [word for word, count in corpus.words().items() if count >= _LEAST_COUNT]
     if corpus.segmentation != "jieba":
         return [], list(dict.fromkeys(analyse(word).folded for word in own))[:_DICTIONARY_WORDS]
-    fields = dictionary_fields()
-    order = np.argsort([-int(count) for count in fields[1::3]], kind="stable")
-    common = dict.fromkeys(fields[3 * number] for number in order[:_DICTIONARY_WORDS].tolist())
+    words, counts, _ = dictionary()
+    order = np.argsort(np.negative(counts), kind="stable")
+    common = dict.fromkeys(words[number] for number in order[:_DICTIONARY_WORDS].tolist())
     characters = sorted({character for word in (*common, *own) for character in word})
     others = dict.fromkeys(to_simplified(word).lower() for word in (*characters, *own))
     return list(common), [word for word in others if word not in common][:_OWN_WORDS]

@@ -1,61 +1,77 @@
 """jieba's default segmentation, from jieba's own tables, in a fraction of its time.
 
 It gives exactly the words of `jieba.cut`. The gain comes from taking logarithms once and from
-finding the best path without building a graph. Nothing is remembered between calls. It also never
+finding the best path without building a graph. No result is remembered between calls. It also never
 touches `jieba.cache`, which jieba would load, unchecked, from the shared temporary folder.
 """
 
+import bisect
+import functools
 import math
 import operator
 import re
 import sys
 import warnings
+from collections.abc import Mapping
 from importlib.resources import files
+from typing import NamedTuple
 
 _RUN = re.compile(r"([\u4e00-\u9fd5a-zA-Z0-9+#&._%-]+)")
 _CHINESE = re.compile(r"([\u4e00-\u9fd5]+)")
 _LATIN = re.compile(r"([a-zA-Z0-9]+(?:\.\d+)?%?)")
 _IMPOSSIBLE = -3.14e100  # jieba's logarithm of zero
-_UNSEEN = (_IMPOSSIBLE,) * 4
 _ONLY_A_PREFIX = -math.inf
 
 
-def dictionary_fields() -> list[str]:
-    """jieba's dictionary: a word, its count and its part of speech, for each word in turn."""
+class Dictionary(NamedTuple):
+    words: list[str]
+    counts: list[int]
+    parts_of_speech: list[str]
+
+
+@functools.cache
+def dictionary() -> Dictionary:
+    """jieba's, in the order of its file."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        return files("jieba").joinpath("dict.txt").read_text(encoding="utf-8").split()
+        fields = files("jieba").joinpath("dict.txt").read_text(encoding="utf-8").split()
+    # Interned, or looking at each word's tag would be a trip to memory.
+    return Dictionary(
+        fields[::3], list(map(int, fields[1::3])), list(map(sys.intern, fields[2::3]))
+    )
 
 
 class Segmenter:
+    """A word enters its tables when a text first has the word's first character. Filling them with
+    the whole dictionary would take longer than all the rest of an answer."""
+
     def __init__(self) -> None:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             from jieba.finalseg import emit_P, start_P, trans_P
 
-        fields = dictionary_fields()
-        words, counts = fields[::3], list(map(int, fields[1::3]))
-        # Interned, or looking at each word's tag would be a trip to memory.
-        self.parts_of_speech = dict(zip(words, map(sys.intern, fields[2::3]), strict=True))
-
-        log_total = math.log(sum(counts))
-        logarithms = {count: math.log(count) - log_total for count in set(counts)}
-        prefixes = (word[:end] for word in words for end in range(1, len(word)))
-        self._scores = dict.fromkeys(prefixes, _ONLY_A_PREFIX)
-        self._scores.update(zip(words, map(logarithms.__getitem__, counts), strict=True))
-        self._unknown = -log_total
+        words, counts, _ = dictionary()
+        self._order = sorted(range(len(words)), key=words.__getitem__)
+        self._unknown = -math.log(sum(counts))
+        self._seen: set[str] = set()
+        self._scores: dict[str, float] = {}
+        self._parts_of_speech: dict[str, str] = {}
 
         # The hidden Markov model's states: a character Begins, is in the Middle of or Ends a word,
         # or is a Single word.
         self._start = [start_P[state] for state in "BMES"]
         self._moves = [trans_P[a][b] for a, b in ("EB", "SB", "BM", "MM", "BE", "ME", "ES", "SS")]
-        self._emissions = {
-            character: tuple(emit_P[state].get(character, _IMPOSSIBLE) for state in "BMES")
-            for character in set().union(*emit_P.values())
-        }
+        self._emitted = [emit_P[state] for state in "BMES"]
+        self._emissions: dict[str, tuple[float, ...]] = {}
+
+    def parts_of_speech(self, text: str) -> Mapping[str, str]:
+        """By word, for at least the dictionary's words that are in `text`."""
+        self._prepare(text)
+        return self._parts_of_speech
 
     def cut(self, text: str) -> list[str]:
         """The words of a text that holds no whitespace."""
+        self._prepare(text)
         words: list[str] = []
         for number, part in enumerate(_RUN.split(text)):
             if number % 2:
@@ -63,6 +79,26 @@ class Segmenter:
             else:
                 words.extend(part)
         return words
+
+    def _prepare(self, text: str) -> None:
+        """Threads may do this at once: they write the same values, and mark a character last."""
+        if self._seen.issuperset(text):
+            return
+        words, counts, parts = dictionary()
+        for character in set(text) - self._seen:
+            first, stop = (
+                find(self._order, character, key=lambda number: words[number][0])
+                for find in (bisect.bisect_left, bisect.bisect_right)
+            )
+            own = self._order[first:stop]
+            scores = {
+                words[n][:end]: _ONLY_A_PREFIX for n in own for end in range(1, len(words[n]))
+            }
+            scores |= {words[n]: math.log(counts[n]) + self._unknown for n in own}
+            self._scores.update(scores)
+            self._parts_of_speech.update({words[n]: parts[n] for n in own})
+            self._emissions[character] = tuple(e.get(character, _IMPOSSIBLE) for e in self._emitted)
+            self._seen.add(character)
 
     def _cut_run(self, run: str, words: list[str]) -> None:
         """Add the likeliest sequence of dictionary words."""
@@ -94,7 +130,7 @@ class Segmenter:
             self._cut_loose(run[loose:], words)
 
     def _cut_loose(self, characters: str, words: list[str]) -> None:
-        if len(characters) == 1 or characters in self.parts_of_speech:
+        if len(characters) == 1 or characters in self._parts_of_speech:
             words.extend(characters)
             return
         for number, part in enumerate(_CHINESE.split(characters)):
@@ -105,13 +141,13 @@ class Segmenter:
 
     def _guess_words(self, characters: str) -> list[str]:
         """Viterbi's algorithm, with jieba's order of additions and its way of breaking ties."""
-        emissions = self._emissions.get
+        emissions = self._emissions
         eb, sb, bm, mm, be, me, es, ss = self._moves
-        b, m, e, s = map(operator.add, self._start, emissions(characters[0], _UNSEEN))
+        b, m, e, s = map(operator.add, self._start, emissions[characters[0]])
         # The best text that ends in each state, with spaces between its words.
         text_b = text_m = text_e = text_s = characters[0]
         for character in characters[1:]:
-            emit_b, emit_m, emit_e, emit_s = emissions(character, _UNSEEN)
+            emit_b, emit_m, emit_e, emit_s = emissions[character]
             e_b, s_b = e + eb + emit_b, s + sb + emit_b
             b_m, m_m = b + bm + emit_m, m + mm + emit_m
             b_e, m_e = b + be + emit_e, m + me + emit_e

@@ -11,7 +11,7 @@ import numpy as np
 
 from a3net.text.alignment import ASKING_CODES, BANDS, QUESTION_TYPES, alignment, question_type
 from a3net.text.characters import Characters, Tokens, code_points, contains
-from a3net.text.chinese_words import dictionary_fields
+from a3net.text.chinese_words import dictionary
 from a3net.text.segmentation import TAGS
 from a3net.text.vocabulary import UNKNOWN, Vocabulary
 
@@ -110,8 +110,8 @@ def _commonness(side: Characters) -> np.ndarray:
 @functools.cache
 def _dictionary() -> tuple[Vocabulary, np.ndarray]:
     """jieba's words, and the logarithm of each one's count by its id."""
-    fields = dictionary_fields()
-    return Vocabulary(fields[::3]), np.log1p([0, *map(int, fields[1::3])])
+    words, counts, _ = dictionary()
+    return Vocabulary(words), np.log1p([0, *counts])
 
 
 GROUPS: dict[str, tuple[Callable[[Characters, Characters], np.ndarray], int]] = {

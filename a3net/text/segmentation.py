@@ -76,7 +76,7 @@ def segment(string: str, segmentation: Segmentation = "jieba") -> Text:
     words = [word for stretch in stretches for word in cut_words(stretch)]
     if _CHINESE_RUN.search(string) and not KANA.search(string):  # jieba knows no Japanese
         words = [word for stretch in stretches for word in _with_chinese_words(stretch)]
-        known = _segmenter().parts_of_speech
+        known = _segmenter().parts_of_speech(string)
         tags = [
             _TAG_IDS.get(known.get(word, ""), 0) if _CHINESE_RUN.match(word) else _shape(word)
             for word in words
@@ -108,7 +108,7 @@ def _with_chinese_words(stretch: str) -> list[str]:
 
 def _from_words(string: str, words: list[str], segmentation: Segmentation | None) -> Text:
     """`words` spell out `string` without its whitespace."""
-    known = _segmenter().parts_of_speech.get
+    known = _segmenter().parts_of_speech(string).get
     tags = [_TAG_IDS.get(known(word) or _guess_tag(word), 0) for word in words]
     lengths = list(map(len, words))
     if max(lengths, default=0) > LONGEST_WORD:

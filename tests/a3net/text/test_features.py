@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from a3net.text.alignment import BANDS, QUESTION_TYPES
 from a3net.text.characters import Characters
-from a3net.text.chinese_words import dictionary_fields
+from a3net.text.chinese_words import dictionary
 from a3net.text.features import GROUPS, compute_features
 from a3net.text.segmentation import join_words
 
@@ -30,8 +30,7 @@ WORDS = [
     "中华人民共和国",
     "𠮷",
 ]
-FIELDS = dictionary_fields()
-COUNTS = {w: int(n) for w, n in zip(FIELDS[::3], FIELDS[1::3], strict=True) if w in WORDS}
+COUNTS = {w: n for w, n, _ in zip(*dictionary(), strict=True) if w in WORDS}
 
 
 def characters(words):
