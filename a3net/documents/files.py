@@ -1,33 +1,34 @@
 """Which files a path stands for, and the document that each holds."""
 
+import errno
+import io
 import os
 import re
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+import zipfile
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from a3net.documents import limits, markdown, pdf, plain, sheets, web_pages, word
+from a3net.documents import converted, limits, markdown, pdf, plain, sheets, web_pages, word
 from a3net.documents.blocks import Document
 from a3net.errors import InputError
+from a3net.sheets.looks import TooManyCells
 from a3net.text.encoding import decode
 
 INDEX_NAME = "a3net-index"
 WORD = ".docx", ".docm", ".dotx", ".doc", ".wps", ".odt", ".rtf", ".epub"  # `line` is a paragraph
 SLIDES = ".pptx", ".pptm", ".ppsx", ".ppt", ".pps", ".dps", ".odp"  # `page` is a slide
 _PASSED_OVER = ".", "~$", f"{INDEX_NAME}."
-_OF_TEXT: dict[str, Callable[[str], Document]] = {
+_SHEETS = ".xlsx", ".xlsm", ".xls", ".et", ".ods"
+_PAGES = ".html", ".htm", ".shtml", ".xhtml", ".mht", ".mhtml"
+_OFFICE = ".pdf", *WORD, *SLIDES, *_SHEETS  # their content says what they are
+_OF_TEXT = {
     **dict.fromkeys((".txt", ".text", ""), plain.read_plain),
     **dict.fromkeys((".md", ".markdown", ".mdx"), markdown.read_markdown),
-    **dict.fromkeys((".html", ".htm", ".shtml", ".xhtml"), web_pages.read_html),
     **dict.fromkeys((".csv", ".tsv"), sheets.read_csv),
 }
-# These also take a function, which they tell of any part that they skip.
-_OF_BYTES: dict[str, Callable[[bytes, Callable[[str], None]], Document]] = {
-    ".pdf": pdf.read_pdf,
-    **dict.fromkeys((".docx", ".docm"), word.read_word),
-    **dict.fromkeys((".xlsx", ".xlsm"), sheets.read_xlsx),
-    ".xls": sheets.read_xls,
-}
+_WEB_PAGE = re.compile(rb"(?i)<(?:!doctype html|html|table|body|meta)\b|^MIME-Version:")
+_LOCKED = "EncryptedPackage".encode("utf-16-le")
 
 # The characters that U+2E80 to U+2EF3 look like, after Unicode's EquivalentUnifiedIdeograph.txt.
 _RADICALS = (
@@ -45,48 +46,74 @@ _LOOK_ALIKE = re.compile("[\u2e80-\u2fdf\uf900-\ufad9]")
 
 
 def find_files(paths: Sequence[Path]) -> dict[str, Path]:
-    """The files among and under `paths`, by their absolute paths."""
+    """The files among and under `paths`, and the folders that cannot be entered, by their
+    absolute paths."""
     files: dict[str, Path] = {}
     for path in paths:
         if not path.exists():
             raise InputError(f"The document {path} does not exist. Check the path.")
         for file in _files_under(path) if path.is_dir() else [path]:
             files.setdefault(os.path.abspath(file), file)
-    return files
+    roots = [path.resolve() for path in paths]
+    # A link to a folder that is read anyway loses nothing.
+    return {
+        name: file
+        for name, file in files.items()
+        if not (os.path.islink(file) and os.path.isdir(file) and _is_under(file, roots))
+    }
+
+
+def _is_under(path: Path, roots: Sequence[Path]) -> bool:
+    return any(path.resolve().is_relative_to(root) for root in roots)
 
 
 def _files_under(path: Path) -> Iterator[Path]:
     """At any depth, without hidden files, Office's locks and a kept index."""
-    for folder, folders, names in os.walk(path):
+    failures: list[OSError] = []
+    for folder, folders, names in os.walk(path, onerror=failures.append):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         yield from (Path(folder, n) for n in sorted(names) if not n.startswith(_PASSED_OVER))
+        yield from (Path(folder, n) for n in folders if os.path.islink(Path(folder, n)))
+    yield from (Path(failure.filename) for failure in failures)
 
 
 def check_file(path: Path, roots: Sequence[Path]) -> None:
     """Refuse what need not be opened. `roots` are the resolved paths that the user named."""
-    if path.is_symlink() and not any(path.resolve().is_relative_to(root) for root in roots):
-        raise InputError(f"{path} is a link to a file outside the documents. Name it to read it.")
-    if not path.is_file() or path.stat().st_size > limits.FILE:
+    status = path.stat()
+    if path.is_symlink() and not _is_under(path, roots):
+        kind = "folder" if path.is_dir() else "file"
+        raise InputError(f"{path} is a link to a {kind} outside the documents. Name it to read it.")
+    if path.is_dir():
+        raise InputError(f"{path} is a folder that cannot be listed. Check its permissions.")
+    if not path.is_file() or status.st_size > limits.FILE:
         raise InputError(f"{path} is not a regular file of up to {limits.FILE // 10**6} MB.")
-    if path.suffix.lower() not in (*_OF_TEXT, *_OF_BYTES):
-        raise InputError(f"{path} is not text, Markdown, HTML, PDF, Word (.docx), CSV or Excel.")
+    if path.suffix.lower() not in (*_OF_TEXT, *_PAGES, *_OFFICE):
+        raise InputError(
+            f"{path} is not text, Markdown, HTML, PDF, CSV, or a Word, Excel or PowerPoint file."
+        )
 
 
-def read_document(
-    path: Path, data: bytes, encoding: str | None, note: Callable[[str], None]
-) -> Document:
-    """`note` gets a message for each part of the file that is skipped."""
+def read_document(path: Path, data: bytes, encoding: str | None, note: limits.Note) -> Document:
+    """`note` gets a message for each part of the file that is skipped. InputError is for what is
+    wrong with the file. What is wrong with the machine, and may pass, is raised as it is."""
     try:
         document = _parse(path, data, encoding, lambda cause: note(f"{path} {cause}"))
         limits.check_unpacked(len(document.text), len(data))
-    except (InputError, ModuleNotFoundError):
+    except (InputError, ImportError, MemoryError):
         raise
+    except TooManyCells:
+        raise InputError(
+            f"{path} has tables that span more than the limit of {limits.CELLS:,} cells. Split it, "
+            "or delete stray cells far from the table."
+        ) from None
     except limits.Unreadable as error:
         raise InputError(f"{path} {error}") from None
     except Exception as error:  # the parsers raise many kinds
+        if (isinstance(error, OSError) and error.errno) or "out of memory" in str(error):
+            raise OSError(errno.EAGAIN, str(error)) from error
         raise InputError(f"{path} cannot be read ({type(error).__name__}: {error}).") from error
     if not document.text.strip():
-        advice = " If it is a scan, run OCR on it first." * (path.suffix.lower() not in _OF_TEXT)
+        advice = " If it is a scan, run OCR on it first." * (path.suffix.lower() in _OFFICE)
         raise InputError(f"{path} holds no text.{advice}")
     if not _LOOK_ALIKE.search(document.text):
         return document
@@ -94,10 +121,31 @@ def read_document(
     return Document(blocks, document.title)
 
 
-def _parse(path: Path, data: bytes, encoding: str | None, note: Callable[[str], None]) -> Document:
+def _parse(path: Path, data: bytes, encoding: str | None, note: limits.Note) -> Document:
     suffix = path.suffix.lower()
-    if suffix in _OF_BYTES:
-        return _OF_BYTES[suffix](data, note)
-    if _OF_TEXT[suffix] is web_pages.read_html:
-        encoding = web_pages.declared_encoding(data) or encoding
-    return _OF_TEXT[suffix](decode(data, path, encoding))
+    if suffix in _OF_TEXT:
+        return _OF_TEXT[suffix](decode(data, path, encoding))
+    if suffix in _PAGES:
+        return web_pages.read_html(data, path, encoding)
+    if b"%PDF-" in data[:1024] and not data.startswith(b"PK"):
+        return pdf.read_pdf(data, note)
+    if data.startswith(b"PK\3\4"):
+        limits.check_archive(zipfile.ZipFile(io.BytesIO(data)), len(data))
+    import anydoc
+
+    format_ = anydoc.format_from_bytes(data)
+    if format_ == "docx":
+        return word.read_word(data, lambda name, part: _parse(path / name, part, encoding, note))
+    if format_ in ("xlsx", "ods"):
+        return sheets.read_workbook(data, note)
+    if format_:
+        return converted.read_converted(data, format_, note)
+    if _LOCKED in data:
+        raise limits.Unreadable("is locked with a password. Save a copy without one.")
+    # Many systems export a web page or a CSV file, and name it .doc or .xls.
+    start = data[:4096].replace(b"\0", b"")
+    if suffix != ".pdf" and b"mso-application" not in start and _WEB_PAGE.search(start):
+        return web_pages.read_html(data, path, encoding)
+    if suffix in _SHEETS and not re.match(rb"\W*(?:<\?xml)|PK\x03|\xd0\xcf", start):
+        return sheets.read_csv(decode(data, path, encoding))
+    raise limits.Unreadable(f"is damaged, or no {suffix} file. Open it, and save it again.")

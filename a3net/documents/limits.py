@@ -1,6 +1,9 @@
 """The most that a document may hold. docs/documents.md states these."""
 
 import zipfile
+from collections.abc import Callable
+
+from a3net.sheets.looks import TooManyCells
 
 # In bytes.
 FILE = 200_000_000
@@ -10,6 +13,9 @@ ANY_RATIO_BELOW = 20_000_000
 
 # Of a table, or of all a workbook's sheets, with empty and merged cells counted.
 CELLS = 2_000_000
+
+# Is told of a part that is skipped, as the rest of a sentence that starts with the file's name.
+Note = Callable[[str], None]
 
 
 class Unreadable(Exception):
@@ -31,7 +37,4 @@ def check_archive(archive: zipfile.ZipFile, size: int) -> None:
 
 def check_cells(cells: int) -> None:
     if cells > CELLS:
-        raise Unreadable(
-            f"has tables that span more than the limit of {CELLS:,} cells. Split it, or delete "
-            "stray cells far from the table."
-        )
+        raise TooManyCells

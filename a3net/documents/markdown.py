@@ -1,71 +1,92 @@
 """Markdown, by way of the HTML that a CommonMark parser makes of it."""
 
 import re
+from typing import Any
 
+from a3net.documents import limits
 from a3net.documents.blocks import Document
-from a3net.documents.web_pages import BLOCK_TAGS, DROPPED, LINK, Attributes, PageParser
+from a3net.documents.web_pages import BLOCK_TAGS, DROPPED, LINK, RAISED, PageReader
 
 _FRONT_MATTER = re.compile(
     r"\A\s*(?:---[ \t]*\n(?:#.*\n|\n)*[\w-]+:(?s:.*?)\n(?:---|\.\.\.)"
     r"|\+\+\+[ \t]*\n(?s:.*?)\n\+\+\+)[ \t]*(?=\n|\Z)"
 )
 _TITLE = re.compile(r"""^title\s*[:=][ \t]*["']?(.*?)["']?[ \t]*$""", re.MULTILINE)
-# Footnotes' marks, a site generator's shortcodes, and tags that would only cost time.
+# Footnotes' marks, a site generator's shortcodes, tags that would only cost time, and tags that in
+# prose are more often placeholders than elements.
 _INLINE = re.compile(
     r'<sup class="footnote-ref">.*?</sup>|<a href="#fnref.*?</a>|\{\{&lt;[^}\n]*&gt;\}\}'
-    r"|</?(?:code|strong|em)>"
+    r"|</?(?:code|strong|em|select|template|frameset)>|(?<=data-footnotes>\n)<ol>"
 )
+_SCRIPT = re.compile(r"&lt;(script|style)\b[^>&]*>(?:(?!&lt;\1).)*?&lt;/\1>", re.DOTALL | re.I)
+# CommonMark takes no ** between a letter and punctuation for emphasis, since English has a space
+# there. A word joiner beside the punctuation makes it one, and is removed afterwards.
+_JOINER, _HAN, _STOP = "\u2060", "[\u3400-\u9fff]", r"[^\w\s*~\\]"
+_FLANKED = re.compile(rf"[*~](?:(?<={_STOP}.)[*~]{{0,2}}(?=\w)|(?<={_HAN}.)[*~]{{0,2}}(?={_STOP}))")
+_TABLE = re.compile(r"^(?=[^\n]*\|)[ >|:]*+-[-|: \t]*+\n(?:[ \t]*+\S.*+\n?)*+", re.MULTILINE)
 _WRAPPED = 25  # a Markdown line of this many characters that ends in no stop goes on in the next
 
 
 def read_markdown(text: str) -> Document:
     import cmarkgfm
+    import turbohtml
 
+    tables = (rows.partition("\n") for rows in _TABLE.findall(text))
+    cells = sum(len(re.findall("-+", rule)) * (body.count("\n") + 1) for rule, _, body in tables)
+    limits.check_cells(cells + text.count("<td"))
     title = None
     if front := _FRONT_MATTER.match(text):
         title = _TITLE.search(front[0])
         text = "\n" * front[0].count("\n") + text[front.end() :]
     options = cmarkgfm.Options
     html = cmarkgfm.markdown_to_html_with_extensions(
-        text,
+        _FLANKED.sub(_joined, text),
         options.CMARK_OPT_SOURCEPOS
         | options.CMARK_OPT_UNSAFE  # keeps the HTML in it, which is only read for its text
         | options.CMARK_OPT_FOOTNOTES
         | options.CMARK_OPT_STRIKETHROUGH_DOUBLE_TILDE,
         ["table", "strikethrough", "tagfilter", "tasklist"],
     )
-    return _MarkdownParser(text, title[1] if title else "").read(_INLINE.sub("", html))
+    html = _SCRIPT.sub(lambda script: "\n" * script[0].count("\n"), html.replace(_JOINER, ""))
+    tree = turbohtml.parse("<!doctype html>" + _INLINE.sub("", html))
+    return _MarkdownReader(text, title[1] if title else "").read(tree)
 
 
-class _MarkdownParser(PageParser):
+def _joined(marks: re.Match[str]) -> str:
+    before, after = marks.string[marks.start() - 1], marks.string[marks.end()]
+    if (before + after).isascii():
+        return marks[0]
+    return marks[0] + _JOINER if before.isalnum() else _JOINER + marks[0]
+
+
+class _MarkdownReader(PageReader):
     """Gives the lines of the Markdown, not of the HTML made from it."""
 
     def __init__(self, source: str, title: str) -> None:
         super().__init__(title)
         self._source = source.split("\n")
-        self._known_line = 1
+        self._known_line = self._html_line = 1
 
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        if tag in BLOCK_TAGS:
-            position = dict(attrs).get("data-sourcepos") or ""
-            line = position.partition(":")[0]
-            self._known_line = int(line) if line.isdecimal() else self._find_raw()
-            self._line_shift = self._known_line - self.getpos()[0]
-            if tag == "pre" and position:  # the code starts under its fence
-                opening = "".join(self._source[self._known_line - 1 : self._known_line])
-                self._line_shift += "```" in opening or "~~~" in opening
-        super().handle_starttag(tag, attrs)
+    def _enter(self, element: Any, tag: str) -> None:
+        if tag not in BLOCK_TAGS or not element.source_line:
+            return
+        line = element.attr("data-sourcepos", "").partition(":")[0]
+        if line.isdecimal():
+            self._line = int(line)
+            opening = "".join(self._source[self._line - 1 : self._line]) if tag == "pre" else ""
+            self._known_line = self._line
+            self._line += "```" in opening or "~~~" in opening  # the code starts under its fence
+        else:  # it was written as HTML, on the next line that has its tag
+            first = self._known_line + max(0, element.source_line - self._html_line - 1)
+            nearby = enumerate(self._source[first - 1 : first + 50], first)
+            found = (number for number, text in nearby if f"<{tag}" in text)
+            self._line = self._known_line = next(found, self._known_line)
+        self._html_line = element.source_line
 
-    def _find_raw(self) -> int:
-        """The line of a tag that was written as HTML: the next to have it."""
-        tag = (self.get_starttag_text() or "").partition("\n")[0]
-        first = max(self._known_line, self._line() - 1)
-        nearby = enumerate(self._source[first - 1 : first + 50], first)
-        return next((number for number, line in nearby if tag in line), self._known_line)
-
-    def _traits(self, tag: str, attributes: Attributes) -> int:
-        # In prose, <select> or <template> is more often a placeholder than an element.
-        return DROPPED * (tag == "del") | LINK * ("href" in attributes)
+    def _traits(self, element: Any, tag: str) -> int:
+        if tag == "a":
+            return LINK * ("href" in element.attrs)
+        return DROPPED * (tag == "del") | RAISED * (tag == "sup")
 
     def _keeps_break(self, length: int, last: str) -> bool:
         return length < _WRAPPED or last[-1] in "。！？；："

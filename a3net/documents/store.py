@@ -65,8 +65,8 @@ def read_files(
             try:
                 check_file(path, roots)
                 entry, strings = _read(name, path, known.get(name), encoding)
-            except InputError as error:
-                note(str(error))
+            except (InputError, OSError, MemoryError, ImportError) as error:
+                note(_cause(path, error))
                 continue
             for message in entry.notes:
                 note(message)
@@ -82,10 +82,22 @@ def read_files(
     return shelf, files
 
 
+def _cause(path: Path, error: Exception) -> str:
+    if isinstance(error, OSError):
+        return f"{path} cannot be read: {error.strerror}."
+    if isinstance(error, MemoryError):
+        return f"{path} cannot be read: there is not enough memory."
+    if isinstance(error, ImportError):
+        return f"{path} needs a package that cannot be loaded ({error}). Install the project again."
+    return str(error)
+
+
 def _code_digest() -> str:
     """Other code may make other blocks, passages or terms of the same files."""
     library = Path(__file__).parents[1]
-    sources = sorted([*library.glob("documents/*.py"), *library.glob("text/*.py")])
+    sources = sorted(
+        p for part in ("documents", "sheets", "text") for p in (library / part).rglob("*.py")
+    )
     return hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()
 
 
@@ -94,14 +106,11 @@ def _read(
 ) -> tuple[Entry, list[str]]:
     """A file's entry, and its passages' strings if they are new. Raises for a cause that can pass
     while the file stays as it is; an entry keeps the others."""
-    try:
-        status = path.stat()
-        stamp = [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
-        if known and known.stamp == stamp:
-            return known, []
-        data = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}.") from error
+    status = path.stat()
+    stamp = [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+    if known and known.stamp == stamp:
+        return known, []
+    data = path.read_bytes()
     entry = Entry(name, stamp, hashlib.sha256(data).hexdigest())
     if known and known.sha256 == entry.sha256:
         return replace(known, stamp=stamp), []
@@ -109,11 +118,6 @@ def _read(
         document = read_document(path, data, encoding, entry.notes.append)
     except InputError as error:
         return replace(entry, notes=[str(error)]), []
-    except ModuleNotFoundError as error:
-        raise InputError(
-            f"{path} needs the package {error.name}. Install the project with its `documents` "
-            "extra: pip install '.[documents]'"
-        ) from error
     rows, strings = [], []
     for start, end in split(document)[0]:
         string = DocumentPassage(document, start, end, path.stem).ranked_string

@@ -79,9 +79,7 @@ def _take_nested(row: Row) -> list[Block]:
             nested += inner
             cell.blocks = [block for block in cell.blocks if block.kind != Kind.ROW]
             cell.text = "\n".join(block.text for block in cell.blocks)
-    return (
-        [_caption(_filled(row)[:2], level=_GROUP), *nested] if nested and _filled(row) else nested
-    )
+    return [_caption(filled(row)[:2], level=_GROUP), *nested] if nested and filled(row) else nested
 
 
 def _without_empty(grid: Sequence[Row]) -> list[Row]:
@@ -115,23 +113,23 @@ def _is_an_article(cell: TableCell) -> bool:
     return has_table or (cell.text.count("\n") > 1 and "。" in cell.text)
 
 
-def _filled(row: Row) -> list[TableCell]:
+def filled(row: Row) -> list[TableCell]:
     return [cell for cell in dict.fromkeys(row) if cell.text]
 
 
 def _is_banner(row: Row) -> bool:
     """A title, a note or the name of a group of rows."""
-    filled = _filled(row)
-    return len(filled) == 1 and (row[0] is row[-1] or (len(row) > 2 and filled[0] is row[0]))
+    own = filled(row)
+    return len(own) == 1 and (row[0] is row[-1] or (len(row) > 2 and own[0] is row[0]))
 
 
-def _is_figure(cell: TableCell) -> bool:
+def is_figure(cell: TableCell) -> bool:
     return bool(_FIGURE.fullmatch(cell.text)) and not _PERIOD.fullmatch(cell.text)
 
 
 def _is_form(rows: Sequence[Row]) -> bool:
     """Whether each value follows its own label, and columns have no headers."""
-    lines = [cells for row in rows if len(cells := _filled(row)) > 1]
+    lines = [cells for row in rows if len(cells := filled(row)) > 1]
     if not lines or len(lines[0]) % 2 or all(cell.is_header for cell in lines[0]):
         return False
     labels, values = lines[0][::2], lines[0][1::2]
@@ -139,9 +137,9 @@ def _is_form(rows: Sequence[Row]) -> bool:
         return False
     if all(cell.is_header or cell.text.endswith((":", "：")) for cell in labels):
         return True
-    if any(_is_figure(cell) for cells in lines for cell in cells[::2]):
+    if any(is_figure(cell) for cells in lines for cell in cells[::2]):
         return False
-    if any(_is_figure(cell) or len(cell.text) > LONGEST_LABEL // 4 for cell in values):
+    if any(is_figure(cell) or len(cell.text) > LONGEST_LABEL // 4 for cell in values):
         return True
     # A column holds one kind of value; a form has figures and words under each other.
     columns = list(zip(*(cells for cells in lines[1:] if len(cells) == len(lines[0])), strict=True))
@@ -153,7 +151,7 @@ def _form(rows: Sequence[Row]) -> Iterator[Block]:
     for row in rows:
         if _is_banner(row):
             yield _caption(row, level=1)
-        elif _filled(row):
+        elif filled(row):
             yield _labelled(row)
 
 
@@ -185,7 +183,7 @@ def _under_headers(rows: Sequence[Row]) -> Iterator[Block]:
         row, taken = rows[number], 1
         if _is_banner(row) or (not headers and len(row) > 2 and _is_note(rows, number)):
             yield _caption(row, level=_GROUP if headers else 1)
-        elif [cell.text for cell in row] in header_texts or not _filled(row):
+        elif [cell.text for cell in row] in header_texts or not filled(row):
             pass  # the header again, as on each printed page
         elif not headers or _is_another_header(row, rows[number - 1], above):
             top = _header_rows(rows[number : number + _MOST_HEADER_ROWS + 1])
@@ -199,11 +197,11 @@ def _under_headers(rows: Sequence[Row]) -> Iterator[Block]:
 
 
 def _is_another_header(row: Row, before: Row, values: Row) -> bool:
-    if any(map(_is_figure, row)):
+    if any(map(is_figure, row)):
         return False
     is_full = all(cell.text for cell in row)
-    starts_a_part = _is_banner(before) and is_full and sum(map(_is_figure, values)) > 1
-    return starts_a_part or all(cell.is_header for cell in _filled(row))
+    starts_a_part = _is_banner(before) and is_full and sum(map(is_figure, values)) > 1
+    return starts_a_part or all(cell.is_header for cell in filled(row))
 
 
 def _filled_down(row: Row, above: Row) -> Row:
@@ -211,7 +209,7 @@ def _filled_down(row: Row, above: Row) -> Row:
     first = next(n for n, cell in enumerate(row) if cell.text)
     pairs = enumerate(zip(row, above or row, strict=True))
     return [
-        upper if (n < first and not _is_figure(upper)) or cell.text in _DITTO else cell
+        upper if (n < first and not is_figure(upper)) or cell.text in _DITTO else cell
         for n, (cell, upper) in pairs
     ]
 
@@ -219,7 +217,7 @@ def _filled_down(row: Row, above: Row) -> Row:
 def _data_rows(headers: list[str], row: Row) -> Iterator[Block]:
     """One, or several where a long table is folded so that its headers repeat across the page."""
     width = len(headers)
-    periods = (n for n in range(2, width) if headers[:n] * (width // n) == headers)
+    periods = (n for n in range(2, width) if not width % n and headers[n:] == headers[:-n])
     period = next(periods, width) if len(set(headers)) > 1 else width
     for left in range(0, width, period):
         names: dict[TableCell, list[str]] = {}
@@ -231,28 +229,27 @@ def _data_rows(headers: list[str], row: Row) -> Iterator[Block]:
 
 def _is_note(rows: Sequence[Row], number: int) -> bool:
     """A line such as "单位：元" above the header, in any column."""
-    filled = _filled(rows[number])
-    is_alone = len(filled) == 1 and rows[number].count(filled[0]) == 1
-    return number + 2 < len(rows) and (is_alone or all("：" in cell.text for cell in filled))
+    own = filled(rows[number])
+    is_alone = len(own) == 1 and rows[number].count(own[0]) == 1
+    return number + 2 < len(rows) and (is_alone or all("：" in cell.text for cell in own))
 
 
 def _header_rows(rows: Sequence[Row]) -> list[Row]:
     """The first row, and those under it that divide its headers further."""
     top = [rows[0]]
     for above, row, below in zip(rows, rows[1:], rows[2:], strict=False):
-        filled = _filled(row)
+        own = filled(row)
         texts = [cell.text for cell in above]
         # The columns that share a header with the one to their left, merged or not.
-        shared = {
-            n for n in range(1, len(row)) if texts[n] in ("", texts[n - 1]) and any(texts[:n])
-        }
+        start = next((n for n, text in enumerate(texts) if text), len(texts))
+        shared = {n for n in range(start + 1, len(row)) if texts[n] in ("", texts[n - 1])}
         divides = any(row[n].text and row[n] is not row[n - 1] for n in shared)
         # Under a header of one column, a second row of headers seldom has anything new.
         alone = (n for n in range(len(row)) if texts[n] and not {n, n + 1} & shared)
         is_blank = all(row[n].text in ("", texts[n]) for n in alone)
-        is_second = divides and (is_blank or any(map(_is_figure, below)))
-        is_marked = all(cell.is_header for cell in filled) and not _is_banner(row)
-        if not (is_marked or (is_second and not any(map(_is_figure, filled)))):
+        is_second = divides and (is_blank or any(map(is_figure, below)))
+        is_marked = all(cell.is_header for cell in own) and not _is_banner(row)
+        if not (is_marked or (is_second and not any(map(is_figure, own)))):
             break
         top.append(row)
     return top
@@ -276,12 +273,12 @@ def _header_row(top: Sequence[Row]) -> Block:
     """A narrow table may have no header at all, so its first row can answer too."""
     if len(top) == 1 and len(top[0]) in (2, 4) and all(cell.text for cell in top[0]):
         return _labelled(top[0])._replace(level=HEADER_ROW)
-    cells = dict.fromkeys(cell for row in top for cell in _filled(row))
+    cells = dict.fromkeys(cell for row in top for cell in filled(row))
     return _row([("", cell) for cell in cells])._replace(level=HEADER_ROW)
 
 
 def _caption(row: Row, level: int) -> Block:
-    joined = join_blocks((block for cell in _filled(row) for block in cell.blocks), "\n")
+    joined = join_blocks((block for cell in filled(row) for block in cell.blocks), "\n")
     is_short = len(joined.text) <= LONGEST_LABEL
     return joined._replace(kind=Kind.CAPTION, level=level) if is_short else joined
 

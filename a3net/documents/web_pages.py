@@ -1,20 +1,20 @@
-"""HTML pages."""
+"""HTML pages, from the tree that a browser would build."""
 
-import codecs
+import email
 import functools
 import itertools
 import operator
 import re
-from collections import Counter
-from contextlib import suppress
-from dataclasses import dataclass, field
-from html.parser import HTMLParser
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from a3net.documents import limits
 from a3net.documents.article import TITLE_LEVEL, find_article
 from a3net.documents.blocks import LONGEST_LABEL, Block, Document, Kind, Mark
 from a3net.documents.outline import by_looks, outlined
 from a3net.documents.tables import TableCell, place_cells, table_blocks
+from a3net.documents.word_numbering import spelled
+from a3net.text.encoding import decode, detect_encoding
+from a3net.text.typography import caret
 
 _HEADINGS = {f"h{level}": level for level in range(1, 7)}
 _LISTS = {"ul", "ol", "dl", "menu"}
@@ -23,62 +23,53 @@ BLOCK_TAGS = {
     *_LISTS,
     *("address", "article", "aside", "blockquote", "body", "caption", "center", "dd", "details"),
     *("div", "dt", "fieldset", "figcaption", "figure", "footer", "form", "header", "hr", "legend"),
-    *("li", "main", "option", "p", "pre", "section", "summary", "table", "tbody", "td", "tfoot"),
-    *("th", "thead", "title", "tr"),
+    *("li", "main", "option", "p", "pre", "section", "summary", "table", "td", "th", "title", "tr"),
 }
-_VOID = {"area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "wbr"}
-_END_IMPLIED = {"a", "dd", "dt", "li", "p", "td", "th", "tr"}
-_NOT_CONTENT = {
-    "script",
-    "style",
-    "template",
-    "noscript",
-    "nav",
-    "svg",
-    "select",
-    "del",
-    "rt",
-    "rp",
-}
-_NOT_CONTENT_CLASSES = {"footnote-ref", "reference", "headerlink", "mw-editsection"}
-_NOT_DISPLAYED = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
-_BOLD_STYLE = re.compile(r"font-weight\s*:\s*(?:bold|[6-9]00)", re.IGNORECASE)
-_TITLE_CLASS = re.compile(r"(?i:title)|(?:\b|_)tit(?![a-z])")
+_COUNTING = {"a": "lowerLetter", "A": "Letter", "i": "lowerRoman", "I": "Roman"}
 
-# What an element says of all the text in it.
-DROPPED, _ASIDE, LINK, _BOLD, _TITLE = (1 << n for n in range(5))
-Attributes = dict[str, str | None]
+# What an element says of all the text in it: by its tag, its style and its classes.
+DROPPED, _ASIDE, LINK, _BOLD, _TITLE, RAISED = (1 << n for n in range(6))
+_OF_TAGS = {"b": _BOLD, "strong": _BOLD, "aside": _ASIDE, "footer": _ASIDE, "sup": RAISED}
+_OF_TAGS |= dict.fromkeys(("script", "style", "template", "noscript", "nav", "svg"), DROPPED)
+_OF_TAGS |= dict.fromkeys(("select", "iframe", "xml", "del", "s", "strike", "rt", "rp"), DROPPED)
+_OF_STYLES = {
+    re.compile(r"font-weight\s*:\s*(?:bold|[6-9]00)"): _BOLD,
+    re.compile(r"vertical-align\s*:\s*super"): RAISED,
+    re.compile(r"text-decoration[^;]*line-through"): DROPPED,
+}
+_NOT_DISPLAYED = re.compile(r"display\s*:\s*none|visibility\s*:\s*(?:hidden|collapse)", re.I)
+_NOT_CONTENT_CLASSES = {"footnote-ref", "reference", "headerlink", "mw-editsection"}
+_TITLE_CLASS = re.compile(r"(?i:title)|(?:\b|_)tit(?![a-z])")
+_CSS_RULE = re.compile(r"([^{}]*+)(?:\{((?:[^{}]++|\{[^{}]*+\})*+)\})?")
 
 _WORD = re.compile(r"\w")
 _NO_TITLE = re.compile(r".{0,6}[:：]|(?:[表图]|Table|Figure)\s*\d")
 _HEADING_ID = re.compile(r"\s*\{#[\w-]+\}$")
-_CHARSET = re.compile(rb"""<meta[^>]+charset\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
 
 
-def declared_encoding(data: bytes) -> str | None:
-    """What a page says it is in. Editors that save a page as UTF-8 leave that unchanged."""
-    with suppress(UnicodeDecodeError):
-        data.decode()
-        return None
-    if declared := _CHARSET.search(data[:4096]):
-        with suppress(LookupError):
-            name = codecs.lookup(declared[1].decode()).name
-            wider = {"gb2312": "gb18030", "gbk": "gb18030", "big5": "cp950", "utf-8": None}
-            return wider.get(name, name)
-    return None
+def read_html(data: bytes, name: object, encoding: str | None) -> Document:
+    """Sites cut characters in half, so a few bytes may be invalid in the page's encoding."""
+    import turbohtml
 
+    if data.startswith((b"MIME-Version:", b"From:", b"Date:", b"Message-ID:")):  # a web archive
+        pages = (p for p in email.message_from_bytes(data).walk() if "html" in p.get_content_type())
+        page: Any = next(pages)
+        data, encoding = page.get_payload(decode=True), page.get_content_charset(encoding)
+    limits.check_cells(sum(map(data.lower().count, (b"<td", b"<th"))))
 
-def read_html(text: str) -> Document:
-    return PageParser().read(text)
+    def is_sound(text: str) -> bool:
+        foreign = len(text) - len(text.encode("ascii", "ignore"))
+        return text.count("\ufffd") <= foreign / 10 and "\0" not in text
 
-
-@dataclass
-class _Table:
-    outside: list[Block]  # where its blocks go
-    list_depth: int
-    is_aside: bool
-    rows: list[list[TableCell]] = field(default_factory=list)
-    in_head: bool = False
+    # Editors that save a page as UTF-8 leave unchanged what it declares.
+    if not is_sound(text := data.decode("utf-8-sig", "replace")):
+        tree = turbohtml.parse(data, source_locations=True)
+        if tree.encoding not in ("UTF-8", "windows-1252") and is_sound(tree.text):
+            return PageReader().read(tree)
+        encoding = encoding or (tree.encoding if b"8859-1" in data[:2048] else None)
+        text = data.decode(encoding or detect_encoding(data, name), "replace")
+        text = text if is_sound(text) else decode(data, name, encoding)
+    return PageReader().read(turbohtml.parse(text, source_locations=True))
 
 
 class _Piece(NamedTuple):
@@ -88,139 +79,150 @@ class _Piece(NamedTuple):
     traits: int = 0
 
 
-class PageParser(HTMLParser):
-    """Any block's tag ends the text before it, and an element ends with its parent at the latest,
-    so missing end tags do no harm."""
+class PageReader:
+    """Elements are turbohtml's. Any block's start or end also ends the text before it."""
 
     def __init__(self, title: str = "") -> None:
-        super().__init__()
         self._title = title
         self._blocks: list[Block] = []  # of the document, or of the cell being read
-        self._tables: list[_Table] = []
         self._pieces: list[_Piece] = []
-        self._tag = ""  # the one that says what kind of block the text is
-        self._list_depth = 0
-        self._open = [("", 0)]  # each open element's tag and traits
-        self._open_tags: Counter[str] = Counter()
-        self._line_shift = 0
+        self._tag = self._label = ""  # the kind of block that the text is, and its number
+        self._lists: list[tuple[Any, int]] = []  # each open list, and its next number
+        self._hiding: set[str] = set()  # selectors such as .hidden
+        self._line = 1
 
-    def read(self, html: str) -> Document:
-        self.feed(html)
-        self.close()
-        self._end_block()
-        while self._tables:
-            self._end_table()
+    def read(self, tree: Any) -> Document:
+        for sheet in tree.select("style"):
+            for selectors, rule in _CSS_RULE.findall(sheet.text):
+                if "{" not in rule and _NOT_DISPLAYED.search(rule):
+                    self._hiding.update(map(str.strip, selectors.split(",")))
+        self._element(tree.root, 0)
         return Document(find_article(outlined(self._blocks)), self._title)
 
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        if tag in _END_IMPLIED and self._open[-1][0] == tag:
-            self._close(tag)
-        attributes = dict(attrs)
-        traits = self._open[-1][1] | self._traits(tag, attributes)
-        if tag not in _VOID:
-            self._open.append((tag, traits))
-            self._open_tags[tag] += 1
+    def _element(self, element: Any, traits: int) -> None:
+        tag = element.tag
+        traits |= self._traits(element, tag)
+        self._enter(element, tag)
         if traits & DROPPED:
+            self._line += element.text.count("\n")
             return
-        if tag == "br":
-            self._pieces.append(_Piece("\n", self._line(), False))
-        elif tag == "sup" and self._pieces and self._pieces[-1].text[-1:].isdigit():
-            self.handle_data("^")  # or 10<sup>3</sup> would be 103
-        elif tag in BLOCK_TAGS:
+        if tag in BLOCK_TAGS:
             waiting = self._tag if not self._end_block() and tag in ("p", "div") else ""
             self._tag = waiting or tag
-            self._list_depth += tag in _LISTS
-            self._start_in_table(tag, attributes)
-
-    def handle_endtag(self, tag: str) -> None:
-        if not self._close(tag) & DROPPED and tag in BLOCK_TAGS:
+        if tag == "table":
+            self._table(element, traits)
+            return
+        if tag == "br":
+            self._pieces.append(_Piece("\n", self._line, False))
+        elif tag == "input" and element.attr("type") in ("checkbox", "radio"):
+            self._text("☑" if "checked" in element.attrs else "☐", traits)
+        elif tag in _LISTS:
+            self._lists.append((element, _integer(element, "start", 1)))
+        elif tag == "li" and self._lists and self._lists[-1][0].tag == "ol":
+            parent, number = self._lists[-1]
+            number = _integer(element, "value", number)
+            self._label = spelled(number, _COUNTING.get(parent.attr("type"), "")) + ". "
+            self._lists[-1] = parent, number + 1
+        for child in element.children:
+            if (kind := type(child).__name__) == "Element":
+                self._element(child, traits)
+            elif kind in ("Text", "Comment"):
+                self._text(child.data, traits | DROPPED * (kind == "Comment"))
+        if tag in BLOCK_TAGS:
             self._end_block()
-            self._tag = ""
-            self._list_depth = max(0, self._list_depth - (tag in _LISTS))
-            if self._tables and tag == "table":
-                self._end_table()
-            elif self._tables and tag == "thead":
-                self._tables[-1].in_head = False
+            self._tag, self._label = "", self._label * (tag != "li")
+            if tag in _LISTS:
+                self._lists.pop()
 
-    def handle_data(self, data: str) -> None:
-        traits = self._open[-1][1]
-        if not traits & DROPPED and (self._pieces or not data.isspace()):
-            first, lines = self._line(), enumerate(data.split("\n"))
-            self._pieces += [_Piece(text, first + n, n > 0, traits) for n, text in lines]
+    def _enter(self, element: Any, tag: str) -> None:
+        """Set the line to that on which the element's content starts."""
+        if location := element.source_location:
+            self._line = max(self._line, location.start_tag.end_line)
 
-    def _close(self, tag: str) -> int:
-        """End an element and all that is open in it. Gives its traits."""
-        closed, traits = "", self._open[-1][1]
-        while closed != tag and self._open_tags[tag]:
-            closed, traits = self._open.pop()
-            self._open_tags[closed] -= 1
-        return traits
+    def _text(self, data: str, traits: int) -> None:
+        first, self._line = self._line, self._line + data.count("\n")
+        if traits & DROPPED or (not self._pieces and data.isspace()):
+            return
+        if traits & RAISED and self._pieces and not self._pieces[-1].traits & RAISED:
+            data = caret(self._pieces[-1].text, data) + data
+        lines = enumerate(data.split("\n"))
+        self._pieces += [_Piece(text, first + n, n > 0, traits) for n, text in lines]
 
-    def _line(self) -> int:
-        return self.getpos()[0] + self._line_shift
-
-    def _traits(self, tag: str, attributes: Attributes) -> int:
-        traits = DROPPED * (tag in _NOT_CONTENT) | _BOLD * (tag in ("b", "strong"))
-        traits |= _ASIDE * (tag in ("aside", "footer"))
-        if not attributes or tag in ("html", "body"):
+    def _traits(self, element: Any, tag: str) -> int:
+        traits = _OF_TAGS.get(tag, 0)
+        if not element.attrs or tag in ("html", "body"):
             return traits
-        classes, style, id_ = (attributes.get(name) or "" for name in ("class", "style", "id"))
+        classes, style, id_ = (element.attr(name) or "" for name in ("class", "style", "id"))
         is_inline = tag not in BLOCK_TAGS
-        if "hidden" in attributes or _NOT_DISPLAYED.search(style):
-            traits |= DROPPED if is_inline else _ASIDE  # a block may be a tab that is not open
+        if "hidden" in element.attrs or _NOT_DISPLAYED.search(style):
+            # A block may be a tab that is not open.
+            traits |= DROPPED if is_inline or tag in ("td", "th") else _ASIDE
         is_mark = is_inline and not _NOT_CONTENT_CLASSES.isdisjoint(classes.split())
         return (
             traits
-            | DROPPED * (is_mark or attributes.get("role") == "navigation")
-            | LINK * (tag == "a" and "href" in attributes)
-            | _BOLD * bool(_BOLD_STYLE.search(style))
+            | sum(trait for pattern, trait in _OF_STYLES.items() if pattern.search(style.lower()))
+            | DROPPED * (is_mark or element.attr("role") == "navigation")
+            | LINK * (tag == "a" and "href" in element.attrs)
             | _TITLE * bool(_TITLE_CLASS.search(f"{classes} {id_}"))
         )
 
-    def _start_in_table(self, tag: str, attributes: Attributes) -> None:
-        if tag == "table":
-            is_aside = bool(self._open[-1][1] & _ASIDE)
-            self._tables.append(_Table(self._blocks, self._list_depth, is_aside))
-            self._list_depth = 0
-        if not self._tables:
-            return
-        table = self._tables[-1]
-        if tag in ("thead", "tbody", "tfoot"):
-            table.in_head = tag == "thead"
-        elif tag == "caption":
-            self._blocks = table.outside
-        elif tag == "tr" or (tag in ("td", "th") and not table.rows):
-            table.rows.append([])
-        if tag in ("td", "th"):
-            columns, rows = (_span(attributes.get(name)) for name in ("colspan", "rowspan"))
-            cell = TableCell([], tag == "th" or table.in_head, min(columns, 1000), rows)
-            table.rows[-1].append(cell)
-            self._blocks = cell.blocks
+    def _is_hidden(self, part: Any) -> bool:
+        """Of a table's part."""
+        names = (f"{tag}.{c}" for c in part.attr("class", "").split() for tag in ("", part.tag))
+        is_named = self._hiding and not self._hiding.isdisjoint(names)
+        style = part.attr("style", "")
+        return bool(is_named or "hidden" in part.attrs or (style and _NOT_DISPLAYED.search(style)))
 
-    def _end_table(self) -> None:
-        table = self._tables.pop()
-        self._blocks, self._list_depth = table.outside, table.list_depth
-        blocks = list(table_blocks(place_cells(table.rows)))
-        self._blocks += [b._replace(is_aside=True) for b in blocks] if table.is_aside else blocks
+    def _table(self, table: Any, traits: int) -> None:
+        outside, lists, self._lists = self._blocks, self._lists, []
+        for caption in _children(table, "caption"):
+            self._element(caption, traits)
+        columns = [col for part in _children(table, "colgroup") for col in _children(part, "col")]
+        hidden = [self._is_hidden(c) for c in columns for _ in range(_span(c, "span"))]
+        rows: list[list[TableCell]] = []
+        for part in _children(table, "thead", "tbody", "tfoot"):
+            shown = [row for row in _children(part, "tr") if not self._is_hidden(row)]
+            for number, row in enumerate([] if self._is_hidden(part) else shown):
+                rows.append([])
+                for element in _children(row, "td", "th"):
+                    is_hidden = self._is_hidden(element)
+                    if is_hidden and not any(hidden) and "visib" not in element.attr("style", ""):
+                        continue  # it takes no place
+                    left = len(shown) - number
+                    height = min(_integer(element, "rowspan", 1) or left, left)
+                    is_header = element.tag == "th" or part.tag == "thead"
+                    cell = TableCell([], is_header, _span(element, "colspan"), height)
+                    rows[-1].append(cell)
+                    self._blocks = cell.blocks
+                    self._element(element, traits | DROPPED * is_hidden)
+        grid = place_cells(rows)
+        if any(hidden):
+            grid = [[c for n, c in enumerate(r) if not any(hidden[n : n + 1])] for r in grid]
+        blocks = table_blocks(grid)
+        outside += [b._replace(is_aside=True) for b in blocks] if traits & _ASIDE else blocks
+        self._blocks, self._lists, self._tag = outside, lists, ""
 
     def _end_block(self) -> bool:
         """Whether there was text to end."""
         pieces, self._pieces = self._pieces, []
         if not pieces:
             return False
+        worded = [piece for piece in pieces if _WORD.search(piece.text)] or pieces
+        traits = functools.reduce(operator.and_, (piece.traits for piece in worded))
+        if self._label and self._tag != "pre" and not traits & LINK:
+            pieces.insert(0, _Piece(self._label, worded[0].line, False))
         text, marks = self._verbatim(pieces) if self._tag == "pre" else self._flowed(pieces)
         if self._tag == "title":
             self._title = self._title or text
         elif text:
-            worded = [piece for piece in pieces if _WORD.search(piece.text)] or pieces
-            traits = functools.reduce(operator.and_, (piece.traits for piece in worded))
             links = len(worded) if traits & LINK and self._tag not in _HEADINGS else 0
             block = Block(Kind.PARAGRAPH, text, marks, links=links, is_aside=bool(traits & _ASIDE))
             self._blocks.append(self._classified(block, traits))
+            self._label = ""
         return bool(text)
 
     def _classified(self, block: Block, traits: int) -> Block:
-        tag, text, depth = self._tag, block.text, self._list_depth
+        tag, text, depth = self._tag, block.text, len(self._lists)
         if tag in _HEADINGS:
             text = _HEADING_ID.sub("", text) or text
             return block._replace(kind=Kind.HEADING, text=text, level=_HEADINGS[tag])
@@ -276,6 +278,14 @@ class PageParser(HTMLParser):
         return False
 
 
-def _span(value: str | None) -> int:
-    digits = re.match(r"\s*(\d{1,6})", value or "")
-    return max(1, int(digits[1])) if digits else 1
+def _children(element: Any, *tags: str) -> list[Any]:
+    return [child for child in element.children if getattr(child, "tag", "") in tags]
+
+
+def _integer(element: Any, name: str, default: int) -> int:
+    digits = (value := element.attr(name)) and re.match(r"\s*(\d{1,9})", value)
+    return int(digits[1]) if digits else default
+
+
+def _span(element: Any, name: str) -> int:
+    return min(1000, _integer(element, name, 1) or 1)

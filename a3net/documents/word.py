@@ -5,66 +5,52 @@ Chinese numbering, and give no paragraph numbers.
 """
 
 import io
-import posixpath
 import re
 import zipfile
-from collections.abc import Callable, Iterator
-from xml.etree import ElementTree
+from collections.abc import Callable, Iterator, Sequence
 from xml.etree.ElementTree import Element
 
 from a3net.documents import limits
 from a3net.documents.blocks import Block, Document, Kind, Mark
 from a3net.documents.outline import by_looks, could_be_heading, outlined
 from a3net.documents.tables import TableCell, place_cells, table_blocks
-from a3net.documents.word_numbering import Numbering, value_of
+from a3net.documents.word_numbering import Numbering
+from a3net.text.office_xml import is_on, main_part, parse, related, value_of
+from a3net.text.typography import from_symbol_font, join_runs
 
-# Deleted text, a second copy for older programs, pronunciation guides, and formatting.
-_NOT_SHOWN = {"del", "moveFrom", "Fallback", "rt", "pPr", "rPr", "sdtPr"}
+# Deleted text, pronunciation guides, and formatting.
+_NOT_SHOWN = {"del", "moveFrom", "rt", "pPr", "rPr", "sdtPr"}
 _CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
+_KNOWN_MARKUP = {"wps", "wpg", "wpc", "wpi", "wp14", "w14", "w15", "a14", "v"}
+# How an equation's parts are written on one line.
+_FORMULAS = {"f": "{num}/{den}", "sSup": "{e}^{sup}", "sSub": "{e}_{sub}", "rad": "{deg}√{e}"}
+_FORMULAS |= {"sSubSup": "{e}_{sub}^{sup}", "nary": "{sign}({sub}..{sup}){e}"}
+_GAP = "\0"  # around a formula. It becomes a space between digits, or 2⅓ would be 21/3.
+_BETWEEN_DIGITS = re.compile(r"(?<=\d)\0+(?=\d)")
 _HEADING_STYLE = re.compile(r"(?:heading|标题) ?(\d)", re.IGNORECASE)
 _BODY_TEXT = 9  # the outline level of what is no heading
-_OFF = "0", "false", "off"
 
 
-def read_word(data: bytes, note: Callable[[str], None]) -> Document:
-    if data.startswith(b"\xd0\xcf\x11\xe0"):
-        raise limits.Unreadable("is locked, or in Word's old format. Save it as an open .docx.")
+def read_word(data: bytes, read_part: Callable[[str, bytes], Document]) -> Document:
+    """`read_part` reads a file of any format that is embedded as text, given its name."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        limits.check_archive(archive, len(data))
-        (main,) = _related(archive, "")["officeDocument"]
-        parts = _related(archive, main)
+        links = related(archive, main := main_part(archive))
+        limits.check_cells(archive.read(main).count(b"</w:tc>"))
 
         def read(*kinds: str) -> list[Element]:
-            return [_parse(archive, name) for kind in kinds for name in parts.get(kind, ())]
+            return [parse(archive, link.part) for link in links.values() if link.kind in kinds]
 
-        reader = _Reader(read("styles"), read("numbering"))
-        blocks = list(reader.blocks(_parse(archive, main)))
-        roots = read("footnotes", "endnotes", "header", "footer")
+        def embedded(id_: str) -> Sequence[Block]:
+            link = links.pop(id_, None)
+            return read_part(link.part, archive.read(link.part)).blocks if link else ()
+
+        reader = _Reader(read("styles"), read("numbering"), embedded)
+        blocks = outlined(reader.blocks(parse(archive, main)))
+        roots = read("footnotes", "endnotes") + read("header", "footer")
         notes = {block.text: block for root in roots for block in reader.blocks(root)}
     if notes:  # an empty heading keeps them out of the last section
         blocks += [Block(Kind.HEADING, "", [Mark(0, None, 1)], 1), *notes.values()]
-    return Document(outlined(blocks))
-
-
-def _related(archive: zipfile.ZipFile, part: str) -> dict[str, list[str]]:
-    """The parts that a part refers to, by kind."""
-    folder, name = posixpath.split(part)
-    listing, present = posixpath.join(folder, "_rels", f"{name}.rels"), set(archive.namelist())
-    parts: dict[str, list[str]] = {}
-    for link in _parse(archive, listing) if listing in present else ():
-        target = posixpath.normpath(posixpath.join(folder, link.get("Target", ""))).lstrip("/")
-        if target in present:
-            parts.setdefault(posixpath.basename(link.get("Type", "")), []).append(target)
-    return parts
-
-
-def _parse(archive: zipfile.ZipFile, name: str) -> Element:
-    """Without namespaces, which differ between Word's two dialects."""
-    root = ElementTree.fromstring(archive.read(name))
-    for element in root.iter():
-        element.tag = element.tag.rpartition("}")[2]
-        element.attrib = {key.rpartition("}")[2]: value for key, value in element.attrib.items()}
-    return root
+    return Document(blocks)
 
 
 def _find(parent: Element, *tags: str) -> Iterator[Element]:
@@ -72,49 +58,77 @@ def _find(parent: Element, *tags: str) -> Iterator[Element]:
     for child in parent:
         if child.tag in tags:
             yield child
+        elif child.tag == "AlternateContent":  # the same content, for newer and older programs
+            known = (c for c in child if {*c.get("Requires", "").split()} <= _KNOWN_MARKUP)
+            yield from _find(next(known, child[0] if len(child) else child), *tags)
         elif child.tag not in _NOT_SHOWN:
             yield from _find(child, *tags)
 
 
-def _is_on(element: Element, path: str) -> bool:
-    return element.find(path) is not None and value_of(element, path) not in _OFF
-
-
 class _Reader:
-    def __init__(self, styles: list[Element], numbering: list[Element]) -> None:
+    def __init__(
+        self,
+        styles: list[Element],
+        numbering: list[Element],
+        embedded: Callable[[str], Sequence[Block]],
+    ) -> None:
         self._styles = {s.get("styleId"): s for root in styles for s in root.findall("style")}
         self._numbering = Numbering(numbering, self._styles)
+        self._embedded = embedded
         self._paragraphs = 0
         self._has_text = False
 
     def blocks(self, parent: Element) -> Iterator[Block]:
-        for element in _find(parent, "p", "tbl"):
-            yield from self._paragraph(element) if element.tag == "p" else self._table(element)
+        for element in _find(parent, "p", "tbl", "altChunk"):
+            if element.tag != "altChunk":
+                yield from self._paragraph(element) if element.tag == "p" else self._table(element)
+                continue
+            for block in self._embedded(element.get("id", "")):
+                self._paragraphs += 1
+                yield block._replace(marks=[Mark(0, None, self._paragraphs)])
 
     def _paragraph(self, paragraph: Element) -> Iterator[Block]:
         self._paragraphs += 1
-        text = "".join(map(_run_text, _find(paragraph, "r", "txbxContent"))).strip()
-        sources = [paragraph, *self._styles_of(paragraph)]
+        sources = [paragraph, *self._styles_of(paragraph, "pPr/pStyle")]
+        runs = list(_find(paragraph, "r", "oMath", "txbxContent"))
+        shown = [self._run(run, sources[1:]) for run in runs]
+        text = _BETWEEN_DIGITS.sub(" ", join_runs(shown)).replace(_GAP, "").strip()
         label, depth = "", None
         if text or paragraph.find("pPr/rPr/del") is None:
             label, depth = self._numbering.next_label(sources)
-        if text or label:
+        if text or (label and not any(run.find("t") is not None for run in runs)):
             marks = [Mark(0, None, self._paragraphs)]
             block = Block(Kind.PARAGRAPH, f"{label} {text}".strip(), marks)
-            yield self._classified(block, sources, depth)
+            worded = (run for run, (own, _) in zip(runs, shown, strict=True) if own.strip())
+            yield self._classified(block, sources, depth, all(is_on(r, "rPr/b") for r in worded))
             self._has_text = True
         for box in _find(paragraph, "txbxContent"):
             yield from self.blocks(box)
 
-    def _styles_of(self, paragraph: Element) -> list[Element]:
+    def _run(self, run: Element, inherited: list[Element]) -> tuple[str, bool]:
+        """Its text, and whether that is a superscript."""
+        if run.tag != "r":
+            return (f"{_GAP}{_formula(run)}{_GAP}" if run.tag == "oMath" else ""), False
+        sources = [run, *self._styles_of(run, "rPr/rStyle"), *inherited]
+        looks = {item.tag: item for source in sources[::-1] for item in source.findall("rPr/*")}
+        if any(is_on(looks[name], ".") for name in looks.keys() & {"vanish", "strike", "dstrike"}):
+            return "", False
+        font = looks.get("rFonts", run).get("ascii", "")
+        parts = _find(run, "t", "sym", "ffData", "txbxContent", *_CHARACTERS)
+        text = "".join(_characters(part, font) for part in parts)
+        return text, looks.get("vertAlign", run).get("val") == "superscript"
+
+    def _styles_of(self, element: Element, path: str) -> list[Element]:
         styles: list[Element] = []
-        style = self._styles.get(value_of(paragraph, "pPr/pStyle"))
+        style = self._styles.get(value_of(element, path))
         while style is not None and style not in styles:
             styles.append(style)
             style = self._styles.get(value_of(style, "basedOn"))
         return styles
 
-    def _classified(self, block: Block, sources: list[Element], depth: int | None) -> Block:
+    def _classified(
+        self, block: Block, sources: list[Element], depth: int | None, is_bold: bool
+    ) -> Block:
         """`sources` are the paragraph and its styles, nearest first."""
 
         def setting(path: str) -> str:
@@ -130,8 +144,7 @@ class _Reader:
             return block._replace(kind=Kind.HEADING, level=outline + 1)
         if name == "caption":
             return block._replace(kind=Kind.CAPTION)
-        runs = [run for run in _find(sources[0], "r") if _run_text(run).strip()]
-        typed = by_looks(block, depth is None and all(_is_on(run, "rPr/b") for run in runs))
+        typed = by_looks(block, is_bold and depth is None)
         if depth is not None and typed.kind != Kind.HEADING:
             return block._replace(kind=Kind.ITEM, level=depth + 1)
         return typed
@@ -155,7 +168,7 @@ class _Reader:
                     rows[-1][-1].columns += columns
                     rows[-1][-1].blocks += blocks
                 else:
-                    above[column] = TableCell(blocks, _is_on(row, "trPr/tblHeader"), columns)
+                    above[column] = TableCell(blocks, is_on(row, "trPr/tblHeader"), columns)
                     rows[-1].append(above[column])
                 column += columns
         return table_blocks(place_cells(rows))
@@ -165,11 +178,28 @@ def _continues(cell: Element, path: str) -> bool:
     return cell.find(path) is not None and value_of(cell, path) != "restart"
 
 
-def _run_text(run: Element) -> str:
-    if run.tag != "r" or _is_on(run, "rPr/vanish"):
-        return ""
-    parts = _find(run, "t", "txbxContent", *_CHARACTERS)
-    texts = (
-        part.text or "" if part.tag == "t" else _CHARACTERS.get(part.tag, "") for part in parts
-    )
-    return "".join(texts)
+def _characters(part: Element, font: str) -> str:
+    if part.tag == "t":
+        return from_symbol_font(part.text or "", font)
+    if part.tag == "sym":
+        return from_symbol_font(chr(int(part.get("char", "FFFD"), 16)), part.get("font", ""))
+    if (box := part.find("checkBox")) is not None:  # of a form
+        return "☐☑"[is_on(box, "default" if box.find("checked") is None else "checked")]
+    if entries := part.findall("ddList/listEntry"):
+        return entries[int(value_of(part, "ddList/result") or 0)].get("val", "")
+    return _CHARACTERS.get(part.tag, "")
+
+
+def _formula(element: Element) -> str:
+    if element.tag == "t" or element.tag in _NOT_SHOWN:
+        return (element.text or "") * (element.tag == "t")
+    parts = [(child.tag, _formula(child)) for child in element]
+    if element.tag == "d":
+        ends = value_of(element, "dPr/begChr") or "(", value_of(element, "dPr/endChr") or ")"
+        return ends[0] + ",".join(text for tag, text in parts if tag == "e") + ends[1]
+    if element.tag not in _FORMULAS:
+        return "".join(text for _, text in parts)
+    named = dict.fromkeys(("num", "den", "e", "sub", "sup", "deg"), "")
+    named |= {tag: re.sub(r"^(?!-?[\w.]*$|\(.*\)$).+", r"(\g<0>)", text) for tag, text in parts}
+    sign = value_of(element, "naryPr/chr") or "∫"
+    return _GAP + _FORMULAS[element.tag].format(**named, sign=sign) + _GAP

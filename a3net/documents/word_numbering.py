@@ -4,6 +4,8 @@ import re
 from collections.abc import Mapping, Sequence
 from xml.etree.ElementTree import Element
 
+from a3net.text.office_xml import value_of
+
 _LEVELS = 9
 _LARGEST = 9999  # a larger number is written in digits
 _ROMAN = dict(
@@ -13,16 +15,12 @@ _ROMAN = dict(
         strict=True,
     )
 )
+_ENCLOSED = {"Paren": "⑴", "Fullstop": "⒈"}
 _SERIES = {
-    "decimalEnclosedCircle": "①②③④⑤⑥⑦⑧⑨⑩⑪⑫⑬⑭⑮⑯⑰⑱⑲⑳",
+    "ideographEnclosedCircle": "㈠㈡㈢㈣㈤㈥㈦㈧㈨㈩",
     "ideographTraditional": "甲乙丙丁戊己庚辛壬癸",
     "ideographZodiac": "子丑寅卯辰巳午未申酉戌亥",
 }
-
-
-def value_of(element: Element, path: str) -> str:
-    found = element.find(path)
-    return "" if found is None else found.get("val", "")
 
 
 class Numbering:
@@ -61,12 +59,15 @@ class Numbering:
         else:
             counts[depth] = counts.get(depth, _first(levels[depth]) - 1) + 1
         for deeper in range(depth + 1, _LEVELS):
-            counts.pop(deeper, None)
+            # A level starts again after any outer one, or only after those up to a given one.
+            after = value_of(levels[deeper], "lvlRestart") if deeper in levels else ""
+            if not after or depth < int(after):
+                counts.pop(deeper, None)
 
         def number(match: re.Match[str]) -> str:
             level = levels.get(n := int(match[1]) - 1, levels[depth])
             style = "" if levels[depth].find("isLgl") is not None else value_of(level, "numFmt")
-            return _spelled(counts.setdefault(n, _first(level)), style)
+            return spelled(counts.setdefault(n, _first(level)), style)
 
         if value_of(levels[depth], "numFmt") == "bullet":
             return "", depth
@@ -83,13 +84,16 @@ def _first(level: Element) -> int:
     return int(value_of(level, "start") or 0)
 
 
-def _spelled(number: int, style: str) -> str:
+def spelled(number: int, style: str) -> str:
     if style == "none":
         return ""
     if not 0 < number <= _LARGEST:
         return str(number)
     if "Legal" in style:
         return _chinese(number, "零壹贰叁肆伍陆柒捌玖", "拾佰仟")
+    if style.startswith("decimalEnclosed") and number <= 20:
+        first = next((_ENCLOSED[end] for end in _ENCLOSED if style.endswith(end)), "①")
+        return chr(ord(first) + number - 1)
     if "Counting" in style:
         return re.sub("^一十", "十", _chinese(number, "零一二三四五六七八九", "十百千"))
     if style.endswith(("Letter", "Roman")):
@@ -98,7 +102,7 @@ def _spelled(number: int, style: str) -> str:
         return text.lower() if style.startswith("lower") else text
     if style.endswith("Digital"):
         return "".join("〇一二三四五六七八九"[int(digit)] for digit in str(number))
-    series = _SERIES.get(style.removesuffix("Chinese"), "")
+    series = _SERIES.get(style, "")
     return series[number - 1 : number] or str(number).zfill(2 * (style == "decimalZero"))
 
 

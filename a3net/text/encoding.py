@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from contextlib import suppress
 
 from a3net.errors import InputError
 
@@ -26,6 +27,10 @@ def codec_name(name: str) -> str:
     return codecs.lookup(name).name
 
 
+# A few characters of GBK can be valid UTF-8 too, but as letters of other alphabets.
+_SURELY_UTF8 = re.compile("[^\0-\u07ff]|[a-zA-Z][\xc0-\xff]")
+
+
 def detect_encoding(data: bytes, name: object, way_out: str = NAME_THE_ENCODING) -> str:
     """The codec for `data`, which is all or the start of the file `name`."""
     import cchardet
@@ -37,11 +42,22 @@ def detect_encoding(data: bytes, name: object, way_out: str = NAME_THE_ENCODING)
     return found.lower().replace("ascii", "utf-8")
 
 
+def choose_encoding(data: bytes, name: object, named: str | None, way_out: str) -> str:
+    """A `named` encoding is for the files that need one, which may stand beside Unicode files."""
+    if not named or data.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return detect_encoding(data, name, way_out)
+    with suppress(UnicodeDecodeError):
+        text = codecs.getincrementaldecoder("utf-8")().decode(data)
+        if "\0" not in text and _SURELY_UTF8.search(text):
+            return "utf-8"
+    return named
+
+
 def decode(
     data: bytes, name: object, encoding: str | None = None, way_out: str = NAME_THE_ENCODING
 ) -> str:
     """A whole file as text, without a byte-order mark and with "\\n" for every line end."""
-    encoding = encoding or detect_encoding(data, name, way_out)
+    encoding = choose_encoding(data, name, encoding, way_out)
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:

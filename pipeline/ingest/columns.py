@@ -1,6 +1,5 @@
 """`--columns`: parse it, take fields from the paths that it names, and suggest one."""
 
-import codecs
 import functools
 import itertools
 import re
@@ -11,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from a3net.errors import InputError, suggest
+from a3net.text.encoding import codec_name
 from pipeline.ingest.names import field_of, fold
 from pipeline.ingest.read_log import quoted
 from pipeline.ingest.records import RawRecord, parse_literal
@@ -50,7 +50,7 @@ class ReadOptions:
     def parse(cls, columns: str | None = None, encoding: str | None = None) -> Self:
         return cls(
             () if columns is None else _columns(columns),
-            None if encoding is None else _codec(encoding),
+            None if encoding is None else codec_name(encoding),
         )
 
 
@@ -71,16 +71,6 @@ def _columns(text: str) -> tuple[tuple[str, str], ...]:
             raise InputError(f"--columns names the {field} twice. Keep one.")
         paths[field if seen[field] == 1 else f"{field} {seen[field]}"] = path
     return tuple(sorted(paths.items()))
-
-
-def _codec(name: str) -> str:
-    try:
-        "text".encode(name)
-    except (LookupError, ValueError):
-        raise InputError(
-            f"--encoding {name!r} is no text encoding. Try utf-8, gb18030, big5 or utf-16-le."
-        ) from None
-    return codecs.lookup(name).name
 
 
 class Columns:

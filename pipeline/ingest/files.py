@@ -13,7 +13,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any, TextIO
 
 from a3net.errors import InputError
-from a3net.text.encoding import SAVE_AS_UTF8, detect_encoding, undecodable
+from a3net.text.encoding import SAVE_AS_UTF8, choose_encoding, undecodable
 from pipeline.ingest import limits
 from pipeline.ingest.columns import ReadOptions
 from pipeline.ingest.read_log import Place, ReadLog
@@ -212,7 +212,7 @@ def open_text(
     if kind := file.binary_format():
         raise InputError(f"{file} is not text: it starts as {kind} files do. {SAVE_AS_UTF8}")
     with file.open() as stream:
-        encoding = file.options.encoding or detect_encoding(stream.read(_SAMPLE), file, way_out)
+        encoding = choose_encoding(stream.read(_SAMPLE), file, file.options.encoding, way_out)
         stream.seek(0)
         if log is not None:
             log.encoding = encoding.removesuffix("-sig")

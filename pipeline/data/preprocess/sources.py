@@ -33,7 +33,7 @@ from pipeline.ingest.read_log import Place, quoted
 Sources = dict[str, dict[str, Any]]  # see `Dataset.sources`
 
 _ROOT = Path(__file__).parents[3]
-_READING_CODE = ("pipeline/data", "pipeline/ingest", "a3net/text", "a3net/scoring")
+_READING_CODE = ("pipeline/data", "pipeline/ingest", "a3net/sheets", "a3net/text", "a3net/scoring")
 
 
 def choose_files(

@@ -3,11 +3,11 @@
 import csv
 import itertools
 import re
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from a3net.errors import InputError
+from a3net.sheets.csv_text import SEPARATORS, csv_rows
 from a3net.text.encoding import SURROGATE
 from pipeline.ingest import limits
 from pipeline.ingest.columns import describe
@@ -17,7 +17,6 @@ from pipeline.ingest.records import RawRecord, make_object
 
 HeaderTest = Callable[[Sequence[str]], bool]
 
-_SEPARATORS = "\t,;|，；"
 _LONGEST_HEADER = 10_000
 # A cell that is empty, or part of a rule drawn under the header.
 _FILLER = re.compile(r"[\s\x1a]*+(:?[-=]{3,}:?)?\s*")
@@ -34,7 +33,7 @@ class Header:
 
 def find_header(lines: list[str], tests: Sequence[HeaderTest]) -> Header | None:
     for test, line in itertools.product(tests, lines):
-        for separator in _SEPARATORS if len(line) < _LONGEST_HEADER else "":
+        for separator in SEPARATORS if len(line) < _LONGEST_HEADER else "":
             if test(names := _cells(line, separator)):
                 padded = f"{separator} " in line or f" {separator}" in line
                 return Header(line, separator, tuple(names), padded)
@@ -44,8 +43,8 @@ def find_header(lines: list[str], tests: Sequence[HeaderTest]) -> Header | None:
 def split_lines(lines: list[str]) -> list[list[str]]:
     """Lines as cells, by the separator that gives the first few the most."""
     lines = [line[:_LONGEST_HEADER] for line in lines]
-    separator = max(_SEPARATORS[:4], key=lambda s: min(line.count(s) for line in lines[-3:]))
-    separator = max((separator, *_SEPARATORS), key=lambda s: s in lines[0])
+    separator = max(SEPARATORS[:4], key=lambda s: min(line.count(s) for line in lines[-3:]))
+    separator = max((separator, *SEPARATORS), key=lambda s: s in lines[0])
     return [_cells(line, separator) for line in lines]
 
 
@@ -88,7 +87,19 @@ def table_records(lines: Iterator[tuple[Place, str]], header: Header) -> Iterato
     needed = 1 + max((c for c in named if field_of(header.names[c])), default=named[-1])
     seen_short = False
 
-    for place, cells, ended in _rows(lines, header):
+    def check_length(place: Place, length: int) -> None:
+        place.check_length("record", length, limits.RECORD)
+
+    for place, cells, ended, quote in csv_rows(
+        lines, header.separator, header.padded, check_length
+    ):
+        if quote == "cut" or (quote == "open" and header.separator != "\t"):
+            raise place.error(
+                "a quote opens in this row and never closes. Either the file is truncated, "
+                "or the cell needs quotes around it and its own quote doubled."
+            )
+        if quote:
+            place.note("read a row's quotes as text, because they are not valid CSV quoting")
         if header.padded:
             cells = [cell.strip(" ") for cell in cells]
         if is_filler(cells):
@@ -111,46 +122,3 @@ def table_records(lines: Iterator[tuple[Place, str]], header: Header) -> Iterato
                 place.note("took the missing cells of a short row as empty")
             cells += [""] * (len(header.names) - len(cells))
             yield RawRecord(place, make_object(list(zip(header.names, cells, strict=False))))
-
-
-def _rows(
-    lines: Iterator[tuple[Place, str]], header: Header
-) -> Iterator[tuple[Place, list[str], bool]]:
-    """Each row's place, its cells, and whether a line end follows it.
-
-    Many files, and most TSVs, never quote a cell, so a quote that opens one may be text. A row
-    that is not valid CSV is therefore split at its separators, with its quotes left in.
-    """
-    csv.field_size_limit(max(csv.field_size_limit(), 2 * limits.RECORD))
-    again: deque[tuple[Place, str]] = deque()
-    taken: list[tuple[Place, str]] = []
-
-    def feed() -> Iterator[str]:
-        size = 0
-        while line := (again.popleft() if again else next(lines, None)):
-            size = len(line[1]) + (size if taken else 0)
-            taken.append(line)
-            taken[0][0].check_length("record", size, limits.RECORD)
-            yield line[1]
-
-    while True:
-        reader = csv.reader(
-            feed(), delimiter=header.separator, skipinitialspace=header.padded, strict=True
-        )
-        try:
-            for cells in reader:
-                yield taken[0][0], cells, taken[-1][1].endswith("\n")
-                taken.clear()
-            return
-        except csv.Error as error:
-            place, line = taken[0]
-            whole_tsv = header.separator == "\t" and taken[-1][1].endswith("\n")
-            if "end of data" in str(error) and not whole_tsv:
-                raise place.error(
-                    "a quote opens in this row and never closes. Either the file is truncated, "
-                    "or the cell needs quotes around it and its own quote doubled."
-                ) from None
-            again.extendleft(reversed(taken[1:]))
-            taken.clear()
-            place.note("read a row's quotes as text, because they are not valid CSV quoting")
-            yield place, line.removesuffix("\n").split(header.separator), line.endswith("\n")

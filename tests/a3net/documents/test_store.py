@@ -94,8 +94,47 @@ def test_a_skipped_file_is_named_every_time_and_another_encoding_reads_it_again(
     for _ in range(2):
         with pytest.warns(SkippedDocument, match="big5.txt"):
             assert len(Documents.load(folder, "utf-8", index=folder / "index")) == 3
-    with pytest.warns(SkippedDocument):
-        assert "臺灣" in list(Documents.load(folder, "big5", index=folder / "index"))
+    texts = list(Documents.load(folder, "big5", index=folder / "index"))
+    assert "臺灣" in texts
+    assert "天地玄黄" in texts[0]  # a UTF-8 file beside it
+
+
+def test_a_shortage_of_memory_is_not_kept_as_the_state_of_a_file(folder, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("cmarkgfm.markdown_to_html_with_extensions", lambda *a: bytes(2**60))
+        (folder / "b.txt").write_text("宇宙洪荒。", "utf-8")
+        with pytest.warns(SkippedDocument, match="not enough memory"):
+            assert len(Documents.load(folder, index=folder / "index")) == 1
+    assert len(Documents.load(folder, index=folder / "index")) == 4
+
+
+def test_an_index_that_other_code_made_is_not_served(folder, parsed, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(store, "_code_digest", lambda: "that of 0.2.0")
+        Documents.load(folder, index=folder / "index")
+    Documents.load(folder, index=folder / "index")
+    assert len(parsed) == 6
+
+
+def test_a_folder_that_is_not_entered_is_named(folder, tmp_path_factory, monkeypatch):
+    (outside := tmp_path_factory.mktemp("outside")).joinpath("f.txt").write_text("秋收", "utf-8")
+    (folder / "linked").symlink_to(outside)
+    (folder / "loop").symlink_to(folder)
+    (folder / "dangling.md").symlink_to(folder / "nowhere")
+    (folder / "closed").mkdir()
+    listing = os.scandir
+
+    def scandir(path):  # permissions do not hold for root
+        if str(path).endswith("closed"):
+            raise PermissionError(13, "Permission denied", path)
+        return listing(path)
+
+    monkeypatch.setattr(os, "scandir", scandir)
+    for paths, named in ([folder], {"linked"}), ([folder, folder / "linked"], set()):
+        with pytest.warns(SkippedDocument) as caught:
+            documents = Documents.load(paths)
+        names = {str(w.message).split(f"{folder}/")[1].split()[0] for w in caught}
+        assert (names, len(documents)) == ({"closed", "dangling.md", *named}, 2 + len(paths))
 
 
 def test_an_index_that_cannot_be_written_is_an_error(folder):
