@@ -3,15 +3,19 @@
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import ValidationError
 
 from a3net.config import KINDS, ModelConfig, config_class
 from a3net.errors import InputError, suggest
 from a3net.objectives.config import METHODS
+from a3net.scoring.metrics import Metric
 from pipeline.experiment.config import Config
 from pipeline.experiment.yaml_files import parse_value
+
+if TYPE_CHECKING:
+    from pipeline.data.dataset import Dataset
 
 # Dotted keys, such as {"model.hidden": 100}.
 Settings = dict[str, Any]
@@ -41,6 +45,8 @@ class Recipe:
     overrides: Settings = field(default_factory=dict)
     baselines: Mapping[str, Settings] = field(default_factory=dict)  # by model kind
     init: InitialModel | None = None
+    stated: frozenset[str] = frozenset()  # the preset's keys that the user's own files give
+    for_data: Settings = field(default_factory=dict)  # what the data asks of a built-in preset
 
     @property
     def init_hash(self) -> str | None:
@@ -49,6 +55,10 @@ class Recipe:
     @property
     def init_files(self) -> dict[str, bytes]:
         return self.init.files if self.init else {}
+
+    def metric_on(self, dataset: "Dataset") -> Metric:
+        name = (self.preset | self.overrides).get("train.metric")
+        return _checked({"train.metric": name}).train.metric_on(dataset)
 
     def changed(self, values: Settings) -> Self:
         """As if `values` were given last with --set."""
@@ -61,7 +71,8 @@ class Recipe:
         return config
 
     def settings(self, row: Settings | None = None) -> Settings:
-        """Apply the preset, a baseline's own, the initial model's, the overrides and then the row.
+        """Apply the preset, a baseline's own, the data's, the initial model's, the overrides and
+        then the row.
 
         A row replaces the whole adversarial section. Another kind of model than the preset's takes
         only those of its settings and targets that it has.
@@ -70,12 +81,13 @@ class Recipe:
         overrides = (self.init.settings if self.init else {}) | self.overrides
         kind = (overrides | (row or {})).get(_KIND, own_kind)
         preset, baseline = self.preset, {}
+        lacking = set(_keys()) - set(_keys([config_class(kind)]))
+        for_data = {k: v for k, v in self.for_data.items() if k not in lacking | self.stated}
         if kind != own_kind:
-            lacking = set(_keys()) - set(_keys([config_class(kind)]))
             preset = {key: value for key, value in preset.items() if key not in lacking}
             baseline = self.baselines.get(str(kind), {})
         settings: Settings = {}
-        for layer in preset, baseline, overrides:
+        for layer in preset, baseline, for_data, overrides:
             settings = _apply(settings, layer)
         if row is not None:
             kept = {k: v for k, v in settings.items() if not k.startswith("adversarial.")}

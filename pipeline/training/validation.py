@@ -11,6 +11,7 @@ from a3net.scoring import Lexicon
 from a3net.scoring.metrics import Metric
 from pipeline.data.schema import KINDS
 from pipeline.data.split import Split
+from pipeline.evaluation.abstention import abstains_on_split
 from pipeline.evaluation.given_answers import given_answers, prediction_lines
 from pipeline.evaluation.prediction_files import json_lines
 from pipeline.training.distributed import ProcessGroup
@@ -30,6 +31,7 @@ class Evaluator:
         self._labels = split.table.select(["question_id", "passage_id", "answers"]).take(rows)
         self._golds = self._labels["answers"].to_pylist()
         self._positive = split.kinds[rows] == KINDS.index("positive")
+        self._expects_abstention = abstains_on_split(metric, split)
         self._places = group.partition(split.passage_lengths[rows])
         self._pairs = split.pairs(rows[self._places])
         self._combines = len(np.unique(split.question_numbers[rows])) < len(rows)
@@ -42,7 +44,7 @@ class Evaluator:
         return [readings[place] for place in range(len(self._golds))]
 
     def score(self, model: Model, readings: list[Reading]) -> dict[str, Any]:
-        answers = [given_answers(model, reading) for reading in readings]
+        answers = [given_answers(model, reading, self._abstains(model)) for reading in readings]
         return self._metric.scores(self._golds, answers, self._lexicon)
 
     def score_answerable(self, model: Model, readings: list[Reading]) -> dict[str, Any] | None:
@@ -50,14 +52,17 @@ class Evaluator:
         if self._positive.all() or not self._positive.any():
             return None
         rows = np.flatnonzero(self._positive).tolist()
-        answers = [given_answers(model, readings[row]) for row in rows]
+        answers = [given_answers(model, readings[row], self._abstains(model)) for row in rows]
         return self._metric.scores([self._golds[row] for row in rows], answers, self._lexicon)
 
     def predictions(self, model: Model, readings: list[Reading]) -> bytes:
         questions, passages = (self._labels[c].to_pylist() for c in ("question_id", "passage_id"))
-        lines = []
+        lines, abstain = [], self._abstains(model)
         for question, same in itertools.groupby(range(len(readings)), questions.__getitem__):
             rows = list(same)
             own = slice(rows[0], rows[-1] + 1)
-            lines += prediction_lines(model, question, passages[own], readings[own])
+            lines += prediction_lines(model, question, passages[own], readings[own], abstain)
         return json_lines(lines)
+
+    def _abstains(self, model: Model) -> bool:
+        return self._expects_abstention and model.config.can_abstain
