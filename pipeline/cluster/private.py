@@ -1,6 +1,7 @@
 """A Ray for one command: on loopback, with its own token and folder, and gone afterwards."""
 
 import os
+import re
 import secrets
 import shlex
 import subprocess
@@ -12,8 +13,10 @@ from unittest.mock import patch
 
 import psutil
 
+from a3net.errors import InputError
 from pipeline.cluster import janitor
 from pipeline.cluster.ray_defaults import batch_scheduling, log_level
+from pipeline.console import say
 from pipeline.system_errors import check_temporary_space
 
 _FOLDER_VARIABLE = "A3NET_PRIVATE_RAY"
@@ -41,6 +44,8 @@ _SYSTEM_CONFIG = {
 }
 # Ray adds about 65 characters, and a socket's path may have 103.
 _LONGEST_TEMPORARY_ROOT = 22
+_TRIES = 3
+_TIMED_OUT = re.compile("timed out|deadline exceeded|failed to (connect to|start) GCS", re.I)
 
 
 def private_folder() -> str | None:
@@ -50,6 +55,26 @@ def private_folder() -> str | None:
 
 @contextmanager
 def private_ray() -> Iterator[None]:
+    """Ray gives its own services 30 seconds to start, which a busy machine can exceed."""
+    with ExitStack() as stack:
+        for tries_left in reversed(range(_TRIES)):
+            try:
+                stack.enter_context(_started())
+                break
+            except Exception as error:  # Ray raises a bare one, among others
+                if not isinstance(error, TimeoutError) and not _TIMED_OUT.search(str(error)):
+                    raise
+                if not tries_left:
+                    raise InputError(
+                        f"Ray did not start in {_TRIES} tries: the machine is too busy, or short "
+                        "of memory. Nothing is lost. Run the same command again when it is quieter."
+                    ) from error
+                say("Ray took too long to start. Trying again.")
+        yield
+
+
+@contextmanager
+def _started() -> Iterator[None]:
     import ray
     from ray._private.ray_constants import DASHBOARD_ADDRESS, KV_NAMESPACE_DASHBOARD
     from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]

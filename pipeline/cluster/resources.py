@@ -29,11 +29,12 @@ class Placement:
 def plan(device: str, workers: int, trials: int = 1, trials_per_gpu: int = 1) -> Placement:
     """Fit `trials` runs of `workers` workers each onto the connected Ray, or say why not."""
     nodes = supply()
-    if private_folder() and device == "cuda":
+    is_alone = len(nodes) == 1  # then the workers have this process's PyTorch
+    if is_alone and device == "cuda":
         find_device(device)
-    elif private_folder() and device == "auto" and is_mac():
+    elif is_alone and device == "auto" and is_mac():
         device = "cpu"
-    elif private_folder() and device == "auto" and nodes[0].gpus and (problem := cuda_problem()):
+    elif is_alone and device == "auto" and nodes[0].gpus and (problem := cuda_problem()):
         warn(f"The GPU is not used. {problem}")
         device = "cpu"
     placement = fit(nodes, device, workers, trials, trials_per_gpu)

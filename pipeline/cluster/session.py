@@ -29,6 +29,7 @@ class _Connection:
 
     kept: "_Connection | None" = None
     is_to_be_kept = False
+    latest: "_Connection | None" = None
 
     def __init__(self, workspace: Location | None, address: str | None) -> None:
         import ray
@@ -47,6 +48,7 @@ class _Connection:
             self._stack = stack.pop_all()
         self._address, self._workspace = address, workspace
         self._node = ray._private.worker._global_node
+        _Connection.latest = self
 
     @property
     def is_open(self) -> bool:
@@ -85,6 +87,8 @@ def ray_session(workspace: Location | None, address: str | None = None) -> Itera
                 _Connection.kept = connection
             else:
                 stack.callback(connection.close)
+        elif not (_Connection.latest and _Connection.latest.is_open):
+            _check_callers_ray(workspace, address)
         try:
             yield
         except BaseException:
@@ -104,6 +108,30 @@ def release_ray() -> None:
     if kept:
         with redirect_stdout(sys.stderr):
             kept.close()
+
+
+def _check_callers_ray(workspace: Location | None, address: str | None) -> None:
+    """What we would have checked or arranged, had we connected."""
+    import ray
+
+    from pipeline.cluster.sharing import check_same_code, check_shared
+
+    connected = ray.get_runtime_context().gcs_address
+    if address and address != "auto" and not _is_same_place(address, connected):
+        raise InputError(
+            f"This process is connected to the Ray at {connected}, and the address '{address}' "
+            "asks for another. Call ray.shutdown() first, or leave out the address."
+        )
+    check_same_code()
+    if workspace:
+        check_shared(workspace)
+
+
+def _is_same_place(address: str, connected: str) -> bool:
+    _check_reachable(address)
+    (host, _, port), (own_host, _, own_port) = address.rpartition(":"), connected.rpartition(":")
+    found = {entry[4][0] for entry in socket.getaddrinfo(host.strip("[]"), port)}
+    return port == own_port and bool(found & {own_host.strip("[]"), "127.0.0.1", "::1"})
 
 
 def package_folders() -> list[Path]:

@@ -1,4 +1,4 @@
-"""Finds out, before any work, whether every node sees the same workspace folder."""
+"""Finds out, before any work, whether every node has the same workspace folder and code."""
 
 import os
 import uuid
@@ -8,6 +8,7 @@ import ray
 from a3net.errors import InputError
 from pipeline.cluster.nodes import supply
 from pipeline.console import say
+from pipeline.experiment.runs import code_fingerprint
 from pipeline.storage import Location
 
 _NODE_ID = "ray.io/node-id"
@@ -17,8 +18,7 @@ def check_shared(workspace: Location) -> None:
     """Write a file here and look for it from the other nodes: a path alone proves nothing."""
     if not workspace.local:
         return
-    here = ray.get_runtime_context().get_node_id()
-    others = [node["NodeID"] for node in ray.nodes() if node["Alive"] and node["NodeID"] != here]
+    here, others = ray.get_runtime_context().get_node_id(), _other_nodes()
     look = ray.remote(_blind_node)
     lookers = [look.options(num_cpus=0, label_selector={_NODE_ID: node}) for node in others]
     if not others and any(node.cpus and not node.running for node in supply()):
@@ -39,6 +39,31 @@ def check_shared(workspace: Location) -> None:
             f"({', '.join(blind)}). Use --workspace s3://bucket/prefix, or a folder that every "
             "node mounts at the same path."
         )
+
+
+def check_same_code() -> None:
+    """Only the call that connects to Ray can send code to its nodes."""
+
+    def fingerprint() -> str | None:  # nested, so that it travels to a node that lacks this module
+        try:
+            from pipeline.experiment.runs import code_fingerprint
+
+            return code_fingerprint()
+        except ImportError:
+            return None
+
+    ask = ray.remote(fingerprint)
+    asked = [ask.options(num_cpus=0, label_selector={_NODE_ID: n}).remote() for n in _other_nodes()]
+    if any(theirs != code_fingerprint() for theirs in ray.get(asked)):
+        raise InputError(
+            "Other nodes of the Ray that you started lack this version of a3net-pipeline. Install "
+            "it there, or call ray.shutdown() and give Workspace the address, which sends the code."
+        )
+
+
+def _other_nodes() -> list[str]:
+    here = ray.get_runtime_context().get_node_id()
+    return [node["NodeID"] for node in ray.nodes() if node["Alive"] and node["NodeID"] != here]
 
 
 def _blind_node(path: str) -> str | None:
