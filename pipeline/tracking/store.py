@@ -105,10 +105,23 @@ class Store:
             for record in records:
                 if record.id not in runs and record.tags.get(PARENT) in parents:
                     self.client.delete_tag(record.key, PARENT)
+            for record in self._search(deleted=True):  # of earlier trainings
+                if record.id in runs:
+                    self._delete_artifacts(record.key)
             for key in (*(record.key for record in records if record.id in runs), *parents):
+                self._delete_artifacts(key)  # first: a deleted record would not be found again
                 self.client.delete_run(key)
-                if self.is_own:
-                    Location(self.artifacts / key).remove()
+
+    def _delete_artifacts(self, key: str) -> None:
+        """They quote the data, and `delete_run` only marks a record."""
+        from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+        if self.is_own:
+            Location(self.artifacts / key).remove()
+            return
+        files = get_artifact_repository(self.client.get_run(key).info.artifact_uri, self.uri)
+        for entry in files.list_artifacts():
+            files.delete_artifacts(entry.path)
 
     def log_files(self, key: str, files: Mapping[str, bytes]) -> bool:
         """Add artifacts to a record. A store that cannot take them is still good for scores."""
@@ -190,11 +203,13 @@ class Store:
         tags = snapshot.identity()
         return TrackedRun.of(self.client.create_run(self.experiment, start, tags, snapshot.title))
 
-    def _search(self, condition: str = "") -> Iterator[TrackedRun]:
-        token = None
+    def _search(self, condition: str = "", deleted: bool = False) -> Iterator[TrackedRun]:
+        from mlflow.entities import ViewType
+
+        token, view = None, ViewType.DELETED_ONLY if deleted else ViewType.ACTIVE_ONLY
         while True:
             page = self.client.search_runs(
-                [self.experiment], condition, max_results=_PAGE, page_token=token
+                [self.experiment], condition, view, max_results=_PAGE, page_token=token
             )
             yield from (
                 TrackedRun.of(run) for run in page if {"run", "format"} <= run.data.tags.keys()
