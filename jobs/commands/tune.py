@@ -35,6 +35,9 @@ def tune(
     search: Search = None,
     name: options.Name = None,
     seeds: options.Seeds = None,
+    first_seed: Annotated[
+        int | None, typer.Option(min=0, metavar="N", help="For fresh seeds. Default: 0.")
+    ] = None,
     trials: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Of a search. Default: 20.")
     ] = None,
@@ -52,7 +55,10 @@ def tune(
     as_json: options.Json = False,
     **training: Any,
 ) -> None:
-    """Find the best settings with a grid, a sweep or a search. Finished runs are kept."""
+    """Find the best settings with a grid, a sweep or a search. Finished runs are kept.
+
+    With only --name, go on with that study, to as many --seeds as are given.
+    """
     work, keywords = options.workspace_and_keywords(context)
     found = work.tune(**keywords)
     if not search:

@@ -122,6 +122,8 @@ def _show(result: dict[str, Any], workspace: str) -> None:
     for folder in result["in_use"]:
         show(f"Skipped {folder}: a command is using it.")
     if kept := result["kept"]:
-        show(f"Runs that stay, as another study has them or `train` made them: {len(kept)}.")
+        show(
+            f"Runs that stay, as another study has them or `train` may have made them: {len(kept)}."
+        )
     for name in result["incomplete"]:
         show(f"The study {name} has such a run too. Its `tune` command trains it again.")

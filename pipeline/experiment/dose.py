@@ -1,5 +1,6 @@
 """How strong a perturbation is, by how much it raises the loss, and the grid that varies that."""
 
+import os
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
@@ -8,9 +9,9 @@ from typing import Any
 from a3net.config import config_class
 from a3net.errors import InputError
 from a3net.objectives.config import method_class
-from a3net.plugins import supplier
 from pipeline.experiment.config import Config
 from pipeline.experiment.grids import Grid, Row, epsilon_row
+from pipeline.experiment.identity import plugins_of
 from pipeline.experiment.settings import Recipe
 
 DOSE, LOSS_RISE = "dose", "loss_rise"
@@ -43,9 +44,8 @@ def advice(config: Config, flags: Sequence[str] = ()) -> str:
         words += ["--target", ",".join(method.epsilon)]
     if method.kind != "gradient":
         words += ["--set", f"adversarial.kind={method.kind}"]
-    plugins = supplier("model.kind", config.model.kind), supplier("adversarial.kind", method.kind)
-    for path in dict.fromkeys(plugin.path for plugin in plugins if plugin):
-        words += ["--plugin", path]
+    for plugin in plugins_of([config]):
+        words += ["--plugin", os.path.basename(plugin.path) if not flags else plugin.path]
     return f"To find an ε that matters, run `{shlex.join(words)}`."
 
 

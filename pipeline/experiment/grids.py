@@ -60,6 +60,7 @@ class _File(Section):
     base: str
     rows: Sequence[Row]
     sweep: _Sweep | None = None
+    axes: Sequence[str] = ()
     stress: Sequence[str] | None = None
 
 
@@ -89,7 +90,10 @@ def read_grid(path: Path, targets: Sequence[str] = (), epsilons: Sequence[float]
             raise InputError(f"{path}: two rows are named '{name}'. Rename one.")
         if name not in names:
             raise InputError(f"{path}: no row is named '{name}'. {suggest(name, names)}")
-    own = file.model_dump(include={"name", "title", "base", "stress"})
+    for row in rows:
+        if missing := [key for key in file.axes if key not in row.set]:
+            raise InputError(f"{path}: the row '{row.name}' does not set the axis {missing[0]}.")
+    own = file.model_dump(include={"name", "title", "base", "stress", "axes"})
     return Grid(**own, rows=rows, sweeps_epsilon=bool(file.sweep))
 
 

@@ -2,7 +2,9 @@
 
 import hashlib
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -10,13 +12,14 @@ from typing import Any
 from a3net.config import KINDS
 from a3net.errors import InputError
 from a3net.objectives.config import METHODS
-from a3net.plugins import supplier
+from a3net.plugins import Plugin, supplier
 from pipeline.experiment import source_code
 from pipeline.experiment.config import Config
 from pipeline.experiment.runs import digest
 
 # Files in an encoder's folder that are never read: notes, and weights in other formats.
 _UNREAD = (".md", ".bin", ".pt", ".pth", ".ckpt", ".h5", ".msgpack", ".ot", ".onnx")
+_pinned: ContextVar[dict[tuple[str, str, Plugin | None], str]] = ContextVar("pinned")
 
 
 def run_id(
@@ -45,6 +48,16 @@ def contents_of(config: Config) -> dict[str, str]:
     return {key: content for key, content in found.items() if content != named[key]}
 
 
+def plugins_of(configs: Iterable[Config]) -> list[Plugin]:
+    """The loaded plugins that these settings need."""
+    found = [
+        supplier(f"{section}.kind", getattr(config, section).kind)
+        for config in configs
+        for section in ("model", "adversarial")
+    ]
+    return list(dict.fromkeys(filter(None, found)))
+
+
 def is_at_hand(config: Config) -> bool:
     """Whether the plugins that stored settings need are loaded, and their folders are there."""
     folders = filter(os.path.isabs, (getattr(config.model, name) for name in config.model.ENCODERS))
@@ -52,11 +65,28 @@ def is_at_hand(config: Config) -> bool:
     return is_known and all(map(os.path.isdir, folders))
 
 
+@contextmanager
+def pinned_contents() -> Iterator[None]:
+    """Around a command: its ids stay the same though a file is edited. Workers notice the edit."""
+    token = _pinned.set({})
+    try:
+        yield
+    finally:
+        _pinned.reset(token)
+
+
 def by_content(key: str, value: Any) -> Any:
     """A setting's value, or a hash of the plugin or the folder that it names."""
     if not value or not isinstance(value, str):
         return value
-    if plugin := supplier(key, value):
+    pinned, name = _pinned.get({}), (key, value, supplier(key, value))
+    if name not in pinned:
+        pinned[name] = _content(*name)
+    return pinned[name]
+
+
+def _content(key: str, value: str, plugin: Plugin | None) -> str:
+    if plugin:
         form, imports = source_code.parse(plugin.source)
         local = source_code.reached(imports, source_code.users_module_file)
         return f"{value}@{digest([form, local])}"

@@ -2,9 +2,9 @@
 
 import time
 from dataclasses import asdict
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ValidationError
+from pydantic import AfterValidator, BaseModel, ValidationError
 
 from a3net.errors import InputError
 from pipeline.experiment.identity import by_content
@@ -14,6 +14,13 @@ from pipeline.experiment.spaces import Range, Space
 from pipeline.storage import Location
 
 FORMAT = 1
+
+
+class ExactId(str):
+    """A record's own id, which is never taken for a name as a user's text may be."""
+
+
+StudyId = Annotated[str, AfterValidator(ExactId)]
 
 
 class SearchTrial(BaseModel):
@@ -26,7 +33,7 @@ class SearchTrial(BaseModel):
 
 class SearchRecord(BaseModel):
     format: int = FORMAT
-    id: str
+    id: StudyId
     given_name: str | None = None
     data_id: str
     preset: str

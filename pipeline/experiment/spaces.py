@@ -67,7 +67,11 @@ def parse_search(assignments: Assignments, recipe: Recipe) -> Space:
 
 
 def most_epochs(recipe: Recipe, space: Space) -> int:
-    return max(config.train.epochs for key in space for config in _extremes(recipe, space, key))
+    return max(config.train.epochs for config in extremes(recipe, space))
+
+
+def extremes(recipe: Recipe, space: Space) -> list[Config]:
+    return [config for key in space for config in _extremes(recipe, space, key)]
 
 
 def combinations(choices: Mapping[str, Sequence[Any]]) -> Iterable[Settings]:

@@ -19,12 +19,13 @@ from pipeline.experiment.dose import DOSE
 from pipeline.experiment.grids import Grid, Role, check_size
 from pipeline.experiment.identity import contents_of, is_at_hand, run_id
 from pipeline.experiment.runs import digest
-from pipeline.experiment.search_records import SearchRecord, all_searches
+from pipeline.experiment.search_records import ExactId, SearchRecord, StudyId, all_searches
 from pipeline.experiment.settings import Recipe
 from pipeline.experiment.task import Task
 from pipeline.storage import Location
 
 FORMAT = 1
+SHORTEST_ID = 6  # digits that remove a study or a run
 
 
 class StudyRow(BaseModel):
@@ -59,7 +60,7 @@ class StudyGrid(BaseModel):
 
 class StudyRecord(BaseModel):
     format: int = FORMAT
-    id: str
+    id: StudyId
     given_name: str | None = None
     data_id: str
     data_name: str
@@ -95,19 +96,21 @@ class StudyPlan:
 
     recipe: Recipe
     grids: Sequence[StudyGrid]
-    seeds: Sequence[int]
+    seeds: Sequence[int]  # none: each row's own
     name: str | None
+    id: str | None = None  # of the stored study that it extends
 
     def on(self, data_id: str, data_name: str) -> StudyRecord:
         recipe, init = self.recipe, self.recipe.init_hash
         grids = {g.name: g.model_copy(update={"rows": []}) for g in self.grids}
         for grid in self.grids:
             for row in grid.rows:
-                runs = {seed: run_id(row.settings, seed, data_id, init) for seed in self.seeds}
+                seeds = self.seeds or row.runs
+                runs = {seed: run_id(row.settings, seed, data_id, init) for seed in seeds}
                 grids[grid.name].rows.append(row.model_copy(update={"runs": runs}))
         further = [[init, self.name]] if init or self.name else []
         return StudyRecord(
-            id=digest([data_id, recipe.preset, recipe.overrides, *further]),
+            id=self.id or digest([data_id, recipe.preset, recipe.overrides, *further]),
             given_name=self.name,
             data_id=data_id,
             data_name=data_name,
@@ -123,7 +126,7 @@ def plan_study(
     recipe: Recipe, grids: Sequence[Grid], seeds: int | Sequence[int], name: str | None = None
 ) -> StudyPlan:
     """`seeds` is their number, or the seeds themselves."""
-    seeds = seeds if isinstance(seeds, Sequence) else range(seeds)
+    seeds = seed_range(seeds)
     check_size(sum(len(grid.rows) for grid in grids), len(seeds))
     check_name(name)
     method = [key for key in recipe.overrides if key.split(".")[0] == "adversarial"]
@@ -135,6 +138,13 @@ def plan_study(
             "adversarial section. Use --target and --epsilon, or a grid file of your own."
         )
     return StudyPlan(recipe, [_resolved(grid, recipe) for grid in grids], seeds, name)
+
+
+def seed_range(count: int | Sequence[int], first: int = 0) -> Sequence[int]:
+    seeds = count if isinstance(count, Sequence) else range(first, first + count)
+    if seeds and not 0 <= seeds[0] <= seeds[-1] < 2**32:
+        raise InputError(f"Seeds must be from 0 to {2**32 - 1}.")
+    return seeds
 
 
 def _resolved(grid: Grid, recipe: Recipe) -> StudyGrid:
@@ -197,6 +207,10 @@ def record_study(workspace: Location, planned: StudyRecord) -> StudyRecord:
     return study
 
 
+def stored_version(workspace: Location, planned: StudyRecord) -> StudyRecord | None:
+    return _read(file) if (file := planned.file(workspace)).exists() else None
+
+
 def all_studies(workspace: Location) -> list[StudyRecord]:
     """The most recently tuned comes first."""
     files = (file for file in (workspace / "studies").children() if file.name.endswith(".json"))
@@ -212,11 +226,12 @@ def studies_and_searches(workspace: Location) -> list[StudyRecord | SearchRecord
 def matching(
     name: str, records: Iterable[StudyRecord | SearchRecord]
 ) -> list[StudyRecord | SearchRecord]:
-    """The one of that name, or else those whose id starts so."""
+    """Those of that name, or whose id starts so. A short name is not taken for an id."""
     every = list(records)
-    return [r for r in every if r.name == name] or [
-        r for r in every if name and r.id.startswith(name)
-    ]
+    if isinstance(name, ExactId):
+        return [r for r in every if r.id == name]
+    by_id = not any(r.name == name for r in every) or len(name) >= SHORTEST_ID
+    return [r for r in every if r.name == name or (by_id and name and r.id.startswith(name))]
 
 
 def find_study(workspace: Location, name: str) -> StudyRecord | SearchRecord:
@@ -225,7 +240,8 @@ def find_study(workspace: Location, name: str) -> StudyRecord | SearchRecord:
     if len(matches := matching(name, records)) == 1:
         return matches[0]
     if matches:
-        raise InputError(f"'{name}' fits several studies: {', '.join(r.name for r in matches)}.")
+        listed = ", ".join(f"'{r.name}' with the id {r.id}" for r in matches)
+        raise InputError(f"'{name}' fits several studies: {listed}. Use another name or id.")
     advice = suggest(name, [r.name for r in records]) if records else "`tune` starts one."
     raise InputError(f"{workspace} has no study '{name}'. {advice}")
 
@@ -256,7 +272,11 @@ def check_name(name: str | None) -> None:
 
 
 def check_name_is_free(workspace: Location, new: StudyRecord | SearchRecord) -> None:
-    for other in studies_and_searches(workspace) if new.given_name else ():
+    others = studies_and_searches(workspace) if new.given_name else []
+    is_new = all(other.id != new.id for other in others)
+    for other in others:
+        if is_new and len(new.name) >= SHORTEST_ID and other.id.startswith(new.name):
+            raise InputError(f"'{new.name}' is the id of the study {other.name}. Choose a name.")
         # Some file systems ignore case.
         if other.id != new.id and other.name.casefold() == new.name.casefold():
             raise InputError(

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 
 from pipeline.cluster.session import ray_session
 from pipeline.console import say, warn
-from pipeline.experiment import reruns
+from pipeline.experiment import dose, reruns
+from pipeline.experiment.curves import read_curve
 from pipeline.experiment.reuse import check_code
 from pipeline.experiment.runs import RunFolder
 from pipeline.experiment.task import Task
@@ -48,6 +49,16 @@ def run_tasks(
             tracker.update(run)
     _warn_of_slow_kernels(task.run for task in tasks if task.id in pending)
     return failures
+
+
+def warn_of_small_dose(task: Task, launch: Launch) -> None:
+    """For one finished run. A study's summary says the same of its rows."""
+    rise = dose.mean_rise(read_curve(task.run))
+    if rise is not None and dose.is_too_small(task.config, rise):
+        warn(
+            f"The perturbation raised the loss by {100 * rise:.2g}%, which is too small to matter. "
+            + dose.advice(task.config, launch.data_flags)
+        )
 
 
 def _cache_word_vectors(tasks: Iterable[Task]) -> None:

@@ -18,6 +18,8 @@ class Launch:
     rerun: bool = False
     reuse: bool = False  # accept runs that a different version of the training code made
     checkpoint_seconds: float = 60.0  # between those within an epoch
+    command: str = ""  # as the workspace's history keeps it
+    data_flags: tuple[str, ...] = ()  # its preset, settings and data, for advice on the next one
 
     def __post_init__(self) -> None:
         check_device(self.device)

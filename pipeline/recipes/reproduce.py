@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from pipeline.data.dataset import Dataset
 from pipeline.experiment.studies import StudyPlan
+from pipeline.experiment.study_locks import using_study
 from pipeline.launch.options import Launch
 from pipeline.outputs import Place
 from pipeline.report import write_report
@@ -23,11 +24,12 @@ def reproduce(
     dry_run: bool,
     try_two_workers: bool,
 ) -> Tuning:
-    tuning = train_study(workspace, dataset, plan, launch, dry_run, try_two_workers)
     if dry_run:
-        return tuning
-    runs = unstressed_runs(workspace, list(tuning.planned.grids.values()))
-    stress_runs(workspace, runs, dataset, launch.device, launch.address)
-    study, uri = tuning.planned.id, launch.tracking_uri
-    report = write_report(workspace, out, study=study, tracking_uri=uri, force=force)
+        return train_study(workspace, dataset, plan, launch, dry_run)
+    with using_study(workspace, study := plan.on(dataset.id, dataset.name).id):
+        tuning = train_study(workspace, dataset, plan, launch, dry_run, try_two_workers)
+        runs = unstressed_runs(workspace, list(tuning.planned.grids.values()))
+        stress_runs(workspace, runs, dataset, launch.device, launch.address)
+        uri = launch.tracking_uri
+        report = write_report(workspace, out, study=study, tracking_uri=uri, force=force)
     return replace(tuning, report=report)

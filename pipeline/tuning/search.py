@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from a3net.errors import InputError
-from a3net.scoring.metrics import Metric
+from a3net.plugins import loaded_plugins
 from pipeline.cluster.session import ray_session
 from pipeline.console import say, warn
 from pipeline.data.dataset import Dataset
@@ -17,12 +17,14 @@ from pipeline.data.statistics import too_small
 from pipeline.experiment import spaces
 from pipeline.experiment.config import Config
 from pipeline.experiment.grids import MOST_RUNS
+from pipeline.experiment.history import record_command
 from pipeline.experiment.runs import all_runs
 from pipeline.experiment.search_records import SearchRecord, SearchTrial
 from pipeline.experiment.settings import Assignments, Recipe, Settings, flatten
 from pipeline.experiment.studies import check_name, check_name_is_free
+from pipeline.experiment.study_locks import using_study
 from pipeline.experiment.task import Task
-from pipeline.launch.driver import check_stored
+from pipeline.launch.driver import check_stored, warn_of_small_dose
 from pipeline.launch.options import Launch
 from pipeline.outputs import OutputFile, is_sealed, seal
 from pipeline.storage import Location
@@ -38,10 +40,6 @@ class SearchPlan:
     space: spaces.Space
     trials: int
     name: str | None
-
-    def metric_on(self, dataset: Dataset) -> Metric:
-        name = (self.recipe.preset | self.recipe.overrides).get("train.metric")
-        return Recipe("", {"train.metric": name}).resolve().train.metric_on(dataset)
 
 
 def plan_search(
@@ -71,20 +69,25 @@ def run_search(
             "A search runs its trials side by side, on one worker each. Drop --workers."
         )
     record = SearchRecord.new(plan.recipe, plan.space, dataset.id, plan.name)
-    record.metric = plan.metric_on(dataset).name
+    record.metric = plan.recipe.metric_on(dataset).name
     check_name_is_free(workspace, record)
     say(f"Search {record.name}: preset {plan.recipe.name}, data set '{dataset.name}'.")
-    if not record.init and (concern := too_small(dataset)):
+    models = [config.model for config in spaces.extremes(plan.recipe, plan.space)]
+    if not record.init and (concern := too_small(dataset, models)):
         warn(concern)
     if dry_run:
         return record.resumed(workspace)
     out = OutputFile(record.folder(workspace) / PRESET, is_sealed, force=force)
     template = Task(workspace, dataset, Config(), SEED, "", record.init)
-    with record.folder(workspace).lock_or_wait("Another command is running this search."):
+    busy = "Another command is running this search."
+    with using_study(workspace, record.id), record.folder(workspace).lock_or_wait(busy):
         record = record if launch.rerun else record.resumed(workspace)
+        record_command(workspace, launch.command, record.id, [], loaded_plugins())
         _run_trials(record, template, plan, launch)
         if record.best:
             out.write(seal(_preset(record, record.best, plan.recipe)))
+            best = plan.recipe.changed(record.best.settings).resolve()
+            warn_of_small_dose(replace(template, config=best), launch)
     return record
 
 

@@ -12,6 +12,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from pipeline.cluster.session import keeping_ray, release_ray
+from pipeline.experiment.identity import pinned_contents
 
 # By variable: the caller's value, and ours.
 _changes: dict[str, tuple[str | None, str | None]] = {}
@@ -25,7 +26,7 @@ def call() -> Iterator[None]:
         yield
         return
     try:
-        with _own_environment(), _restoring_signal_handlers(), keeping_ray():
+        with _own_environment(), _restoring_signal_handlers(), keeping_ray(), pinned_contents():
             yield
     finally:
         _in_a_call.release()

@@ -11,15 +11,19 @@ from typing import Any
 from a3net.errors import InputError
 from pipeline.data import catalogue
 from pipeline.data.schema import MANIFEST
+from pipeline.experiment.history import Command, all_commands, forget_commands
+from pipeline.experiment.presets import built_in_presets
 from pipeline.experiment.runs import RunFolder, all_runs, find_run
 from pipeline.experiment.search_records import SearchRecord
-from pipeline.experiment.studies import StudyRecord, find_study, studies_and_searches
+from pipeline.experiment.studies import SHORTEST_ID, StudyRecord, find_study, studies_and_searches
+from pipeline.experiment.study_locks import removing_study
 from pipeline.storage import Busy, Location, is_locked
 from pipeline.tracking.store import forget
 
 _FOLDERS = (
     "data",
     "downloads",
+    "history",
     "report",
     "reports",
     "reruns",
@@ -29,7 +33,7 @@ _FOLDERS = (
     "tests",
 )
 _ID = re.compile("[0-9a-f]{12}")
-_SHORTEST_ID = 6
+_TRIAL = re.compile(r"search [0-9a-f]{12} trial \d+")
 _TEMPORARY = re.compile(r"\.[0-9a-f]{32}\.tmp|\.probe-[0-9a-f]{32}")
 # An empty file may be in use without a lock, and it costs nothing to wait.
 _SECONDS_TO_KEEP_EMPTY = 24 * 3600
@@ -57,14 +61,20 @@ def remove(
     studies = {(s := find_study(workspace, name)).id: s for name in study_names}
     runs = {(r := find_run(workspace, id, finished=False)).id: r for id in run_ids}
     for given in {*study_names, *run_ids} - {study.name for study in studies.values()}:
-        if len(given) < _SHORTEST_ID:
-            raise InputError(f"To remove by id, give {_SHORTEST_ID} digits or more, not '{given}'.")
-    with nullcontext() if dry_run else (workspace / "studies").lock():
+        if len(given) < SHORTEST_ID:
+            raise InputError(f"To remove by id, give {SHORTEST_ID} digits or more, not '{given}'.")
+    with ExitStack() as locks:
+        for study in () if dry_run else studies.values():
+            locks.enter_context(removing_study(workspace, study.id, study.name))
+        locks.enter_context(nullcontext() if dry_run else (workspace / "studies").lock())
+        # As they are now that no command can change them.
+        studies = {id: find_study(workspace, id) for id in studies}
+        commands = all_commands(workspace)
         others = [other for other in studies_and_searches(workspace) if other.id not in studies]
         shared, kept = {id for other in others for id in other.run_ids}, []
         for study in studies.values():
             for run in (RunFolder.at(workspace, id) for id in study.run_ids if id not in runs):
-                if run.id in shared or _came_from_train(run, study):
+                if run.id in shared or not _is_only_a_studys(run, study, commands):
                     kept += [run.id] * (run.folder.exists() and run.id not in kept)
                 else:
                     runs[run.id] = run
@@ -84,16 +94,28 @@ def remove(
             _remove(workspace, list(studies.values()), list(runs.values()), tracking_uri)
             for _, place in places:
                 place.remove()
+            forget_commands(workspace, studies)
     lacking = [other.name for other in others if runs.keys() & set(other.run_ids)]
     return _result(removed, dry_run, kept=kept, incomplete=lacking)
 
 
-def _came_from_train(run: RunFolder, study: StudyRecord | SearchRecord) -> bool:
-    """`train` names a run after its preset, and a study after its row or trial."""
-    rows = [row.name for row in study.rows] if isinstance(study, StudyRecord) else []
-    with suppress(InputError):  # a damaged run can be removed
-        return (run.read("config") or {}).get("name") == study.preset not in rows
-    return False
+def _is_only_a_studys(
+    run: RunFolder, study: StudyRecord | SearchRecord, commands: Sequence[Command]
+) -> bool:
+    """Whether a study or a search made it, and `train` never asked for it. In doubt, it stays."""
+    if any(run.id in command.runs for command in commands if not command.study):
+        return False
+    if any(run.id in command.new_runs for command in commands):
+        return True
+    # The history has no trials, and nothing from before version 0.3. But `train` names a run after
+    # its preset, and a study after its row or trial.
+    try:
+        name = (run.read("config") or {}).get("name")
+    except InputError:  # a damaged run can be removed
+        return True
+    rows = {row.name for row in study.rows} if isinstance(study, StudyRecord) else set()
+    rows -= {study.preset, *built_in_presets()}
+    return name is None or name in rows or bool(_TRIAL.fullmatch(name))
 
 
 def _remove(

@@ -10,18 +10,26 @@ from a3net.errors import InputError
 from pipeline.data.dataset import Dataset, open_dataset
 from pipeline.data.preprocess.stage import preprocess
 from pipeline.experiment.grids import sweep_grid
+from pipeline.experiment.history import command_line
 from pipeline.experiment.model_folders import check_destination, files_of, find_model
-from pipeline.experiment.presets import GridNames, Listed, load_grids, load_recipe
+from pipeline.experiment.presets import GridNames, Listed, load_grids, load_recipe, suited_to
 from pipeline.experiment.runs import find_run
-from pipeline.experiment.settings import Assignments
-from pipeline.experiment.spaces import parse_sweep
-from pipeline.experiment.studies import StudyRecord, find_study, plan_study
+from pipeline.experiment.settings import Assignments, parse_overrides
+from pipeline.experiment.spaces import parse_sweep, spell_value
+from pipeline.experiment.studies import (
+    StudyRecord,
+    choose_study,
+    find_study,
+    plan_study,
+    seed_range,
+)
 from pipeline.launch.options import Launch
 from pipeline.recipes.build_reader import build_reader
 from pipeline.recipes.train import deliver, train_run
 from pipeline.storage import Location
+from pipeline.tuning.extension import plan_extension
 from pipeline.tuning.search import plan_search, run_search
-from pipeline.tuning.study import train_study
+from pipeline.tuning.study import tune_study
 from pipeline.workspace import calls, cleaning, listing
 from pipeline.workspace.results import (
     Columns,
@@ -122,13 +130,14 @@ class Workspace:
 
         `init` is a run or a model's folder to fine-tune. A failed run raises `TrainingError`.
         """
-        launch, start = self._launch(training), self._model(init)
+        launch, start = self._launch("train", locals()), self._model(init)
         recipe = load_recipe(preset, settings or (), start)
-        config = recipe.resolve()
+        recipe.resolve()
         if export:
             check_destination(export, force=force, inputs=files_of(start) if start else ())
         dataset = self._dataset(data)
-        run = train_run(self.location, dataset, recipe, config, seed, launch)
+        recipe = suited_to(dataset, recipe)
+        run = train_run(self.location, dataset, recipe, recipe.resolve(), seed, launch)
         return Run(self, run.id, deliver(run, dataset, export, force))
 
     @overload
@@ -145,6 +154,7 @@ class Workspace:
         search: Assignments | None = None,
         name: str | None = None,
         seeds: int | None = None,
+        first_seed: int | None = None,
         trials: int | None = None,
         target: Listed | None = None,
         epsilon: Listed | None = None,
@@ -156,39 +166,48 @@ class Workspace:
         data: str | Dataset | None = None,
         **training: Unpack[Training],
     ) -> Study | Search:
-        """Train a grid, a sweep or a search. Finished runs are kept.
+        """Train a grid, a sweep or a search. Finished runs are kept. With only a `name`, go on
+        with that study.
 
         `sweep` is as `{"model.hidden": [32, 64]}`. In `search`, a list holds choices, and a tuple
         is a range: `{"train.learning_rate": (1e-4, 1e-1, "log")}`. A run that fails is named on
         standard error and in `runs`, and the others finish.
         """
-        if sum(map(bool, (grid, sweep, search))) != 1:
-            raise InputError("Give one of --grid, --sweep and --search, such as --grid eps.")
+        launch, ways = self._launch("tune", locals()), sum(map(bool, (grid, sweep, search)))
+        if ways > 1 or not (ways or name):
+            raise InputError(
+                "Give one of --grid, --sweep and --search, such as --grid dose, or the --name of "
+                "a stored study."
+            )
         if not grid and (target is not None or epsilon is not None):
             raise InputError(
                 "--target and --epsilon go with --grid. Name adversarial.epsilon.TARGET."
             )
-        if (seeds if search else trials) is not None:
+        if (seeds if search else trials) is not None or (search and first_seed is not None):
             raise InputError("--trials goes with --search, and --seeds with --grid or --sweep.")
-        launch = self._launch(training)
-        recipe = load_recipe(preset, settings or (), self._model(init))
-        if search:
+        if not ways:
+            if preset or settings or init:
+                raise InputError("A stored study keeps its --preset, --set and --init. Add --grid.")
+            dataset, stored = choose_study(self.location, _id_of(data), name)
+            assert stored
+            plan = plan_extension(self.location, stored, seeds, first_seed)
+        elif search:
+            recipe = load_recipe(preset, settings or (), self._model(init))
             wanted = plan_search(recipe, search, 20 if trials is None else trials, name)
-            found = run_search(self.location, self._dataset(data), wanted, launch, dry_run, force)
-            return Search(self, found)
-
-        if grid:
-            grids = load_grids(grid, target, epsilon, recipe)
+            dataset = self._dataset(data)
+            wanted = replace(wanted, recipe=suited_to(dataset, recipe))
+            return Search(self, run_search(self.location, dataset, wanted, launch, dry_run, force))
         else:
-            grids = [sweep_grid(parse_sweep(sweep or (), recipe), recipe)]
-        plan = plan_study(recipe, grids, 3 if seeds is None else seeds, name)
-        tuning = train_study(self.location, self._dataset(data), plan, launch, dry_run)
-        if not dry_run:
-            from pipeline.report import summarize_study
-
-            id, names = tuning.planned.id, list(tuning.planned.grids)
-            summary = summarize_study(self.location, id, names, launch.tracking_uri)
-            tuning = replace(tuning, summary=summary)
+            recipe = load_recipe(preset, settings or (), self._model(init))
+            if grid:
+                grids = load_grids(grid, target, epsilon, recipe)
+            else:
+                grids = [sweep_grid(parse_sweep(sweep or (), recipe), recipe)]
+            chosen = seed_range(3 if seeds is None else seeds, first_seed or 0)
+            plan_study(recipe, grids, chosen, name)  # its mistakes come before the data's
+            dataset = self._dataset(data)
+            plan = plan_study(suited_to(dataset, recipe), grids, chosen, name)
+        tuning = tune_study(self.location, dataset, plan, launch, dry_run)
         return Study(self, tuning.planned, tuning)
 
     @calls.call()
@@ -214,6 +233,7 @@ class Workspace:
         **training: Unpack[Training],
     ) -> Study:
         """Preprocess, train the paper's grids, stress the main models, and write the report."""
+        launch = self._launch("reproduce", locals())
         from pipeline.recipes.reproduce import reproduce
         from pipeline.report import report_folder
 
@@ -222,9 +242,9 @@ class Workspace:
                 "--data is preprocessed already, so it takes no SOURCE, sample, lexicon, columns "
                 "or encoding."
             )
-        launch = self._launch(training)
         recipe = load_recipe(preset or ("sample" if sample else None), settings or ())
-        plan = plan_study(recipe, load_grids(grid, target, epsilon, recipe), seeds, name)
+        grids = load_grids(grid, target, epsilon, recipe)
+        plan_study(recipe, grids, seeds, name)  # its mistakes come before a long download
         report_folder(out or self.location / "report", force)
         # The sample needs neither Ray Data nor Ray Train, and passes through both to show them.
         tour = sample and not dry_run
@@ -244,7 +264,7 @@ class Workspace:
         tuning = reproduce(
             self.location,
             dataset,
-            plan,
+            plan_study(suited_to(dataset, recipe), grids, seeds, name),
             launch,
             out=out,
             force=force,
@@ -269,6 +289,7 @@ class Workspace:
         **training: Unpack[Training],
     ) -> Run:
         """Train a general Chinese reader on open data, and then on `source` if it is given."""
+        launch = self._launch("build-reader", locals())
         result = build_reader(
             self.location,
             export,
@@ -279,7 +300,7 @@ class Workspace:
             options=read_options(columns, encoding),
             lexicon=_path(lexicon),
             force=force,
-            launch=self._launch(training),
+            launch=launch,
         )
         return Run(self, result["run"], result)
 
@@ -350,19 +371,37 @@ class Workspace:
     def __repr__(self) -> str:
         return f"Workspace({str(self.location)!r})"
 
-    def _launch(self, training: Training) -> Launch:
+    def _launch(self, command: str, arguments: dict[str, Any]) -> Launch:
+        """From all the arguments of a method that trains."""
+        training = dict(arguments["training"])
         if unknown := training.keys() - Training.__optional_keys__:
             raise TypeError(f"There is no keyword '{min(unknown)}'.")
         load_plugins(training.pop("plugin", None))
         given: dict[str, Any] = {"address": self.address, "tracking_uri": self.tracking_uri}
         given |= {key: value for key, value in training.items() if value is not None}
-        return Launch(**given)
+        keywords = {k: v for k, v in arguments.items() if k not in ("self", "training")}
+        keywords["data"] = _id_of(keywords.get("data"))
+        line = command_line(command, keywords | {"plugin": arguments["training"].get("plugin")})
+        return Launch(**given, command=line, data_flags=self._data_flags(keywords))
+
+    def _data_flags(self, keywords: dict[str, Any]) -> tuple[str, ...]:
+        flags = ["--workspace", str(self.location)] * (self.location != Location("a3net-work"))
+        for name in "preset", "init", "data":
+            flags += [f"--{name}", str(keywords[name])] if keywords.get(name) else []
+        for key, value in parse_overrides(keywords.get("settings") or ()).items():
+            if not key.startswith("adversarial"):
+                flags += ["--set", f"{key}={spell_value(value)}"]
+        return tuple(flags)
 
     def _dataset(self, data: str | Dataset | None) -> Dataset:
-        return open_dataset(self.location, data.id if isinstance(data, Dataset) else data)
+        return open_dataset(self.location, _id_of(data))
 
     def _model(self, model: PathLike | None) -> Location | None:
         return find_model(self.location, os.fspath(model)) if model else None
+
+
+def _id_of(data: str | Dataset | None) -> str | None:
+    return data.id if isinstance(data, Dataset) else data
 
 
 def _path(path: PathLike | None) -> Path | None:

@@ -13,8 +13,9 @@ from pipeline import InputError, Workspace
 from pipeline.experiment.grids import sweep_grid
 from pipeline.experiment.presets import load_recipe
 from pipeline.experiment.runs import code_fingerprint
-from pipeline.tracking import Store
+from pipeline.tracking import Store, database
 from pipeline.tracking.parents import PARENT
+from pipeline.tracking.store import EXPERIMENT
 from tests import fabricated
 from tests.commands import call, call_json
 
@@ -148,3 +149,49 @@ def test_every_grid_that_is_named_is_planned(
     flags = [word for grid in grids for word in ("--grid", grid)]
     flags += ["--workspace", sample_workspace, "--data", sample_dataset.id, "--seeds", 1]
     assert len(call_json(command, *flags, "--dry-run")["runs"]) == rows
+
+
+def test_a_study_is_not_removed_while_tune_starts_on_it(work, monkeypatch):
+    refusals = []
+
+    def remove_it(*_):
+        script = f"import pipeline; pipeline.Workspace({str(work.location)!r}).clean(study='a')"
+        refusals.append(subprocess.run([sys.executable, "-c", script], capture_output=True).stderr)
+
+    monkeypatch.setattr("pipeline.tuning.study.check_stored", remove_it)
+    assert all(work.tune(name="a").runs["done"])
+    assert b"is using the study" in refusals[0]
+    assert len(work.clean(study="a")["removed"]) == 3
+
+
+def test_a_run_that_train_asked_for_stays_whatever_it_is_called(work):
+    run = work.train(preset="quick", settings={"model.hidden": 8}, seed=1)  # a's, and done
+    assert run.id in work.clean(study="a")["kept"]
+    assert list(work.runs()["model.hidden"]).count(8) == 1
+
+
+def test_a_name_that_is_anothers_id_is_never_taken_for_it(work, sample_workspace):
+    a, b = work.study("a"), work.study("b")
+    with pytest.raises(InputError, match="is the id of"):
+        work.tune(preset="quick", sweep={"model.hidden": [8]}, name=str(a.id))
+    file = sample_workspace / "studies" / f"{b.id}.json"  # as version 0.2 allowed
+    file.write_text(json.dumps(json.loads(file.read_bytes()) | {"given_name": a.id}))
+    with pytest.raises(InputError, match="fits several"):
+        work.clean(study=str(a.id))
+    a.remove()
+    assert list(work.studies()["id"]) == [b.id]
+
+
+def test_removal_deletes_the_artifacts_in_another_store(work, tmp_path):
+    from mlflow import MlflowClient
+
+    other = database.database_path(fabricated.with_empty_store(tmp_path / "server"))
+    client = MlflowClient(uri := database.database_uri(other))
+    client.create_experiment(f"{EXPERIMENT} {work.location}", (tmp_path / "artifacts").as_uri())
+    work = Workspace(work.location, tracking_uri=uri)
+    work.report("a")
+    assert len(list((tmp_path / "artifacts").rglob("test.jsonl"))) == 6
+    (record, *_) = Store(work.location, uri).records().values()
+    client.delete_run(record.key)  # as a rerun does
+    work.clean(study=["a", "b"])
+    assert [file for file in (tmp_path / "artifacts").rglob("*") if file.is_file()] == []
