@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from pipeline.evaluation.file_tests import FileTest
 from pipeline.evaluation.gold import Gold
 from pipeline.evaluation.prediction_files import json_lines
 from pipeline.evaluation.tests import keep_stress, run_metric
@@ -38,7 +39,16 @@ def curve(epochs, level=50.0, kinds=("strict", "fuzzy")):
     ]
 
 
-def finish(run, dataset, skill=0.5, validation_skill=None, tagger=False, best_epoch=3, code="aaa"):
+def finish(
+    run,
+    dataset,
+    skill=0.5,
+    validation_skill=None,
+    tagger=False,
+    best_epoch=3,
+    code="aaa",
+    rise=None,
+):
     """`skill` is about the share of right answers. Runs find the same pairs hard."""
     scores, metric = {"test": None}, run_metric(run)
     for split in sorted({"validation", "test"} & set(dataset.splits)):
@@ -53,10 +63,10 @@ def finish(run, dataset, skill=0.5, validation_skill=None, tagger=False, best_ep
         run.predictions(split).write_bytes(json_lines(lines))
         answers = [line["answers"] for line in lines]
         scores[split] = metric.scores([p["answers"] for p in pairs], answers, dataset.lexicon())
-    run.write(
-        "curves",
-        {"points": curve(4, metric.of(scores["validation"]), [m.name for m in metric.family])},
-    )
+    points = curve(4, metric.of(scores["validation"]), [m.name for m in metric.family])
+    for point in points if rise is not None else ():
+        point["loss_rise"] = rise * point["epoch"] / 2.5
+    run.write("curves", {"points": points})
     summary = {"run": run.id, "code": code, "epochs": 4, "best_epoch": best_epoch, "steps": 40}
     summary |= {"seconds": 60.0, "finished": 2e9, "parameters": 9, "hardware": "CPU", "workers": 1}
     run.write("result", summary | scores)
@@ -70,7 +80,7 @@ def _line(pair, right):
 
 
 def stress(run, loss):
-    """Scores without their answers, as earlier releases kept them. They fall by `loss` a step."""
+    """Scores without their answers, as 0.1.0 kept them. They fall by `loss` a step."""
     clean = run.read("result")["test"]["fuzzy"]["f1"]
     steps = [("clean", None, 0), ("homophone", None, 1), ("traditional", None, 2)]
     steps += [("distractor", None, 3)]
@@ -82,14 +92,24 @@ def stress(run, loss):
     run.write("stress", {"split": "test", "pairs": 60, "conditions": conditions})
 
 
-def stress_with_answers(run, dataset, skill):
+def stress_with_answers(run, dataset, skill, further=()):
     gold, luck = Gold.of_split(dataset, "test").positives(), random.Random(run.id)
     answers = {
         condition: [p.answers[:1] if luck.random() < skill else ["x"] for _, p in gold.pairs]
-        for condition in [("clean", None), ("noise", 0.1), ("homophone", None)]
+        for condition in [("clean", None), ("noise", 0.1), ("homophone", None), *further]
     }
     keep_stress(run, "test", gold, answers)
     return answers
+
+
+def evaluate(workspace, dataset, study, file, skills):
+    """What `evaluate STUDY FILE` stores, for runs with these skills."""
+    test = FileTest.read(file, dataset).add_to(workspace, study.id)
+    for run, skill in skills:
+        luck = random.Random(run.id)
+        test.keep(
+            run, [p.answers[:1] if luck.random() < skill else ["x"] for _, p in test.gold.pairs]
+        )
 
 
 def plan(workspace, dataset, grids, seeds=(1, 2, 3), preset="quick", overrides=(), name=None):

@@ -5,7 +5,6 @@ from typing import Annotated, Any
 
 import typer
 
-from a3net.errors import InputError
 from jobs import options
 from jobs.options import Columns, Encoding, read_options
 from jobs.output import caveats, print_json, show, show_table
@@ -16,6 +15,12 @@ _SIDE = "A run's id, a row of the study (ROW or GRID/ROW), or a predictions file
 def compare(
     a: Annotated[str, typer.Argument(metavar="A", help=_SIDE)],
     b: Annotated[str, typer.Argument(metavar="B", help="The same. Differences are B less A.")],
+    test: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="A split, an evaluated file, or a stress condition, such as typo."
+        ),
+    ] = None,
     gold: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Labelled data. Default: the workspace's data set."),
@@ -34,17 +39,16 @@ def compare(
     workspace: options.Workspace = options.DEFAULT_WORKSPACE,
     as_json: options.Json = False,
 ) -> None:
-    """Compare two runs, rows or predictions files: a paired interval, and what changed."""
+    """Compare two runs, rows or predictions files: an interval, and what changed."""
     from pipeline.console import warn
     from pipeline.evaluation import compare as stage
     from pipeline.storage import Location
 
-    if not gold and (lexicon or columns or encoding):
-        raise InputError("--lexicon, --columns and --encoding are for the file that --gold names.")
     result = stage.compare(
         Location(workspace),
         a,
         b,
+        test=test,
         gold=gold,
         split=split,
         lexicon=lexicon,
@@ -79,7 +83,8 @@ def _show(result: dict[str, Any]) -> None:
     show(printable(f"The 95% intervals allow for other questions, {covers}."))
     for name, verb in ("fixed", "fixes"), ("broken", "breaks"):
         per_seed = " a seed" if varied else ""
-        show(f"\nBy {metric.label}, B {verb} {result[name]['pairs']:.4g} of the pairs{per_seed}.")
+        by = METRICS[result[name]["by"]].label
+        show(f"\nBy {by}, B {verb} {result[name]['pairs']:.4g} of the pairs{per_seed}.")
         for example in result[name]["examples"]:
             texts = (" / ".join(example[key]) or "no answer" for key in ("gold", "a", "b"))
             show(printable(f"  {example['question']} ({example['id']})"))

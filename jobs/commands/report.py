@@ -22,6 +22,10 @@ def report(
         str | None,
         typer.Option(metavar="NAME", help="A study's name or id. Default: the latest."),
     ] = None,
+    reference: Annotated[
+        str | None,
+        typer.Option(metavar="ROW", help="Set all rows against this one. Default: the base."),
+    ] = None,
     force: Force = False,
     workspace: Workspace = DEFAULT_WORKSPACE,
     tracking_uri: TrackingUri = None,
@@ -32,7 +36,13 @@ def report(
     from pipeline.storage import Location
 
     written = write_report(
-        Location(workspace), out, data=data, study=study, tracking_uri=tracking_uri, force=force
+        Location(workspace),
+        out,
+        data=data,
+        study=study,
+        reference=reference,
+        tracking_uri=tracking_uri,
+        force=force,
     )
     print_report(written, as_json)
 
@@ -43,19 +53,20 @@ def print_report(written: "Report", as_json: bool = False) -> None:
     from pipeline.report import summary
 
     if as_json:
-        for caution in written.cautions:
+        for caution in written.notices:
             warn(printable(caution))
         print_json({"report": str(written.page), **summary(written)})
         return
-    facts = [f"{n}: {written.facts[n]}." for n in ("Study", "Preset", "Runs") if n in written.facts]
+    facts = [f"{n}: {written.facts[n]}." for n in ("Preset", "Runs") if n in written.facts]
     show(printable(" ".join([f"{written.title}.", *facts])))
     for section in written.sections[:1]:
         print_table(section.tables[0])
     for finding in written.findings:
         gain = f"{finding.difference} {written.metric.label}"
         show(printable(f"{finding.question}: {gain}, {finding.verdict}."))
-    for caution in written.cautions:
-        show(printable(caution))
+    summaries = dict.fromkeys(text for section in written.sections for text in section.summary)
+    for line in *summaries, *written.notices:
+        show(printable(line))
     show(f"Report: {printable(written.page)}")
 
 
@@ -68,8 +79,8 @@ def print_summary(summary: "StudySummary", test: str | None = None) -> None:
         for table in section.tables:
             if table.name.endswith("_differences"):
                 print_table(table, skipped=(3, 4))  # two measures do not fit across a terminal
-    headlines = [section.headline for section in summary.sections(test)]
-    for line in filter(None, (*summary.report.cautions, *headlines)):
+    headlines = [text for s in summary.sections(test) for text in (s.headline, *s.summary)]
+    for line in filter(None, (*summary.report.notices, *headlines)):
         show(printable(line))
     for kind, path in summary.files(test).items():
         if path:
@@ -83,4 +94,4 @@ def print_table(table: "Table", skipped: tuple[int, ...] = ()) -> None:
     lines = [list(table.header), *([str(cell) for cell in row] for row in table.rows)]
     header, *rows = ([c for n, c in enumerate(line) if n not in skipped] for line in lines)
     show_table(header, rows, table.labels)
-    show(printable(" ".join(table.notes)) + "\n")
+    show(printable(" ".join(table.notes + table.page_notes)) + "\n")

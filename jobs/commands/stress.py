@@ -27,7 +27,6 @@ def stress(
 ) -> None:
     """Score a model under the paper's perturbation, noise, PGD, typos and distractors."""
     from a3net.scoring.metrics import METRICS
-    from pipeline.experiment.presets import parse_epsilons
     from pipeline.storage import Location
     from pipeline.tuning.scoring_tasks import stress_model
 
@@ -35,7 +34,7 @@ def stress(
         Location(workspace),
         model,
         file,
-        epsilons=parse_epsilons(epsilons),
+        epsilons=epsilons,
         seed=seed,
         split=split,
         lexicon=lexicon,

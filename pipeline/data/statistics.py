@@ -51,14 +51,16 @@ def quality_warnings(dataset: Dataset) -> Iterator[str]:
             f"{second} shares {overlap['questions']:,} of its questions with {first}, punctuation "
             f"aside, such as {examples}. They stay where they are; --json lists them all."
         )
+    # Other languages get SQuAD's measure, which credits a rightly empty answer.
+    scored = ("validation", "test") if dataset.segmentation == "jieba" else ()
     for name, split in dataset.manifest["splits"].items():
         counts = Counter(split["counts"])
         if counts["positives"] == counts["answer_not_found"]:
             yield f"No passage of the {name} split holds a labelled answer. Check its answers."
-        elif name in ("validation", "test") and counts["positives"] < counts["passages"]:
+        elif name in scored and counts["positives"] < counts["passages"]:
             yield (
                 f"Only {counts['positives']:,} of the {name} split's {counts['passages']:,} "
-                "passages hold an answer. As in WebQA's scorer, the others count too and lower "
+                "passages hold an answer. As in WebQA's scorer, answering the others lowers "
                 "the scores. `train` also gives the scores without them."
             )
 

@@ -1,7 +1,8 @@
 """The `compare` stage: two runs, rows or predictions files, paired by question and by seed."""
 
+import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -9,20 +10,29 @@ from typing import Any
 import numpy as np
 
 from a3net.errors import InputError, suggest
+from a3net.scoring import Lexicon
 from a3net.scoring.metrics import METRICS, Answers, Metric, default_metric
 from pipeline.console import warn
 from pipeline.data.dataset import Dataset, open_dataset
+from pipeline.evaluation.file_tests import answered_name
 from pipeline.evaluation.gold import Gold, read_gold
 from pipeline.evaluation.intervals import paired_interval
+from pipeline.evaluation.lookup import (
+    SPLITS,
+    TestName,
+    distinct_rows,
+    find_test,
+    finished_runs,
+    named_rows,
+    study_metric,
+)
 from pipeline.evaluation.prediction_files import read_predictions
-from pipeline.evaluation.tests import Test, run_metric
+from pipeline.evaluation.tests import Test, final_split, run_metric
 from pipeline.evaluation.verdicts import judge_together
 from pipeline.experiment.runs import RunFolder, all_runs, find_run
-from pipeline.experiment.studies import StudyRow, all_studies, choose_study
+from pipeline.experiment.studies import StudyRecord, all_studies, choose_study
 from pipeline.ingest import ReadOptions
 from pipeline.storage import Location
-
-_SPLITS = "test", "validation"  # that runs keep predictions for, the preferred one first
 
 
 @dataclass(frozen=True)
@@ -30,25 +40,10 @@ class Side:
     """A predictions file, a run, or a row's finished runs by seed."""
 
     name: str
-    runs: dict[int, RunFolder]
+    runs: dict[int, RunFolder] = field(default_factory=dict)
     dataset: Dataset | None = None
     file: Path | None = None
-
-    def answers(self, seed: int, split: str, gold: Gold) -> Answers:
-        """A side with one set of answers gives it for every seed."""
-        path = self.file or _predictions_file(
-            self.runs.get(seed) or next(iter(self.runs.values())), split
-        )
-        given = read_predictions(path)
-        missing = [id for id in gold.ids if id not in given]
-        if len(missing) == len(gold.ids):
-            raise InputError(
-                f"No id in {path} is among the gold answers: it has ids like {next(iter(given))!r}"
-                f", not {gold.ids[0]!r}. Name the data that it was predicted from with --gold."
-            )
-        if missing:
-            warn(f"{path} lacks {len(missing):,} of the pairs. They count as unanswered.")
-        return [given[id].answers if id in given else () for id in gold.ids]
+    is_row: bool = False
 
 
 def compare(
@@ -56,6 +51,7 @@ def compare(
     a: str,
     b: str,
     *,
+    test: TestName | None = None,
     gold: Path | None = None,
     split: str | None = None,
     lexicon: Path | None = None,
@@ -65,29 +61,45 @@ def compare(
     examples: int = 5,
 ) -> dict[str, Any]:
     """B less A. A single run or file is set against each seed of a row."""
-    sides = [_find_side(workspace, name, data, study) for name in (a, b)]
+    if test is not None and (gold or split):
+        raise InputError("--test names answers that are stored, so it takes no --gold or --split.")
+    if not gold and (lexicon or (options or ReadOptions()) != ReadOptions()):
+        raise InputError("--lexicon, --columns and --encoding are for the file that --gold names.")
+    record = choose_study(workspace, data, study)[1] if study or all_studies(workspace) else None
+    sides = [_find_side(workspace, record, name) for name in (a, b)]
+    dataset = next((side.dataset for side in sides if side.dataset), None)
     if gold:
-        labelled, source = read_gold(gold, split, lexicon, options)[0].labelled(), str(gold)
-        test, synthetic = Test(split or "test", source, labelled), False
+        whole = read_gold(gold, split, lexicon, options)[0]
+        if dataset and not lexicon and whole.lexicon == Lexicon.builtin():
+            whole = replace(whole, lexicon=dataset.lexicon())  # as the report does
+        on, source = Test(split or "test", str(gold), whole.labelled()), str(gold)
+        answers = [_answers_to_file(side, on, whole, record) for side in sides]
     else:
-        test, dataset = _test_of_workspace(workspace, sides, data, split)
-        source, synthetic = f"the {test.name} split of {dataset.name}", dataset.synthetic
-    metrics = [run_metric(run) for side in sides for run in side.runs.values()]
-    metric = metrics[0] if metrics else METRICS[default_metric(test.gold.text)]
-    several = [set(side.runs) for side in sides if len(side.runs) > 1]
+        if not dataset and not (workspace / "data").exists():
+            raise InputError("Two predictions files need their gold answers. Add --gold FILE.")
+        dataset = dataset or open_dataset(workspace, record.data_id if record else data)
+        runs = [run for side in sides for run in side.runs.values()]
+        on = find_test(workspace, dataset, record, runs, test or _split(sides, dataset, split))
+        source = f"the {on.name} split of {dataset.name}" if on.name in SPLITS else on.label
+        answers = [_stored_answers(side, on, dataset, record) for side in sides]
+
+    several = [set(own) for own in answers if len(own) > 1]
     if not (seeds := sorted(set.intersection(*several)) if several else [0]):
         raise InputError(f"'{a}' and '{b}' have no finished seed in common.")
-    before, after = ([side.answers(seed, test.name, test.gold) for seed in seeds] for side in sides)
-    result: dict[str, Any] = {"a": a, "b": b, "split": test.name, "gold": source}
-    result |= {"metric": metric.name, "seeds": len(seeds), "pairs": len(test.gold.ids)}
-    result |= {"comparable": test.gold.lexicon.official, "synthetic": synthetic}
-    result["seeds_of"] = [side.name for side in sides if len(seeds) > 1 and len(side.runs) > 1]
+    before, after = ([own.get(s) or next(iter(own.values())) for s in seeds] for own in answers)
+    metric = _metric(sides, record, on.gold)
+    result: dict[str, Any] = {"a": a, "b": b, "split": on.name, "gold": source}
+    result |= {"metric": metric.name, "seeds": len(seeds), "pairs": len(on.gold.ids)}
+    is_synthetic = dataset and dataset.synthetic and not gold and "file" not in on.details
+    result |= {"comparable": on.gold.lexicon.official, "synthetic": bool(is_synthetic)}
+    varied = (s.name for s, own in zip(sides, answers, strict=True) if len(own) > 1)
+    result["seeds_of"] = list(varied) if len(seeds) > 1 else []
     for each in metric.family:
-        of_a, of_b = ([test.values(each, own) for own in side] for side in (before, after))
+        of_a, of_b = ([on.values(each, own) for own in side] for side in (before, after))
         (verdict,) = judge_together([paired_interval(of_b, of_a, one_seed_suffices=True)])
         means = {"a": fmean(map(fmean, of_a)), "b": fmean(map(fmean, of_b))}
         result[each.name] = means | verdict.as_json()
-    return result | changes(test.gold, metric, before, after, examples)
+    return result | changes(on.gold, metric, before, after, examples)
 
 
 def changes(
@@ -95,8 +107,9 @@ def changes(
 ) -> dict[str, dict[str, Any]]:
     """What B has `fixed` and `broken`: how many pairs a seed, and those that change in most seeds.
 
-    A pair is right if it earns full marks. `a` and `b` have the answers of the same seeds.
+    `a` and `b` have the answers of the same seeds. `by` names the metric that says what is right.
     """
+    metric = metric if metric.is_webqa else metric.family[0]  # the others give partial credit
     before, after = (np.array([gold.credits(metric, own) == 1 for own in x], int) for x in (a, b))
     found = {}
     for name, gains in ("fixed", after - before), ("broken", before - after):
@@ -109,72 +122,127 @@ def changes(
             answers = {"a": list(a[seeds[0]][pair]), "b": list(b[seeds[0]][pair])}
             counts = {"seeds": len(seeds), "place": int(seeds[0])}
             examples.append({**example, "gold": list(passage.answers), **answers, **counts})
-        found[name] = {"pairs": float((gains > 0).sum() / len(a)), "examples": examples}
+        found[name] = {
+            "pairs": float((gains > 0).sum() / len(a)),
+            "by": metric.name,
+            "examples": examples,
+        }
     return found
 
 
-def _find_side(workspace: Location, name: str, data: str | None, study: str | None) -> Side:
+def _find_side(workspace: Location, study: StudyRecord | None, name: str) -> Side:
     if (path := Path(name).expanduser()).is_file():
-        return Side(name, {}, file=path)
-    rows = _rows(workspace, data, study)
-    if name in rows:
-        runs = {seed: RunFolder.at(workspace, id) for seed, id in sorted(rows[name].runs.items())}
-        if not (runs := {seed: run for seed, run in runs.items() if run.done}):
+        return Side(name, file=path)
+    if row := named_rows(study).get(name) if study else None:
+        if not (runs := finished_runs(workspace, row)):
             raise InputError(f"No run of the row '{name}' has finished. Tune its grid first.")
     elif name and any(run.id.startswith(name) for run in all_runs(workspace)):
         runs = {0: find_run(workspace, name)}
     else:
-        advice = suggest(name, [row for row in rows if "/" not in row]) if rows else ""
         raise InputError(
             f"'{name}' is not a predictions file, a run in {workspace}, or a row of its study. "
-            + (advice or "`a3net-pipeline runs` lists the runs.")
+            + (
+                suggest(name, distinct_rows(study))
+                if study
+                else "`a3net-pipeline runs` lists the runs."
+            )
         )
     first = next(iter(runs.values()))
     if not (data_id := (first.read("config") or {}).get("data", {}).get("id")):
         raise InputError(f"{first.folder / 'config.json'} is missing or damaged. Restore it.")
-    return Side(name, runs, open_dataset(workspace, data_id))
+    return Side(name, runs, open_dataset(workspace, data_id), is_row=bool(row))
 
 
-def _rows(workspace: Location, data: str | None, study: str | None) -> dict[str, StudyRow]:
-    """By GRID/ROW, and by name where the tuned grids agree on what it means."""
-    chosen = choose_study(workspace, data, study)[1] if study or all_studies(workspace) else None
-    grids = chosen.grids.values() if chosen else ()
-    rows = {f"{grid.name}/{row.name}": row for grid in grids for row in grid.rows}
-    tuned = [row for grid in grids for row in grid.rows]
-    for row in tuned:
-        namesakes = [other for other in tuned if other.name == row.name]
-        if all(other.settings == row.settings for other in namesakes):
-            seeds = {seed: id for other in namesakes for seed, id in other.runs.items()}
-            rows[row.name] = row.model_copy(update={"runs": seeds})
-    return rows
+def _metric(sides: Sequence[Side], study: StudyRecord | None, gold: Gold) -> Metric:
+    for side in sides:
+        if side.is_row and side.dataset:
+            return study_metric(study, side.dataset)
+    runs = [run for side in sides for run in side.runs.values()]
+    return run_metric(runs[0]) if runs else METRICS[default_metric(gold.text)]
 
 
-def _predictions_file(run: RunFolder, split: str) -> Path:
-    if not (file := run.predictions(split)).exists():
-        raise InputError(f"Run {run.id} has no predictions for '{split}': {file} is missing.")
-    return file.cached()
+def _split(sides: Sequence[Side], dataset: Dataset, given: str | None) -> str:
+    """By default the one that the files answer, or else the final one."""
+    if given not in (None, *SPLITS):
+        raise InputError(f"--split is test or validation here. For '{given}', add --gold FILE.")
+    answered = [read_predictions(side.file).keys() for side in sides if side.file]
+    return given or max(
+        (name for name in SPLITS if name in dataset.splits),
+        key=lambda name: sum(ids == set(Gold.of_split(dataset, name).ids) for ids in answered),
+    )
 
 
-def _test_of_workspace(
-    workspace: Location, sides: list[Side], data: str | None, split: str | None
-) -> tuple[Test, Dataset]:
-    """From the runs' data set, or for two files from the workspace's."""
-    datasets = [side.dataset for side in sides if side.dataset]
-    if not datasets and not (workspace / "data").exists():
-        raise InputError("Two predictions files need their gold answers. Add --gold FILE.")
-    dataset, *others = datasets or [open_dataset(workspace, data)]
-    if split not in (None, *_SPLITS):
-        raise InputError(f"--split is test or validation here. For '{split}', add --gold FILE.")
-    names = [split] if split else [name for name in _SPLITS if name in dataset.splits]
-    golds = {name: Gold.of_split(dataset, name) for name in names}
-    given = [read_predictions(side.file).keys() for side in sides if side.file]
-    split = max(names, key=lambda name: sum(ids == set(golds[name].ids) for ids in given))
-    gold = golds[split]
-    for other in others:
-        theirs = gold if other.id == dataset.id else Gold.of_split(other, split)
-        if [(q.text, p.id) for q, p in theirs.pairs] != [(q.text, p.id) for q, p in gold.pairs]:
+def _stored_answers(
+    side: Side, test: Test, dataset: Dataset, study: StudyRecord | None
+) -> dict[int, Answers]:
+    """By seed, for a test of `dataset` or of the study."""
+    if side.file:
+        return {0: _answers_in(side.file, test.gold, test.gold)}
+    if side.dataset and side.dataset.id != dataset.id and "file" not in test.details:
+        split = test.details.get("split", final_split(dataset))
+        if not _asks(side.dataset, split, test.gold):
             raise InputError(
-                f"'{dataset.name}' and '{other.name}' have different {split} questions. Run "
+                f"'{dataset.name}' and '{side.dataset.name}' have different {split} questions. Run "
                 "`predict` with both models on one file, and compare the results with --gold."
             )
-    return Test(split, split, gold), dataset
+    return _answers_of_runs(side, test, dict.fromkeys(side.runs, test.name), study)
+
+
+def _answers_to_file(
+    side: Side, test: Test, whole: Gold, study: StudyRecord | None
+) -> dict[int, Answers]:
+    """By seed: those that `evaluate` kept, or those for a split that asks the same questions."""
+    if side.file:
+        return {0: _answers_in(side.file, test.gold, whole)}
+    assert side.dataset
+    split = next((name for name in SPLITS if _asks(side.dataset, name, test.gold)), None)
+    names = {seed: answered_name(run, test.gold) or split for seed, run in side.runs.items()}
+    return _answers_of_runs(side, test, names, study)
+
+
+def _asks(dataset: Dataset, split: str, gold: Gold) -> bool:
+    """Whether the split has all these pairs, with the same texts. Ids alone prove nothing."""
+    pairs = Gold.of_split(dataset, split).pairs if split in dataset.splits else []
+    return {(p.id, q.text, p.text) for q, p in gold.pairs} <= {
+        (p.id, q.text, p.text) for q, p in pairs
+    }
+
+
+def _answers_of_runs(
+    side: Side, test: Test, names: dict[int, str | None], study: StudyRecord | None
+) -> dict[int, Answers]:
+    found = {
+        seed: replace(test, name=name).answers(side.runs[seed])
+        for seed, name in names.items()
+        if name and side.runs[seed].predictions(name).exists()
+    }
+    if found:
+        if lacking := len(names) - len(found):
+            warn(f"{lacking} of the runs of '{side.name}' have no answers for {test.label}.")
+        return found
+    advice = "Run `predict` with its model, and compare the file that it writes."
+    if "condition" in test.details:
+        advice = "It has not been stressed."
+    elif side.is_row and study:
+        file = test.details.get("file", test.label)
+        advice = f"Run `a3net-pipeline {shlex.join(['evaluate', study.name, file])}` first."
+    if "split" in test.details:
+        advice = f"{next(iter(side.runs.values())).predictions(test.name)} is missing."
+    raise InputError(f"'{side.name}' has no answers for {test.label} as it is now. {advice}")
+
+
+def _answers_in(path: Path, gold: Gold, whole: Gold) -> Answers:
+    """`whole` also has the pairs without labels. Some tools leave out what they don't answer."""
+    given = read_predictions(path)
+    missing = {place for place, id in enumerate(gold.ids) if id not in given}
+    foreign = given.keys() - set(whole.ids)
+    lacks_variants = gold.originals and missing >= gold.originals.keys()
+    if missing and (foreign or lacks_variants or 2 * len(missing) > len(gold.ids)):
+        raise InputError(
+            f"{path} holds answers for another test: it lacks {len(missing):,} of the "
+            f"{len(gold.ids):,} pairs, such as {gold.ids[min(missing)]!r}. "
+            "Name the data that it was predicted from with --gold."
+        )
+    if missing:
+        warn(f"{path} lacks {len(missing):,} of the pairs. They count as unanswered.")
+    return [given[id].answers if id in given else () for id in gold.ids]

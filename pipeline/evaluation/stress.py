@@ -36,13 +36,17 @@ class Stress:
     """Answers positive pairs under each condition. All models get the same changed texts."""
 
     def __init__(
-        self, questions: Sequence[Question], epsilons: Sequence[float] = EPSILONS, seed: int = 0
+        self,
+        questions: Sequence[Question],
+        epsilons: Sequence[float] = EPSILONS,
+        seed: int = 0,
+        abstain: bool = False,
     ) -> None:
         pairs = [(question.text, p) for question in questions for p in question.passages]
         perturb = Perturber([passage.text for _, passage in pairs])
         cut = partial(segment, segmentation="jieba" if perturb.is_chinese else "unicode")
         asked = [cut(text) for text, _ in pairs]
-        self._epsilons, self._changed = epsilons, {}
+        self._epsilons, self._abstain, self._changed = epsilons, abstain, {}
         self._clean = [
             _labelled(question, cut(passage.text), passage.answers)
             for question, (_, passage) in zip(asked, pairs, strict=True)
@@ -60,7 +64,10 @@ class Stress:
             strongest = sizes[-_PGD_EPSILONS:] if self._epsilons == EPSILONS else sizes
             conditions += [("pgd", size) for size in strongest]
         conditions += [(kind, None) for kind in self._changed]
-        answers = ([given_answers(model, r) for r in self._read(model, *c)] for c in conditions)
+        abstain = self._abstain and model.config.can_abstain
+        answers = (
+            [given_answers(model, r, abstain) for r in self._read(model, *c)] for c in conditions
+        )
         shown = with_progress(answers, len(conditions), "Conditions") if progress else answers
         return dict(zip(conditions, shown, strict=True))
 

@@ -1,12 +1,13 @@
 """A run is scored on a test: a split, a file or a stress condition. Each keeps its predictions."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 
+from a3net.errors import InputError
 from a3net.scoring.metrics import METRICS, Answers, Metric
 from pipeline.data.dataset import Dataset
 from pipeline.evaluation.gold import Gold
@@ -64,6 +65,19 @@ class Test:
         by_id = {line["id"]: line for line in lines}
         return [by_id[id] for id in self.gold.ids]
 
+    def answers(self, run: RunFolder) -> Answers:
+        try:
+            return [line["answers"] for line in self.predictions(run)]
+        except (ValueError, KeyError, TypeError):
+            raise InputError(
+                f"{run.predictions(self.name)} is damaged, or its answers are for another test."
+            ) from None
+
+    def counted_pairs(self, metric: Metric, answers: Answers) -> Sequence[int]:
+        if self.worst_case:
+            return self.gold.worst_variants(metric.family[1], answers)
+        return range(len(answers))
+
     def values(self, metric: Metric, answers: Answers) -> np.ndarray:
         """A value for each question. Their mean is the score."""
         return metric.values(*self._counted(metric, answers))
@@ -76,7 +90,7 @@ class Test:
         credits, numbers = self.gold.credits(metric, answers), self.gold.question_numbers
         if not self.worst_case:
             return credits, answers, numbers
-        worst = self.gold.worst_variants(metric.family[1], answers)
+        worst = list(self.counted_pairs(metric, answers))
         return credits[worst], [answers[pair] for pair in worst], numbers[worst]
 
 

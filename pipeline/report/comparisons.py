@@ -3,14 +3,14 @@
 import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from a3net.scoring.metrics import Metric
 from pipeline.evaluation.intervals import Interval, paired_interval
+from pipeline.evaluation.lookup import base_of
 from pipeline.evaluation.tests import Test
 from pipeline.evaluation.verdicts import SAME, WORSE, Verdict, judge_together
 from pipeline.experiment.studies import StudyGrid, StudyRow
-from pipeline.report.results import Results, base_of
+from pipeline.report.results import Results
 from pipeline.tracking import TrackedRun
 
 Pair = tuple[StudyRow, StudyRow]  # a row, and the one that it is measured against
@@ -24,9 +24,6 @@ class Comparison:
     test: Test
     runs: list[RunPair]
     verdicts: dict[Metric, Verdict]  # empty where runs are missing
-
-    def as_json(self) -> dict[str, Any] | None:
-        return {m.name: v.as_json() for m, v in self.verdicts.items()} or None
 
 
 @dataclass(frozen=True)
@@ -68,16 +65,18 @@ def _are_twins(a: StudyRow, b: StudyRow) -> bool:
 
 def pairings(results: Results, grid: StudyGrid, test: Test) -> dict[str, list[Pair]]:
     """The pairs of each table of differences, by the end of its name."""
-    base, roles = base_of(grid), by_role(grid)
+    base, roles = results.reference_of(grid), by_role(grid)
     rows = [row for row in grid.rows if row is not base]
     pairs = [(row, base) for row in rows]
     # A method on a quarter of the data is also set against plain training on a quarter.
-    for plain in filter(_is_plain, rows):
+    for plain in filter(_is_plain, rows) if base is base_of(grid) else ():
         pairs += [(row, plain) for row in rows if _are_twins(row, plain) and not _is_plain(row)]
     controls = ((row, control_of(results, grid, row)) for row in grid.rows)
-    from_control = [(row, control) for row, control in controls if control and control is not base]
+    from_control = [
+        (row, control) for row, control in controls if control and control.settings != base.settings
+    ]
     if grid.name == "main" and test is results.test:  # Table 4 has them all
-        if {"adversarial", "noise"} <= roles.keys():
+        if {"adversarial", "noise"} <= roles.keys() and roles["noise"] is not base:
             from_control.append((roles["adversarial"], roles["noise"]))
         return {"differences": pairs + from_control}
     return {"differences": pairs, "control": from_control}
@@ -92,11 +91,31 @@ def compare_rows(results: Results, pairs: Sequence[Pair], test: Test) -> list[Co
     references = dict.fromkeys(each.reference.name for each in found)
     for reference, metric in itertools.product(references, results.metrics):
         family = [each for each in found if each.reference.name == reference and each.runs]
-        verdicts = _judged(results, [each.runs for each in family], test, metric)
-        for each, verdict in zip(family, verdicts, strict=True):
-            key = test, metric, *(run.id for two in each.runs for run in two)
-            each.verdicts[metric] = results.verdicts.setdefault(key, verdict)
+        keys = [(test, metric, *(run.id for two in each.runs for run in two)) for each in family]
+        if not results.verdicts.keys() >= set(keys):
+            verdicts = _judged(results, [each.runs for each in family], test, metric)
+            results.verdicts = dict(zip(keys, verdicts, strict=True)) | results.verdicts
+        for each, key in zip(family, keys, strict=True):
+            each.verdicts[metric] = results.verdicts[key]
     return found
+
+
+def verdict_on(
+    results: Results,
+    grid: StudyGrid,
+    row: StudyRow,
+    reference: StudyRow,
+    test: Test,
+    metric: Metric | None = None,
+) -> Verdict | None:
+    """The one in the grid's tables of differences, if they compare these rows."""
+    if (key := (grid.name, test)) not in results.tabled:
+        results.tabled[key] = {
+            (each.row.name, each.reference.name): each.verdicts
+            for pairs in pairings(results, grid, test).values()
+            for each in compare_rows(results, pairs, test)
+        }
+    return results.tabled[key].get((row.name, reference.name), {}).get(metric or results.metric)
 
 
 def _judged(

@@ -1,13 +1,13 @@
-"""Pairs that adversarial training fixed and broke, with their answers marked."""
+"""Pairs that the leading row fixed and broke, with their answers marked."""
 
 import itertools
 from collections.abc import Sequence
 
 import numpy as np
 
+from a3net.scoring.metrics import METRICS, is_chinese
 from pipeline.evaluation.compare import changes
-from pipeline.experiment.studies import StudyGrid
-from pipeline.report.comparisons import by_role
+from pipeline.experiment.studies import StudyRow
 from pipeline.report.document import Datum, counted
 from pipeline.report.results import Results
 
@@ -15,10 +15,10 @@ _SHOWN = 5
 _CONTEXT = 90  # characters kept on either side of a span
 
 
-def adversarial_examples(results: Results, grid: StudyGrid) -> Datum | None:
-    """The `changes` from the base to the adversarial row, with marked passages and a `summary`."""
-    rows, test = by_role(grid), results.test
-    if not (paired := results.paired(rows["base"], rows["adversarial"], test)):
+def changed_examples(results: Results, reference: StudyRow, row: StudyRow) -> Datum | None:
+    """The `changes` from the reference to the row, with marked passages and a `summary`."""
+    test = results.test
+    if not (paired := results.paired(reference, row, test)):
         return None
     lines = [[test.predictions(results.run(r)) for r in pair] for pair in paired.values()]
     base, other = ([[line["answers"] for line in own[n]] for own in lines] for n in (0, 1))
@@ -31,18 +31,18 @@ def adversarial_examples(results: Results, grid: StudyGrid) -> Datum | None:
                 "seed": list(paired)[place],
                 "pieces": marked(example["passage"], right, wrong),
             }
+    metric = METRICS[found["fixed"]["by"]]
     summary = (
-        f"Of {counted(len(test.gold.ids), 'pair')}, adversarial training fixed "
-        f"{found['fixed']['pairs']:.1f} and broke {found['broken']['pairs']:.1f} by "
-        f"{results.metric.label}, as the mean of {counted(len(paired), 'seed')}."
+        f"Of {counted(len(test.gold.ids), 'pair')}, {row.label} fixed "
+        f"{found['fixed']['pairs']:.1f} and broke {found['broken']['pairs']:.1f} against "
+        f"{reference.label}, by {metric.label}, as the mean of {counted(len(paired), 'seed')}."
     )
-    correct = [test.gold.credits(results.metric, own) == 1 for own in base]
+    correct = [test.gold.credits(metric, own) == 1 for own in base]
     if flips := [(a != b).sum() / 2 for a, b in itertools.combinations(correct, 2)]:
-        summary += f" Another seed of the base model alone turns {np.mean(flips):.1f} each way."
-    return {
-        **found,
-        "summary": f"{summary} Those shown changed in the most seeds, and prove nothing.",
-    }
+        summary += f" Another seed of {reference.label} alone turns {np.mean(flips):.1f} each way."
+    summary += " Those shown changed in the most seeds, and prove nothing."
+    language = "zh" if is_chinese(test.gold.text) else ""
+    return {**found, "summary": summary, "a": reference.label, "b": row.label, "language": language}
 
 
 def marked(passage: str, right: Sequence[Datum], wrong: Sequence[Datum]) -> list[tuple[str, str]]:

@@ -7,19 +7,17 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from a3net.objectives.config import METHODS
+from pipeline.evaluation.lookup import base_of
 from pipeline.evaluation.tests import Test
-from pipeline.experiment.settings import varied_settings
-from pipeline.experiment.spaces import spell, spell_value
+from pipeline.experiment.dose import LEAST_RISE, LOSS_RISE
 from pipeline.experiment.studies import StudyGrid, StudyRow
-from pipeline.report import plotting
+from pipeline.report import paper, plotting
 from pipeline.report.comparisons import Ranking, by_role, control_of, rank
-from pipeline.report.document import Datum, Figure
-from pipeline.report.results import Results, base_of
-from pipeline.report.tables import file_name
+from pipeline.report.document import Datum, Figure, percent
+from pipeline.report.results import Results
+from pipeline.report.series import EPSILON, FRACTION, Series, grid_series, point
 
-Series = dict[str, dict[Any, StudyRow]]  # by label, and then by the value along the x axis
-
-_EPSILON, _FRACTION = "ε", "train.fraction"
 _CURVES: dict[str, dict[str, Any]] = {
     "base": {"color": plotting.GREY, "marker": "D"},
     # The controls often coincide with the adversarial model, which would hide them.
@@ -29,72 +27,98 @@ _CURVES: dict[str, dict[str, Any]] = {
 }
 
 
-def epsilon_series(grid: StudyGrid) -> Series:
-    """The rows of a sweep over targets and ε, in order. Later sweeps add theirs in any order."""
-    series: Series = {}
-    for row in grid.rows if grid.sweep else ():
-        for target, epsilon in row.settings.adversarial.epsilon.items():
-            if row.name == f"{target}@{epsilon:g}":
-                series.setdefault(target, {})[epsilon] = row
-    return {target: dict(sorted(rows.items())) for target, rows in series.items()}
-
-
-def _series(results: Results, grid: StudyGrid) -> tuple[str, Series]:
-    """What is along the x axis, and the finished rows on each line. None if lines don't suit."""
-    key, series = _EPSILON, epsilon_series(grid)
-    varied = varied_settings([row.settings for row in grid.rows])
-    if _FRACTION in varied[0]:
-        key, series = _FRACTION, {}
-        for row, own in zip(grid.rows, varied, strict=True):
-            rest = {k.rpartition(".")[2]: v for k, v in own.items() if k != key}
-            series.setdefault(spell(rest), {})[own[key]] = row
-    elif len(grid.axes) == 1:
-        key, series = grid.axes[0], {"": {_point(grid, row)[0]: row for row in grid.rows}}
-    done = {s: {x: r for x, r in rows.items() if results.finished(r)} for s, rows in series.items()}
-    return key, {label: rows for label, rows in done.items() if rows}
-
-
 def grid_figure(
     results: Results, grid: StudyGrid, name: str, title: str, tests: Sequence[Test]
 ) -> Figure | None:
-    """A panel for each test."""
+    """A panel for each test. A dose also has those of stress, and one for the rise of the loss."""
     if not (ranking := rank(results, grid.rows)):
         return None
-    key, series = _series(results, grid)
+    key, series = grid_series(grid)
+    series = {s: {x: r for x, r in own.items() if results.finished(r)} for s, own in series.items()}
+    series = {label: rows for label, rows in series.items() if rows}
     rows, metric = [row for row in grid.rows if results.finished(row)], results.metric
-    figure = Figure(name, f"{title}: {metric.label}", "Mean and standard error over seeds.", {})
+    is_first, data = tests[-1] is results.test, list[Datum]()
+    title, caption = f"{title}: {metric.label}", "Mean and standard error over seeds."
     painter: Callable[[Axes, Test], None] = functools.partial(_dots, results, grid, rows, ranking)
-    ringed, height = " The ring marks the best row on validation.", 3.8
+    ringed, height, has_rise = " The ring marks the best row on validation.", 3.4, False
     if series:
         ranks = {label: rank(results, list(own.values())) for label, own in series.items()}
-        best = [own.best for own in ranks.values() if own and key != _FRACTION]
+        best = [own.best for own in ranks.values() if own and key != FRACTION]
         painter = functools.partial(_lines, results, grid, key, series, best)
-        figure.data = _points(results, key, series, ranks, tests)
-        if key == _FRACTION:
-            figure.title, ringed = f"{title}: learning curve", ""
-        elif key == _EPSILON:
-            chosen = "; ".join(row.label for row in best)
-            ringed = f" Rings mark each target's best ε on validation: {chosen}."
+        if key == FRACTION:
+            title, ringed = title.removesuffix(metric.label) + "learning curve", ""
+        elif key == EPSILON:
+            ringed = f" Rings mark the best ε on validation: {'; '.join(r.label for r in best)}."
+            if is_first and grid.name != "eps":
+                tests = [*tests, *_telling_conditions(results, series)]
+                has_rise = any(results.loss_rise(row).value for row in rows)
+        data = _points(results, key, series, ranks, tests)
     elif len(grid.axes) == 2:
         painter = functools.partial(_heat_map, results, grid, rows, ranking)
-        figure.caption = f"Mean {metric.label} (%) over seeds."
+        caption = f"Mean {metric.label} (%) over seeds."
     else:
-        height = 1.4 + 0.28 * len(rows)
-    figure.caption += ringed
-    if grid.name == "eps" and name == f"{file_name(grid)}_figure":
-        figure.name, figure.title, figure.number = "figure3", grid.title, "Figure 3"
-        if results.is_webqa:
-            figure.caption += " The paper found 0.0002 best for w_p and 5e-05 for v_hat_p."
+        height = 1.4 + 0.3 * len(rows)
+    caption, number = caption + ringed, ""
+    if grid.name == "eps" and is_first:
+        name, title, number = "figure3", grid.title, "Figure 3"
+    if has_rise:
+        caption += f" A loss rise under {percent(LEAST_RISE)}, shaded, is too small to matter."
+    is_dose = has_rise or len(tests) > 2
 
     def paint(panels: Sequence[Axes]) -> None:
-        for test, axes in zip(tests, panels, strict=True):
+        for test, axes in zip(tests, panels, strict=False):
             painter(axes, test)
             label = test.label.capitalize() if test in results.splits else test.label
-            axes.set_title(plotting.drawable(label, test.details.get("case", "")))
-            axes.label_outer()
+            axes.set_title(plotting.drawable(label, test.details.get("case", ""), 36))
+            if not is_dose:
+                axes.label_outer()
+        if has_rise:
+            _loss_rises(results, series, panels[-1])
 
-    figure.images = plotting.draw(results.dataset, len(tests), paint, height)
-    return figure
+    images = plotting.draw(results.dataset, len(tests) + has_rise, paint, height, not is_dose)
+    return Figure(name, title, caption, images, data, number=number)
+
+
+def _telling_conditions(results: Results, series: Series) -> list[Test]:
+    """The changes to the text, and the mildest multi-step attack."""
+    rows = [row for own in series.values() for row in own.values()]
+    tests = [t for t in results.stress if sum(bool(results.finished(r, t)) for r in rows) > 1]
+    on_text = [
+        t for t in tests if t.details["epsilon"] is None and t.details["condition"] != "clean"
+    ]
+    return on_text + [test for test in tests if test.details["condition"] == "pgd"][:1]
+
+
+def _loss_rises(results: Results, series: Series, axes: Axes) -> None:
+    for number, rows in enumerate(series.values()):
+        rises = [100 * (results.loss_rise(row).value or np.nan) for row in rows.values()]
+        axes.plot(list(rows), rises, **plotting.look(number))
+    axes.set_yscale("symlog", linthresh=0.01, linscale=0.3)  # a rise may be under zero
+    axes.yaxis.set_major_formatter("{x:g}")
+    low, high = axes.get_ylim()
+    axes.axhspan(min(low, 0), 100 * LEAST_RISE, color=plotting.GREY, alpha=0.1, lw=0)
+    axes.set_ylim(min(low, 100 * LEAST_RISE / 2), max(high, 200 * LEAST_RISE))
+    _epsilon_axis(axes, series)
+    axes.set(title="Loss rise", xlabel=EPSILON, ylabel="Share of the clean loss (%)")
+
+
+def _epsilon_axis(axes: Axes, series: Series) -> None:
+    """With the paper's values, where ε is a share of the target's norm as it is there."""
+    papers: dict[float, list[str]] = {}
+    for rows in series.values():
+        method = next(iter(rows.values())).settings.adversarial
+        target = max(method.epsilon, key=method.epsilon.__getitem__)
+        theirs = paper.epsilon(target)
+        is_plugin = not isinstance(METHODS.get(method.kind), str)  # whose units are unknown
+        is_relative = method.kind in ("gradient", "noise") or (is_plugin and theirs in rows)
+        if theirs and (is_relative if method.relative is None else method.relative):
+            papers.setdefault(theirs, []).append(target)
+    for (epsilon, targets), dashes in zip(
+        papers.items(), ("-.", (0, (6, 2, 1, 2, 1, 2))), strict=False
+    ):
+        label = "the paper's ε" + f" for {', '.join(dict.fromkeys(targets))}" * (len(papers) > 1)
+        axes.axvline(epsilon, color="#8a6d00", linestyle=dashes, linewidth=1, label=label)
+    plotting.log_axis(axes, [x for rows in series.values() for x in rows] + list(papers))
 
 
 def _points(
@@ -104,25 +128,21 @@ def _points(
     ranks: dict[str, Ranking | None],
     tests: Sequence[Test],
 ) -> list[Datum]:
-    data, names = [], ("target", "epsilon") if key == _EPSILON else ("series", key)
+    data, names = [], ("target", "epsilon") if key == EPSILON else ("series", key)
     for label, rows in series.items():
         for x, row in rows.items():
             datum: Datum = {names[0]: label, names[1]: x, "seeds": len(results.finished(row))}
             for test in tests:
                 mean, case = results.mean(row, test), test.details.get("case", test.name)
-                column = "_".join([*case.split(), *results.metric.path])
+                column = "_".join([*case.replace("/", " ").split(), *results.metric.path])
                 datum |= {column: mean.value, f"{column}_se": mean.error}
+            if key == EPSILON:
+                datum[LOSS_RISE] = results.loss_rise(row).value
             if ranking := ranks[label]:
                 datum["best_on_validation"] = row is ranking.best
                 datum["tied_with_best"] = row in ranking.tied
             data.append(datum)
     return data
-
-
-def _point(grid: StudyGrid, row: StudyRow) -> list[Any]:
-    """A row's value for each swept setting, as a number or as text."""
-    values = (row.values.get(key) for key in grid.axes)
-    return [v if type(v) in (int, float) else spell_value(v) for v in values]
 
 
 def _ticks(values: Sequence[Any]) -> dict[Any, str]:
@@ -154,12 +174,12 @@ def _lines(
     test: Test,
 ) -> None:
     ticks, base = _ticks([x for rows in series.values() for x in rows]), base_of(grid)
-    is_log = key in (_EPSILON, _FRACTION)
-    if key != _FRACTION:
+    is_log = key in (EPSILON, FRACTION)
+    if key != FRACTION:
         plotting.plot_level(
             axes, results.mean(base, test), plotting.drawable(f"base: {base.label}", "base")
         )
-    controls = (control_of(results, grid, row) for row in grid.rows if key == _EPSILON)
+    controls = (control_of(results, grid, row) for row in grid.rows if key == EPSILON)
     if control := next(filter(None, controls), None):
         plotting.plot_level(axes, results.mean(control, test), "ε = 0 control", "black", ":")
     for number, (label, rows) in enumerate(series.items()):
@@ -174,8 +194,11 @@ def _lines(
         for x, row in own.items():
             if row in best:
                 _ring(axes, x, results.mean(row, test).value, **style)
-    plotting.log_axis(axes, list(ticks)) if is_log else _label_x(axes, ticks)
-    name = "Share of the training questions" if key == _FRACTION else key
+    if key == EPSILON:
+        _epsilon_axis(axes, series)
+    else:
+        plotting.log_axis(axes, list(ticks)) if is_log else _label_x(axes, ticks)
+    name = "Share of the training questions" if key == FRACTION else key
     axes.set(xlabel=name, ylabel=f"{results.metric.label} (%)")
 
 
@@ -187,7 +210,7 @@ def _heat_map(
     axes: Axes,
     test: Test,
 ) -> None:
-    points = [_point(grid, row) for row in rows]
+    points = [point(grid, row) for row in rows]
     down, across = (_ticks(values) for values in zip(*points, strict=True))
     scores = np.full((len(down), len(across)), np.nan)
     for row, (first, second) in zip(rows, points, strict=True):
@@ -218,15 +241,15 @@ def _dots(
         mean = results.mean(row, test)
         score = np.nan if mean.value is None else mean.value
         axes.errorbar(score, -place, xerr=mean.error or 0.0, capsize=2, **plotting.look(0))
-        if row.name == grid.base:
+        if row is results.reference_of(grid):
             axes.axvline(score, color=plotting.GREY, linestyle="--", linewidth=1)
         if row is ranking.best:
             _ring(axes, score, -place)
     labels = [
-        plotting.drawable(row.label, plotting.drawable(row.name, f"row {number}"))
+        plotting.drawable(row.label, plotting.drawable(row.name, f"row {number}"), 24)
         for number, row in enumerate(rows, 1)
     ]
-    axes.set_yticks(range(0, -len(rows), -1), labels)
+    axes.set_yticks(range(0, -len(rows), -1), labels, linespacing=0.95)
     axes.set(xlabel=f"{results.metric.label} (%)", ylim=(0.4 - len(rows), 0.6))
     axes.margins(x=0.08)
 

@@ -6,7 +6,8 @@ import hashlib
 import io
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import jinja2
@@ -29,9 +30,11 @@ def summary(report: Report) -> dict[str, Any]:
         "format": FORMAT,
         **report.identity,
         "metric": report.metric.name,
-        "cautions": report.cautions,
+        "cautions": report.notices,
         "reused": report.reused,
         "headlines": report.headlines,
+        "summaries": [text for section in report.sections for text in section.summary],
+        "doses": [datum for section in report.sections for datum in section.doses],
         "findings": [finding.datum for finding in report.findings],
         "tables": {table.name: table.data for table in report.tables if table.data},
         "figures": [figure.name for figure in report.figures],
@@ -51,13 +54,13 @@ def _is_ours(file: Location) -> bool:
         return file.name == _INDEX
     if "sha256" in index:
         return index["sha256"][file.name] == hashlib.sha256(file.read_bytes()).hexdigest()
-    # The first release kept no checksums.
+    # 0.1.0 kept no checksums.
     return file.name not in _PAGES or b"A3Net on" in file.read_bytes()
 
 
 def render(report: Report) -> dict[str, bytes]:
     """Every file by its name. The last is the index, which vouches for the others."""
-    files = dict(_render(report))
+    files = _render(report)
     checksums = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
     index = summary(report) | {"files": sorted(files), "sha256": checksums}
     text = json.dumps(index, ensure_ascii=False, indent=2) + "\n"
@@ -65,32 +68,38 @@ def render(report: Report) -> dict[str, bytes]:
 
 
 def markdown_table(table: Table) -> str:
-    return _templates(escaping.markdown)("table.md.j2", table=table).decode()
-
-
-def _render(report: Report) -> Iterator[tuple[str, bytes]]:
-    latex, markdown = _templates(escaping.latex), _templates(escaping.markdown)
-    tables = {}
-    for table in report.tables:
-        tables[table.name] = latex("table.tex.j2", table=table, report=report)
-        yield f"{table.name}.tex", tables[table.name]
-        if table.data:
-            yield f"{table.name}.csv", as_csv(table.data, report.identity)
-    for figure in report.figures:
-        for extension, image in figure.images.items():
-            yield f"{figure.name}.{extension}", image
-        if figure.data:
-            yield f"{figure.name}.csv", as_csv(figure.data, report.identity)
-    text = b"".join(
-        [latex("report.tex.j2", report=report, chinese=False), *tables.values()]
+    return _templates(escaping.markdown, escaping.plain_markdown)(
+        "table.md.j2", table=table
     ).decode()
-    yield "report.tex", latex("report.tex.j2", report=report, chinese=bool(_CHINESE.search(text)))
-    yield "report.md", markdown("report.md.j2", report=report)
-    yield PAGE, _templates(None)("report.html.j2", report=report)
 
 
-def _templates(escape: Callable[[object], str] | None) -> Callable[..., bytes]:
-    """Every value that a template prints goes through `escape`, by default HTML's."""
+def _render(report: Report) -> dict[str, bytes]:
+    latex = _templates(escaping.latex, escaping.plain_latex)
+    files = {}
+    for table in report.tables:
+        files[f"{table.name}.tex"] = latex("table.tex.j2", table=table, report=report)
+    text = b"".join([latex("report.tex.j2", report=report, chinese=False), *files.values()])
+    for figure in report.figures:
+        files |= {f"{figure.name}.png": figure.images.png, f"{figure.name}.pdf": figure.images.pdf}
+    for part in (part for own in (report.tables, report.figures) for part in own if part.data):
+        files[f"{part.name}.csv"] = as_csv(part.data, report.identity)
+    chinese = bool(_CHINESE.search(text.decode()))
+    files["report.tex"] = latex("report.tex.j2", report=report, chinese=chinese)
+    files["report.md"] = _templates(escaping.markdown, escaping.plain_markdown)(
+        "report.md.j2", report=report
+    )
+    # The page carries the files, so that it can be sent alone.
+    return files | {PAGE: _templates(None, str)("report.html.j2", report=report, files=files)}
+
+
+@cache
+def _templates(
+    escape: Callable[[object], str] | None, plain: Callable[[str], str]
+) -> Callable[..., bytes]:
+    """Every value that a template prints goes through `escape`, by default HTML's.
+
+    The filter `plain` is for text that is no label, and so has no mathematics.
+    """
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("pipeline.report"),
         autoescape=escape is None,
@@ -104,6 +113,7 @@ def _templates(escape: Callable[[object], str] | None) -> Callable[..., bytes]:
         environment.block_start_string, environment.block_end_string = "<%", "%>"
         environment.variable_start_string, environment.variable_end_string = "<<", ">>"
     environment.filters |= {"raw": _Raw, "base64": lambda b: base64.b64encode(b).decode()}
+    environment.filters |= {"label": escaping.html, "plain": lambda text: _Raw(plain(text))}
 
     def fill(name: str, **values: object) -> bytes:
         return environment.get_template(name).render(values).encode(errors="backslashreplace")

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from typing import Self
 
 from a3net.scoring.metrics import Metric
+from pipeline.evaluation.lookup import base_of
 from pipeline.evaluation.tests import Test
 from pipeline.experiment.settings import varied_settings
 from pipeline.experiment.studies import StudyGrid, StudyRow, choose_study
-from pipeline.report.comparisons import compare_rows, pairings, rank
+from pipeline.report.comparisons import rank, verdict_on
 from pipeline.report.document import Datum
-from pipeline.report.results import Results, base_of
+from pipeline.report.results import Results
 from pipeline.storage import Location
 from pipeline.tracking import synced_store
 
@@ -31,15 +32,16 @@ class Outcome:
         """
         shown = {"scores": test} if test else {split.name: split for split in results.splits}
         on, rows, lines = test or results.test, list[StudyRow](), list[Datum]()
+        # In the report's order, since a comparison keeps the verdict of its first table.
+        gains = {(g.name, r.name): _gain(results, g, r, on) for g in results.grids for r in g.rows}
         for grid in grids:
-            compared = compare_rows(results, pairings(results, grid, on)["differences"], on)
-            gains = {c.row.name: c.as_json() for c in compared if c.reference is base_of(grid)}
             for row in grid.rows:
                 if not any((row.name, row.settings) == (r.name, r.settings) for r in rows):
                     line: Datum = {"grid": grid.name, "name": row.name, "label": row.label}
                     line |= {"seeds": len(results.finished(row, on)), "test": None}
                     line |= {key: _scores(results, row, each) for key, each in shown.items()}
-                    lines.append(line | {"difference": gains.get(row.name)})
+                    line["loss_rise"] = results.loss_rise(row).value
+                    lines.append(line | {"difference": gains[grid.name, row.name]})
                     rows.append(row)
         for line, own in zip(lines, varied_settings([row.settings for row in rows]), strict=True):
             line["settings"] = own
@@ -47,6 +49,11 @@ class Outcome:
             return cls(results.metric, lines, None, [], [])
         tied, undecided = ([row.name for row in own] for own in (ranking.tied, ranking.undecided))
         return cls(results.metric, lines, lines[rows.index(ranking.best)], tied, undecided)
+
+
+def _gain(results: Results, grid: StudyGrid, row: StudyRow, test: Test) -> Datum | None:
+    verdicts = {m: verdict_on(results, grid, row, base_of(grid), test, m) for m in results.metrics}
+    return {m.name: verdict.as_json() for m, verdict in verdicts.items() if verdict} or None
 
 
 def _scores(results: Results, row: StudyRow, test: Test) -> Datum:

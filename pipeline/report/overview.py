@@ -1,17 +1,21 @@
 """What was run on which data, Table 3, and what a reader should know before any score."""
 
+import itertools
 import shlex
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from a3net import __version__
 from a3net.scoring import Lexicon
+from pipeline.evaluation.lookup import base_of
+from pipeline.experiment import dose
 from pipeline.experiment.reuse import is_reused
 from pipeline.experiment.spaces import spell
 from pipeline.experiment.studies import StudyRecord
 from pipeline.report import paper
-from pipeline.report.document import Cell, Datum, Table, counted
-from pipeline.report.results import Results, base_of
+from pipeline.report.document import Cell, Datum, Table, counted, percent
+from pipeline.report.results import Results
 
 _COUNTS = {
     "questions": "Questions",
@@ -25,7 +29,7 @@ def method(results: Results) -> list[str]:
     measures = "EM is exact match, and F1 the overlap with the nearest gold answer."
     if results.metric.is_webqa:
         measures = "Strict asks for the gold answer's own text. Fuzzy also accepts synonyms."
-    return [
+    paragraphs = [
         f"Each run keeps its best epoch on validation, and rows are ranked there by "
         f"{results.metric.label}. {measures}",
         "A difference is over the seeds that both rows have, and pairs answers by question. Its "
@@ -34,9 +38,13 @@ def method(results: Results) -> list[str]:
         "of scores allow for seeds alone.",
         "Better or worse: the interval excludes zero. No difference: it includes zero and lies "
         "within 1 point of it. Not significant: neither, so the rows may still differ.",
-        "The ε = 0 control makes the second pass of adversarial training with no perturbation. "
-        "Only a gain over the control is due to the perturbation.",
     ]
+    if any(row.role == "control" for grid in results.grids for row in grid.rows):
+        paragraphs.append(
+            "The ε = 0 control makes the second pass of adversarial training with no "
+            "perturbation. Only a gain over the control is due to the perturbation."
+        )
+    return paragraphs
 
 
 def facts(results: Results, studies: Sequence[StudyRecord]) -> dict[str, str]:
@@ -55,9 +63,17 @@ def facts(results: Results, studies: Sequence[StudyRecord]) -> dict[str, str]:
         minutes = sum(record.metrics["seconds"] for record in records) / 60
         found |= {"Study": study.name, "Preset": study.preset}
         found["Overrides"] = spell(study.overrides) or "none"
+        bases = {
+            grid.name: paper.changed_settings(base_of(grid).settings) for grid in results.grids
+        }
+        for grid, settings in bases.items():
+            fact = "the defaults" + f", but {spell(settings)}" * bool(settings)
+            if fact not in found.values():
+                found[f"Base of {grid}" if "Base" in found else "Base"] = fact
         found["Runs"] = f"{len(records)} finished, in {minutes:,.0f} minutes of training in all"
         for tag in "hardware", "kernels", "code":
             found[tag.title()] = "; ".join(sorted({r.tags[tag] for r in records if tag in r.tags}))
+    found |= _commands(results)
     found["Other studies"] = "; ".join(
         f"--study {shlex.quote(s.name)} "
         f"({', '.join(filter(None, [s.data_name, s.preset, spell(s.overrides)]))})"
@@ -66,6 +82,31 @@ def facts(results: Results, studies: Sequence[StudyRecord]) -> dict[str, str]:
     )
     found["Written by"] = f"a3net-pipeline {__version__}"
     return {name: fact for name, fact in found.items() if fact}
+
+
+def _commands(results: Results) -> dict[str, str]:
+    """Each once, and every version that a package had."""
+    lines = list(dict.fromkeys(command.line for command in results.commands))
+    found = {f"Command {n}" if lines[1:] else "Command": line for n, line in enumerate(lines, 1)}
+    versions = defaultdict[str, dict[str, None]](dict)
+    for name, version in (item for each in results.commands for item in each.packages.items()):
+        versions[name][version] = None
+    found["Packages"] = ", ".join(f"{name} {' and '.join(own)}" for name, own in versions.items())
+    return found | {"Plugins": ", ".join(plugin_sources(results))}
+
+
+def plugin_sources(results: Results) -> dict[str, str]:
+    """By file name. Only ever shown."""
+    versions = defaultdict[str, dict[str, None]](dict)
+    for command in results.commands:
+        with suppress(FileNotFoundError):
+            for name, source in command.sources(results.store.workspace).items():
+                versions[name][source] = None
+    return {
+        name + f" (version {number})" * (len(own) > 1): source
+        for name, own in versions.items()
+        for number, source in enumerate(own, 1)
+    }
 
 
 def reused(results: Results) -> list[str]:
@@ -79,6 +120,37 @@ def reasons_not_comparable(results: Results) -> Iterator[str]:
         yield "the lexicon is not WebQA's"
     if any(paper.changed_settings(base_of(grid).settings) for grid in results.grids[:1]):
         yield "the settings are not the paper's"
+
+
+def weak_perturbations(results: Results) -> Iterator[str]:
+    """Of the rows whose method the study has at no ε that matters."""
+    rows = [row for grid in results.grids for row in grid.rows]
+    measured = [(r, x) for r in rows if (x := results.loss_rise(r).value) is not None]
+    for kind in dict.fromkeys(row.settings.adversarial.kind for row, _ in measured):
+        own = [(row, x) for row, x in measured if row.settings.adversarial.kind == kind]
+        weak = [(row, x) for row, x in own if dose.is_too_small(row.settings, x)]
+        # A dose is meant to start too small.
+        dosed = [row for grid in results.grids if grid.name == dose.DOSE for row in grid.rows]
+        is_found = any(x >= dose.LEAST_RISE for _, x in own)
+        if weak := [(row, x) for row, x in weak if not (is_found and row in dosed)]:
+            labels = list(dict.fromkeys(row.label for row, _ in weak))
+            which = "; ".join(labels) if len(labels) < 4 else f"{len(labels)} rows"
+            row, most = max(weak, key=lambda each: each[1])
+            yield (
+                f"The perturbation of {which} is too small to matter: it raises the loss by "
+                f"{percent(most)}{' at most' * (len(labels) > 1)}."
+                + f" {dose.advice(row.settings, _flags(results))}"
+                * (not is_found)
+            )
+
+
+def _flags(results: Results) -> list[str]:
+    """Those that keep the study's data and recipe."""
+    flags, own = ["--data", results.dataset.name], [c for c in results.commands if c.study]
+    for flag, value in itertools.pairwise(shlex.split(own[-1].line) if own else ()):
+        if flag in ("--preset", "--init", "--set") and not value.startswith("adversarial"):
+            flags += [flag, value]
+    return flags
 
 
 def cautions(results: Results) -> Iterator[str]:

@@ -8,7 +8,6 @@ from pipeline.data.dataset import Dataset
 from pipeline.experiment.config import Config
 from pipeline.experiment.settings import Settings, flatten
 
-GRIDS = "main", "ablation", "targets", "eps"
 TABLE_NUMBERS = {"main": 4, "ablation": 5, "targets": 6}
 
 # Table 3: questions, their words, annotated passages, their words.
@@ -96,6 +95,12 @@ def scores(grid: str, row: str, config: Config) -> dict[tuple[str, str], float]:
         for kind, values in (("strict", printed.strict), ("fuzzy", printed.fuzzy))
         for place, rate in enumerate(("precision", "recall", "f1"))
     }
+
+
+def epsilon(target: str) -> float | None:
+    """The paper's, as a share of the target's norm."""
+    row = _ROWS["targets"].get(target)
+    return row.settings.get(f"adversarial.epsilon.{target}") if row else None
 
 
 def is_webqa(dataset: Dataset, question_ids: Sequence[str]) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from a3net import __version__
 from a3net.errors import InputError
 from pipeline.console import warn
 from pipeline.data.dataset import open_dataset
@@ -55,9 +56,11 @@ def _publish(
     store, parent = results.store, results.store.parent(study)
     outcome = Outcome.of(results, results.grids)
     lines = [{k: v for k, v in flatten(row).items() if v is not None} for row in outcome.rows]
-    artifacts = {PAGE: files[PAGE]} | {n: files[n] for n in files if n.endswith(".png")}
+    # MLflow shows the page in a frame that allows no downloads, so its files go beside it.
+    artifacts = {PAGE: files[PAGE]} | {n: files[n] for n in files if n.endswith((".png", ".pdf"))}
     artifacts["summary.csv"] = as_csv(lines, report.identity)
-    artifacts |= {f"tables/{n}": files[n] for n in files if n.endswith(".csv")}
+    tables = (name for name in files if name.endswith((".csv", ".tex")) and name != "report.tex")
+    artifacts |= {f"tables/{name}": files[name] for name in tables}
     if not store.log_files(parent.key, artifacts):
         return
     tags = {}
@@ -88,4 +91,4 @@ def _note(report: Report) -> str:
 
 def _state(study: StudyRecord, records: Mapping[str, TrackedRun]) -> str:
     done = [r.tags["state"] for id in sorted(study.run_ids) if (r := records.get(id)) and r.done]
-    return digest([study.model_dump(mode="json", exclude={"updated"}), done])
+    return digest([__version__, study.model_dump(mode="json", exclude={"updated"}), done])

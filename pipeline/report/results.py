@@ -5,34 +5,38 @@ from functools import cached_property
 
 import numpy as np
 
+from a3net.errors import InputError
 from a3net.scoring.metrics import METRICS, Metric
+from pipeline.console import warn
 from pipeline.data.dataset import Dataset
 from pipeline.evaluation.file_tests import FileTest, file_tests
 from pipeline.evaluation.intervals import Mean
+from pipeline.evaluation.lookup import base_of, find_row, in_order, study_metric
 from pipeline.evaluation.tests import CONDITIONS, Test, final_split
 from pipeline.evaluation.verdicts import Verdict
-from pipeline.experiment.config import TrainConfig
+from pipeline.experiment.dose import LOSS_RISE, mean_rise
+from pipeline.experiment.history import Command, commands_of
 from pipeline.experiment.runs import RunFolder
 from pipeline.experiment.studies import StudyGrid, StudyRecord, StudyRow
 from pipeline.report import paper
 from pipeline.tracking import Store, TrackedRun
 
 
-def base_of(grid: StudyGrid) -> StudyRow:
-    return next(row for row in grid.rows if row.name == grid.base)
-
-
 class Results:
-    def __init__(self, store: Store, dataset: Dataset, study: StudyRecord | None) -> None:
+    def __init__(
+        self,
+        store: Store,
+        dataset: Dataset,
+        study: StudyRecord | None,
+        reference: str | None = None,
+    ) -> None:
+        """Differences are from the row `reference`, or from each grid's base."""
+        if reference is not None and not study:
+            raise InputError("--reference names a row of a study, and this data has none yet.")
+        self.reference = find_row(study, reference) if study and reference is not None else None
         self.store, self.dataset, self.study = store, dataset, study
         self.records = store.records()
-        # Table 4's grid comes first, then the user's own, then the paper's others.
-        order = {name: place for place, name in enumerate(paper.GRIDS)}
-        grids = study.grids.values() if study else ()
-        self.grids = sorted(grids, key=lambda grid: order.get(grid.name, 0.5))
-        # A study's tables have one metric, even where a row chose its epochs by another.
-        train = base_of(self.grids[0]).settings.train if self.grids else TrainConfig()
-        self.metric = train.metric_on(dataset)
+        self.grids, self.metric = in_order(study) if study else [], study_metric(study, dataset)
         self.metrics = sorted(self.metric.family, key=lambda metric: metric is not self.metric)
         names = dict.fromkeys(["validation", final_split(dataset)])
         self.splits = [Test.of_split(dataset, name) for name in names]
@@ -40,6 +44,9 @@ class Results:
         self.unusable: dict[str, str] = {}  # why a run's predictions could not be used, by run
         # By what was compared. A later table repeats the first one's verdict, so that they agree.
         self.verdicts: dict[tuple[object, ...], Verdict] = {}
+        # By grid and test, and then by the names of the two rows.
+        self.tabled: dict[tuple[str, Test], dict[tuple[str, str], dict[Metric, Verdict]]] = {}
+        self._rises: dict[str, float | None] = {}
         self._values: dict[tuple[str, Test], dict[Metric, np.ndarray]] = {}
 
     @cached_property
@@ -54,6 +61,15 @@ class Results:
         return file_tests(workspace, self.study.id, lexicon) if self.study else []
 
     @cached_property
+    def commands(self) -> list[Command]:
+        """Behind the study's runs, oldest first. A damaged record costs no report."""
+        try:
+            return commands_of(self.store.workspace, self.study) if self.study else []
+        except InputError as error:
+            warn(str(error))
+            return []
+
+    @cached_property
     def stress(self) -> list[Test]:
         """The conditions that any of the runs was scored under."""
         found = {c for record in self.finished_runs for c in record.stress_conditions}
@@ -66,6 +82,25 @@ class Results:
         rows = [row for grid in self.grids for row in grid.rows]
         return list({r.id: r for row in rows for r in self.finished(row).values()}.values())
 
+    def reference_of(self, grid: StudyGrid) -> StudyRow:
+        """A grid that lacks the chosen row borrows it."""
+        if not (chosen := self.reference):
+            return base_of(grid)
+        same = [row for row in grid.rows if row.settings == chosen.settings]
+        return min(same, key=lambda row: row.name != chosen.name, default=chosen)
+
+    def reference_name(self, grid: StudyGrid) -> str:
+        reference = self.reference_of(grid)
+        return "the base" if reference is base_of(grid) else reference.label
+
+    def loss_rise(self, row: StudyRow) -> Mean:
+        """Of the runs that measured it, each as the mean of its epochs."""
+        records = [r for r in self.finished(row).values() if f"curve/{LOSS_RISE}" in r.metrics]
+        for record in (record for record in records if record.id not in self._rises):
+            curve = self.store.curve(record, LOSS_RISE).values()
+            self._rises[record.id] = mean_rise({LOSS_RISE: rise} for rise in curve)
+        return Mean.of([rise for r in records if (rise := self._rises[r.id]) is not None])
+
     def run(self, record: TrackedRun) -> RunFolder:
         return RunFolder.at(self.store.workspace, record.id)
 
@@ -75,8 +110,9 @@ class Results:
         found = {seed: self.records.get(id) for seed, id in sorted(row.runs.items())}
         return {seed: r for seed, r in found.items() if r and r.done and key in r.metrics}
 
-    def recorded(self, row: StudyRow, key: str) -> Mean:
-        return Mean.of([record.metrics[key] for record in self.finished(row).values()])
+    def recorded(self, row: StudyRow, key: str, seeds: Sequence[int] = ()) -> Mean:
+        records = self.finished(row)
+        return Mean.of([records[seed].metrics[key] for seed in seeds or records if seed in records])
 
     def shared_seeds(self, rows: Sequence[StudyRow], test: Test) -> list[int]:
         """Those that all the scored rows have. Empty if they have the same, or none in common."""
@@ -118,7 +154,7 @@ class Results:
                         raise ValueError("other scores")
                 self._values[record.id, test] = values
             except FileNotFoundError:
-                if test not in self.stress:  # an earlier release kept none for those
+                if test not in self.stress:  # 0.1.0 kept none for those
                     self.unusable[record.id] = "are missing"
             except (ValueError, KeyError, TypeError):
                 self.unusable[record.id] = "are damaged, or don't give the recorded scores"

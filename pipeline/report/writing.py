@@ -23,19 +23,24 @@ def write_report(
     *,
     data: str | None = None,
     study: str | None = None,
+    reference: str | None = None,
     tracking_uri: str | None = None,
     force: bool = False,
 ) -> Report:
-    """Write a study's report, by default the latest's, to `out` or to its usual folders."""
+    """Write a study's report, by default the latest's, to `out` or to its usual folders.
+
+    Differences are from the row `reference`. MLflow keeps the report against each grid's base.
+    """
     dataset, chosen = choose_study(workspace, data, study)
     places = [out] if out else _usual_folders(workspace, chosen)
     outputs = [report_folder(place, force) for place in places]
-    results = Results(synced_store(workspace, tracking_uri), dataset, chosen)
+    results = Results(synced_store(workspace, tracking_uri), dataset, chosen, reference)
     report = compose(results, outputs[0].folder)
     files = render(report)
     for output in outputs:
         output.write(files)
-    publish(results, report, files)
+    if reference is None:
+        publish(results, report, files)
     return report
 
 
@@ -72,6 +77,7 @@ class StudySummary:
         outcome = self.outcome
         ranked = {"best": outcome.best and outcome.best["name"], "tied": outcome.tied}
         ranked["undecided"] = outcome.undecided
+        ranked["doses"] = [datum for section in self.sections() for datum in section.doses]
         return {"metric": outcome.metric.name, "rows": outcome.rows} | ranked | self.files()
 
 

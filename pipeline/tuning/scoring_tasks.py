@@ -1,7 +1,7 @@
 """Scores finished runs on further tests, as Ray tasks. A cluster's head has no cores for that."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,11 +12,14 @@ from a3net.scoring.metrics import METRICS, default_metric
 from pipeline.cluster.session import ray_session
 from pipeline.console import say
 from pipeline.data.dataset import Dataset
+from pipeline.evaluation.abstention import abstains_on
 from pipeline.evaluation.file_tests import FileTest
 from pipeline.evaluation.gold import Gold, read_gold
+from pipeline.evaluation.lookup import study_metric
 from pipeline.evaluation.progress import with_progress
-from pipeline.evaluation.tests import EPSILONS, final_split, keep_stress, stress_scores
+from pipeline.evaluation.tests import EPSILONS, final_split, keep_stress, run_metric, stress_scores
 from pipeline.experiment.model_folders import find_model, open_model
+from pipeline.experiment.presets import Listed, parse_epsilons
 from pipeline.experiment.runs import RunFolder
 from pipeline.experiment.studies import StudyGrid, choose_study
 from pipeline.ingest import ReadOptions
@@ -90,13 +93,15 @@ def evaluate_study(
     if not (runs := [run for id in ids if (run := RunFolder.at(workspace, id)).done]):
         raise InputError(f"No run of the study {study} has finished. Start its tune command again.")
     test = FileTest.read(file, dataset, split, options).add_to(workspace, chosen.id)
+    test = replace(test, abstains=abstains_on(study_metric(chosen, dataset), test.gold))
     if runs := [run for run in runs if not test.is_scored(run)]:
         say(f"Scoring {len(runs)} of the study's {len(ids)} runs on {test.name}.")
         with ray_session(workspace, address):
             answered = _on_ray([run.model for run in runs], lambda: test.answer, device)
             for number, answers in with_progress(answered, len(runs), "Runs scored"):
                 test.keep(runs[number], answers)
-    return StudyEvaluation(test, summarize_study(workspace, chosen.id, (), tracking_uri))
+    summary = summarize_study(workspace, chosen.id, (), tracking_uri)
+    return StudyEvaluation(next(f for f in summary.results.files if f.id == test.id), summary)
 
 
 def unstressed_runs(workspace: Location, grids: Sequence[StudyGrid]) -> list[RunFolder]:
@@ -116,11 +121,12 @@ def stress_runs(
 ) -> None:
     """Keep the answers under stress, and write `stress.json`, for those that have finished."""
     runs, split = [run for run in runs if run.done], final_split(dataset)
-    if not runs or not (gold := Gold.of_split(dataset, split).positives()).pairs:
+    if not runs or not (gold := (whole := Gold.of_split(dataset, split)).positives()).pairs:
         return
+    abstain = abstains_on(run_metric(runs[0]), whole)  # as they did on the unchanged split
     say(f"Measuring the robustness of {len(runs)} models.")
     with ray_session(workspace, address):
-        prepare = partial(_stress_answerer, gold.questions)
+        prepare = partial(_stress_answerer, gold.questions, EPSILONS, 0, abstain)
         answered = _on_ray([run.model for run in runs], prepare, device)
         for number, answers in with_progress(answered, len(runs), "Models stressed"):
             keep_stress(runs[number], split, gold, answers)
@@ -131,7 +137,7 @@ def stress_model(
     model: str,
     file: Path,
     *,
-    epsilons: Sequence[float] = (),
+    epsilons: Listed | None = None,
     seed: int = 0,
     split: str | None = None,
     lexicon: Path | None = None,
@@ -142,17 +148,19 @@ def stress_model(
     """One model's scores under each condition, in this process or on the cluster at `address`."""
     from a3net.model_io import model_files
 
+    sizes = parse_epsilons(epsilons) or EPSILONS
     loaded = open_model(find_model(workspace, model), "cpu" if address else device)
-    gold = read_gold(file, split, lexicon, options)[0].positives()
+    whole = read_gold(file, split, lexicon, options)[0]
+    gold, metric = whole.positives(), METRICS[default_metric(whole.text)]
     if not gold.pairs:
         raise InputError(f"{file} has no passage that is labelled with its answer.")
-    prepare = partial(_stress_answerer, gold.questions, epsilons or EPSILONS, seed)
+    prepare = partial(_stress_answerer, gold.questions, sizes, seed, abstains_on(metric, whole))
     if address:
         with ray_session(None, address):  # the model travels, so the nodes need share no folder
             ((_, answers),) = _on_ray([model_files(loaded)], prepare, device)
     else:
         answers = prepare()(loaded, progress=True)
-    return stress_scores(gold, METRICS[default_metric(gold.text)], answers)
+    return stress_scores(gold, metric, answers)
 
 
 def _on_ray(

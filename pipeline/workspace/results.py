@@ -5,7 +5,7 @@ import json
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from a3net.errors import InputError
 from pipeline.data.dataset import open_dataset
@@ -25,17 +25,26 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
     from a3net import Reader
-    from pipeline.workspace.workspace import Workspace
 
 PathLike = str | os.PathLike[str]
 # {"question": "Q"}, or "question=Q" as on the command line.
 Columns = Mapping[str, str] | str | Iterable[str]
 
 
+class Home(Protocol):
+    """What results need of their `Workspace`."""
+
+    location: Location
+    address: str | None
+    tracking_uri: str | None
+
+    def clean(self, *, study: str | None = None, run: str | None = None) -> object: ...
+
+
 class Run:
     """One training. It reads its folder each time that it is asked."""
 
-    def __init__(self, work: "Workspace", id: str, more: dict[str, Any] | None = None) -> None:
+    def __init__(self, work: Home, id: str, more: dict[str, Any] | None = None) -> None:
         self._work, self._folder, self._more = work, RunFolder.at(work.location, id), more or {}
         self.id = id
 
@@ -114,9 +123,7 @@ class Study:
     From `tune`, `runs` and `rows` show the grids of that call. From `Workspace.study`, all.
     """
 
-    def __init__(
-        self, work: "Workspace", record: StudyRecord, tuning: Tuning | None = None
-    ) -> None:
+    def __init__(self, work: Home, record: StudyRecord, tuning: Tuning | None = None) -> None:
         self._work, self._record = work, record
         self.id, self.name = record.id, record.name
         self.tuning = tuning  # what the call that returned it did; `as_json()` is `--json`
@@ -153,6 +160,7 @@ class Study:
             line = {"name": row["name"], **row["settings"], "seeds": row["seeds"]}
             line |= (row["test"] or row["validation"])[metric]
             line |= {key: gain.get(key) for key in ("difference", "low", "high", "conclusion")}
+            line["loss_rise"] = row["loss_rise"]
             for split in SPLITS:
                 for name, own in (row[split] or {}).items():
                     line[f"{split}_{name}"] = own["mean"]
@@ -192,9 +200,46 @@ class Study:
             for row in found.rows
         )
 
-    def report(self, out: PathLike | None = None, *, force: bool = False) -> Path:
-        """Write its tables and figures. Returns their folder, where `report.html` has them all."""
-        return self._work.report(self.id, out=out, force=force)
+    def answers(self, test: PathLike | None = None) -> "DataFrame":
+        """A line for each row, seed and pair: the `gold` texts, the `answer`, and its `score`.
+
+        `test` is a split, a file as it was given to `evaluate`, or a condition of stress, such as
+        `typo` or `pgd/0.1`. Scores are in percent, by the study's metric.
+        """
+        from pipeline.evaluation.lookup import study_answers
+
+        lines = frame(study_answers(self._work.location, self.id, test))
+        return lines.reindex(columns=["row", "seed", "id", "question", "gold", "answer", "score"])
+
+    def compare(
+        self, a: str, b: str, *, test: PathLike | None = None, examples: int = 5
+    ) -> dict[str, Any]:
+        """Row `b` less row `a`, as `compare --json` prints it. `test` is as in `answers`."""
+        from pipeline.evaluation.compare import compare
+
+        return compare(self._work.location, a, b, test=test, study=self.id, examples=examples)
+
+    @call()
+    def report(
+        self, out: PathLike | None = None, *, reference: str | None = None, force: bool = False
+    ) -> Path:
+        """Write its tables and figures. Returns their folder, where `report.html` has them all.
+
+        Differences are from the row `reference`, or from each grid's base.
+        """
+        from pipeline.report import write_report
+
+        place, uri = self._work.location, self._work.tracking_uri
+        written = write_report(
+            place, out, study=self.id, reference=reference, tracking_uri=uri, force=force
+        )
+        return as_path(written.folder)
+
+    def export(self, folder: PathLike, *, force: bool = False) -> Path:
+        """Write what repeats it elsewhere: settings, plugins, versions and commands. No data."""
+        from pipeline.tuning.export import export_study
+
+        return as_path(export_study(self._work.location, self._stored(), folder, force))
 
     def remove(self) -> None:
         """Delete it and its report, and the runs that no other study has, from MLflow too."""
@@ -214,15 +259,19 @@ class Study:
     def _grids(self) -> list[Any]:
         if self.tuning and self.tuning.dry_run:
             return list(self._record.grids.values())
+        grids = self._stored().grids.values()
+        return [grid for grid in grids if not self.tuning or grid.name in self._record.grids]
+
+    def _stored(self) -> StudyRecord:
         stored = find_study(self._work.location, self.id)
         assert isinstance(stored, StudyRecord)
-        return [g for g in stored.grids.values() if not self.tuning or g.name in self._record.grids]
+        return stored
 
 
 class Search:
     """The trials of `tune(search=…)`."""
 
-    def __init__(self, work: "Workspace", record: SearchRecord) -> None:
+    def __init__(self, work: Home, record: SearchRecord) -> None:
         self._work = work
         self.id, self.name = record.id, record.name
         dataset = open_dataset(work.location, record.data_id)

@@ -1,7 +1,6 @@
 import csv
 import json
-import shutil
-import subprocess
+import random
 from html.parser import HTMLParser
 from typing import get_args
 
@@ -11,14 +10,16 @@ from markdown_it import MarkdownIt
 from jobs.commands.report import print_report
 from pipeline.data.preprocess.stage import preprocess
 from pipeline.experiment.grids import Grid, Role
-from pipeline.report import escaping, write_report
+from pipeline.report import escaping, mathematics, write_report
 from tests import fabricated
+from tests.typesetting import compile_latex, needs, pasted
 
 SCRIPT = "<script>alert(1)</script>"
 LABELS = {
     "base": "=1+1",
     "adversarial": r"[red]100% a_b _c_ & $x^{2$ #1 ~ \input{x} | *d* `e` --f",
     "noise": f"{SCRIPT} {{{{ 1 }}}} << 2 >>",
+    "formula": r"$\lambda_\text{adv} \le 10^{-3}$, for $5 or $6 ≈ α",
     "control": "-2+3\x1b[2J\nnext",
 }
 
@@ -62,6 +63,8 @@ def test_html(report):
     page = Page((report.folder.local / "report.html").read_text("utf-8"))
     assert "script" not in page.tags
     assert {LABELS["adversarial"], LABELS["noise"], "<img src=x>test0在哪？"} <= set(page.texts)
+    assert {"sub", "sup"} <= page.tags
+    assert "λadv ≤ 10−3, for $5 or $6 ≈ α" in "".join(page.texts)
     assert f"{SCRIPT[2:]}它在" in page.texts  # a passage, after its marked span
 
 
@@ -97,15 +100,28 @@ def test_latex_escapes():
     assert escaping.latex("v_hat_p1, a.w_p=1 --x") == r"$\hat{v}^{P1}$, a.w\_p=1 -{}-x"
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
-@pytest.mark.parametrize("document", ["report.tex", "paper.tex"])
-def test_latex_compiles_alone_and_pasted_into_two_columns(report, document):
+def test_mathematics_stays_mathematics_and_other_text_stays_text():
+    assert escaping.latex(r"FGM, $\epsilon=0.1$ & $L_2$") == r"FGM, $\epsilon=0.1$ \& $L_2$"
+    for text in "$5 or $6", r"$\input{x}$", "$a^b^c$", "$x}{$", "$50%$", "$^^5c$", "$ x $":
+        assert escaping.latex(text) == escaping.plain_latex(text)
+        assert escaping.html(text) == text
+
+
+@needs("pdflatex")
+def test_whatever_counts_as_mathematics_compiles(tmp_path):
+    tokens = [*mathematics.SYMBOLS, "ε", r"\hat", r"\sqrt", r"\frac", r"\text", r"\mathrm"]
+    tokens += [*"^_{}x2 '[<&\\", "{x}", "{a b}", "{}"] * 12
+    luck = random.Random(0)
+    labels = {"$" + "".join(luck.choices(tokens, k=luck.randint(1, 5))) + "$" for _ in range(9000)}
+    formulas = [text for text in labels if len(mathematics.pieces(text)) > 1]
+    assert len(formulas) > 500
+    body = "\n\n".join(map(escaping.latex, formulas))
+    compile_latex(tmp_path, rf"\documentclass{{article}}\begin{{document}}{body}\end{{document}}")
+
+
+@needs("pdflatex")
+def test_latex_compiles_alone_and_pasted_into_two_columns(report):
     folder = report.folder.local
-    tables = "".join((folder / f"{table.name}.tex").read_text("utf-8") for table in report.tables)
-    preamble = r"\documentclass[twocolumn]{article}\usepackage{booktabs,graphicx}"
-    (folder / "paper.tex").write_text(rf"{preamble}\begin{{document}}.{tables}\end{{document}}")
-    assert "caption{Table" not in tables
-    command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", document]
-    done = subprocess.run(command, cwd=folder, capture_output=True, check=False)
-    assert done.returncode == 0, done.stdout.decode(errors="replace")[-2000:]
-    assert document == "report.tex" or b"Overfull \\hbox" not in done.stdout
+    compile_latex(folder, (folder / "report.tex").read_text("utf-8"))
+    assert "caption{Table" not in pasted(report)
+    assert "Overfull \\hbox" not in compile_latex(folder, pasted(report))

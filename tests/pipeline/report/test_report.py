@@ -93,7 +93,8 @@ def test_cells_are_what_the_predictions_files_give(study, sample_dataset, row):
             assert float(line[f"{kind}_{rate}"]) == pytest.approx(np.mean(values))
             assert float(line[f"{kind}_{rate}_se"]) == pytest.approx(stats.sem(values))
     mean, best = f"{np.mean(values):.2f}", row == "adversarial"
-    cell = f"{f'**{mean}**' if best else mean} ± {stats.sem(values):.2f} |"
+    cell = f"{f'**{mean}**' if best else mean} ± {stats.sem(values):.2f}"
+    cell += " |" if row == "base" else r" \* |"  # the others differ from it
     assert cell in read_text(study.report, "report.md")
     assert mean in read_text(study.report, "table4.tex")
     assert (rf"\textbf{{{mean}}}" in read_text(study.report, "table4.tex")) == best

@@ -49,7 +49,7 @@ def study(tmp_path_factory, sample_dataset):
     }
     runs = {r.name: fabricated.train(workspace, data, r, **skills[r.name]) for r in study.rows}
     for run in runs["good"]:
-        run.write("result", run.read("result") | {"seconds": 90.0, "steps": 20})
+        run.write("result", run.read("result") | {"seconds": 90.0})
     for run in runs["base"] + runs["control"] + runs["good"]:
         fabricated.stress_with_answers(run, data, 0.5)
     found = summarize_study(workspace, study.id, ["methods"])
@@ -92,10 +92,9 @@ def test_the_best_row_is_chosen_on_validation_and_only_what_is_shown_is_tied(stu
 def test_methods_are_set_against_the_control_with_their_costs(study):
     against = {line["row"]: line["against"] for line in study.tables["grid-methods_control"]}
     assert against == dict.fromkeys(["lucky", "good", "close"], "control")
-    costs = {
-        d["row"]: (d["step_cost"], d["run_cost"]) for d in study.tables["grid-methods_differences"]
-    }
-    assert (costs["good"], costs["close"]) == ((3, 1.5), (1, 1))
+    lines = {line["row"]: line for line in study.tables["grid-methods_differences"]}
+    assert (lines["good"]["run_cost"], lines["close"]["run_cost"]) == (1.5, 1)
+    assert "step_cost" not in lines["good"]  # a run's time says nothing of a step's
     assert {line["row"] for line in study.tables["grid-methods_robustness_control"]} == {"good"}
 
 
