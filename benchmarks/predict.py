@@ -4,13 +4,15 @@ python -m benchmarks.predict MODEL TEST_FILE [--rounds 3] [--bert-every 12]
 
 Both start from raw strings, in float32, in batches of similar length. Ours reads the whole file in
 each round. BERT reads every twelfth pair, others in each round. Its answer head is untrained, which
-costs the same time; decoding its spans is not even counted.
+costs the same time; decoding its spans is not even counted. `ours` reads with NumPy, and
+`ours_with_kernels` as `predict` and `evaluate` do.
 """
 
 import argparse
 import json
 import statistics
 import time
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -24,33 +26,37 @@ from pipeline.training.device import describe_device
 
 BERT = "google-bert/bert-base-chinese"
 _BERT_BATCH = 8
+_CLOCKS = {"cpu_time": time.process_time, "wall_time": time.perf_counter}
 
 
 def measure(model: Path, file: Path, rounds: int = 3, bert_every: int = 12) -> dict[str, Any]:
-    ours, bert, questions = load_model(model), _bert(), list(read_questions(file))
-    pairs = [(q.text, passage.text) for q in questions for passage in q.passages]
-    reader = Reader(ours)
-    reader.answer_many(pairs[:8])
-    bert(pairs[:2])
-
-    rates: dict[str, list[float]] = {"ours": [], "bert": []}
-    for turn in range(rounds):
-        sample = pairs[turn % bert_every :: bert_every]
-        rates["ours"].append(len(pairs) / _seconds(reader.answer_many, pairs))
-        rates["bert"].append(len(sample) / _seconds(bert, sample))
-    medians = {name: statistics.median(values) for name, values in rates.items()}
-
-    latencies = [1000 * _seconds(reader.answer, *pair) for pair in pairs[:300]]
-    return {
-        "hardware": describe_device(ours.device),
-        "parameters": sum(parameter.numel() for parameter in ours.parameters()),
-        "pairs_a_second": medians,
-        "speedup": medians["ours"] / medians["bert"],
-        "answer_ms": {
-            "median": statistics.median(latencies),
-            "95th_percentile": statistics.quantiles(latencies, n=20)[-1],
-        },
+    pairs = [(q.text, passage.text) for q in read_questions(file) for passage in q.passages]
+    reader = Reader.load(model)
+    contenders: dict[str, Callable[..., object]] = {
+        "ours": reader.answer_many,
+        "ours_with_kernels": Reader(load_model(model)).answer_many,
+        "bert": _bert(),
     }
+    for read in contenders.values():
+        read(pairs[:8])
+
+    rates: dict[str, dict[str, list[float]]] = {clock: defaultdict(list) for clock in _CLOCKS}
+    for turn in range(rounds):
+        for name, read in contenders.items():
+            own = pairs[turn % bert_every :: bert_every] if name == "bert" else pairs
+            for clock, seconds in _seconds(read, own).items():
+                rates[clock][name].append(len(own) / seconds)
+
+    results: dict[str, Any] = {"hardware": describe_device(torch.device("cpu"))}
+    latencies = [_seconds(reader.answer, *pair) for pair in pairs[:300]]
+    for clock in _CLOCKS:
+        medians = {name: statistics.median(values) for name, values in rates[clock].items()}
+        results[clock] = {
+            "pairs_a_second": medians,
+            "speedup": medians["ours"] / medians["bert"],
+            "answer_ms": 1000 * statistics.median(each[clock] for each in latencies),
+        }
+    return results
 
 
 def _bert() -> Callable[[Sequence[tuple[str, str]]], None]:
@@ -69,10 +75,10 @@ def _bert() -> Callable[[Sequence[tuple[str, str]]], None]:
     return read
 
 
-def _seconds(work: Callable[..., object], *arguments: object) -> float:
-    began = time.perf_counter()
+def _seconds(work: Callable[..., object], *arguments: object) -> dict[str, float]:
+    began = {name: clock() for name, clock in _CLOCKS.items()}
     work(*arguments)
-    return time.perf_counter() - began
+    return {name: clock() - began[name] for name, clock in _CLOCKS.items()}
 
 
 def main() -> None:
