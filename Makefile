@@ -4,7 +4,7 @@ BIN := .venv/bin
 # Modules compile at their first import. With this set, every Ray worker would compile them again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run install test lint test-cluster benchmark gpu
+.PHONY: run install test lint test-install test-cluster benchmark gpu
 
 # make run             a small study on the built-in synthetic sample
 # make run DATA=dir    the paper's study on real data; add FLAGS="--preset quick" and the like
@@ -21,6 +21,10 @@ lint: .venv/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Installs both packages outside the checkout. Needs git, and pip's index for the small one.
+test-install: .venv/.installed-dev
+	$(BIN)/python -m pytest -m install tests/test_installs.py $(FLAGS)
 
 # Needs root on Linux, for network namespaces.
 test-cluster: .venv/.installed-dev

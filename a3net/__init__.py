@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from a3net.objectives.adversary import Adversary
     from a3net.reader import Reader
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 __all__ = ["Adversary", "Answer", "Documents", "InputError", "Reader", "Target", "__version__"]
 
 # Imported at first use: torch takes seconds to load, and the command line needs only the version.

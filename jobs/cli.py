@@ -8,6 +8,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from types import FrameType
 from typing import Annotated, Any, NoReturn
 
@@ -15,7 +16,7 @@ import typer
 from typer.core import TyperCommand
 
 from a3net import __version__
-from a3net.errors import InputError
+from a3net.errors import InputError, needs_full_install
 from a3net.text.encoding import SURROGATE
 from jobs.commands import COMMANDS
 from pipeline.console import say, write_stdout
@@ -47,6 +48,11 @@ class _Command(TyperCommand):
             if "rerun" in context.params:  # it trains
                 say("\nStopped. Start the same command to resume from the last checkpoint.")
             raise
+        except ModuleNotFoundError as error:
+            package = (error.name or __package__).partition(".")[0]
+            if find_spec("ray") or find_spec(package):  # a fault, and not the slim install
+                raise
+            raise needs_full_install(f"`{self.name}`", package) from error
 
 
 def _print_version(wanted: bool) -> None:
@@ -70,6 +76,8 @@ for command in COMMANDS:
 
 
 def main() -> None:
+    # Or each of NumPy's threads would spin for a tenth of a second at the start and after its work.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     try:
         with _standard_output(), _sigterm_as_ctrl_c():
             app(prog_name="a3net-pipeline")
@@ -85,6 +93,8 @@ def _report(error: Exception) -> NoReturn:
     elif message is None and isinstance(error, OSError) and error.filename:
         message = f"Cannot use {error.filename}: {error.strerror}."
     elif message is None:
+        if not find_spec("pyarrow"):  # the slim install has neither of these errors
+            raise error
         from pipeline.launch.options import TrainingError
         from pipeline.storage import StorageUnavailable
 

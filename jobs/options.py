@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from a3net.errors import require_torch
+
 if TYPE_CHECKING:
     import pipeline
     from pipeline.ingest import ReadOptions
@@ -99,6 +101,7 @@ def _load_plugins(paths: list[Path] | None) -> list[Path] | None:
     for path in paths or ():
         from a3net.plugins import load_plugin
 
+        require_torch("--plugin")
         load_plugin(path)
     return paths
 
@@ -162,7 +165,7 @@ Grids = Annotated[
     typer.Option(
         "--grid",
         metavar="NAME|FILE",
-        help="main, ablation, targets, eps, all, plus, methods, or a YAML file. "
+        help="main, ablation, targets, eps, all, plus, methods, dose, or a YAML file. "
         "Repeat it for several. For reproduce, the default is all.",
     ),
 ]

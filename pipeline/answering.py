@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import re
 import time
 import warnings
 from collections.abc import Sequence
@@ -14,6 +15,7 @@ from rich.progress import MofNCompleteColumn, Progress
 from a3net import Answer, Documents, Reader
 from a3net.config import DESCRIPTION
 from a3net.documents.collection import SkippedDocument
+from a3net.errors import needs_full_install
 from a3net.model_io import reading_model_from_files
 from a3net.models.hub import is_hub_name, is_published
 from a3net.text.encoding import codec_name
@@ -29,7 +31,11 @@ def open_reader(name: str, workspace: str) -> Reader:
     for own in folder / "model", folder:  # a run's folder holds its model's
         if os.path.isfile(own / DESCRIPTION):
             return Reader.load(own)
-    if is_hub_name(name) or is_published(folder) or not importlib.util.find_spec("pyarrow"):
+    if is_hub_name(name) or is_published(folder):
+        return Reader.load(name)
+    if not importlib.util.find_spec("pyarrow"):
+        if re.fullmatch("[0-9a-f]+|s3://.*", name) and not folder.exists():
+            raise needs_full_install(f"'{name}' is no folder here, and a run's id or S3", "pyarrow")
         return Reader.load(name)
 
     from pipeline.experiment.model_folders import files_of, find_model, open_model

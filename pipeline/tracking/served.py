@@ -23,7 +23,7 @@ class ServedReader(PythonModel):
             if name.startswith("plugin"):
                 load_plugin(path)
         self.reader = Reader.load(context.artifacts["model"])
-        # Compiles the kernels and loads the dictionaries, before the server reports ready.
+        # Loads the dictionaries and compiles any kernels, before the server reports ready.
         self.reader.answer_many([(_QUESTION, [_PASSAGE]), (_QUESTION, [_PASSAGE * 20] * 50)])
 
     def predict(

@@ -23,11 +23,12 @@ from pipeline.storage import Location
 from pipeline.system_errors import explain
 from pipeline.tracking.store import Store, cause_of, synced_store, without_password
 
-# All that `a3net` needs. Its own code travels with the model.
+# All that `a3net` needs to read. Its own code travels with the model.
 _REQUIREMENTS = (
-    *("torch", "numpy", "numba", "scipy", "pandas", "pydantic", "safetensors"),
+    *("numpy", "pandas", "pydantic", "safetensors"),
     *("jieba", "opencc", "regex", "faust-cchardet"),
 )
+_TORCH = "torch", "numba", "scipy"  # for plugins, and for any model but A3Net
 _NAME = "reader"
 
 
@@ -44,7 +45,9 @@ def log_model(
     workspace: Location, uri: str | None, folder: Location, register: str | None
 ) -> dict[str, Any]:
     """A run's own model is linked to that run's record."""
-    requirements = [*_REQUIREMENTS, *open_model(folder).config.REQUIRES]
+    config = open_model(folder).config
+    needs_torch = config.kind != "a3net" or loaded_plugins()
+    requirements = [*_REQUIREMENTS, *(_TORCH if needs_torch else ()), *config.REQUIRES]
     store = synced_store(workspace, uri, create=True)
     if store.is_temporary:
         raise InputError(

@@ -131,6 +131,7 @@ def test_a_folder_is_logged_once_the_disk_has_room(run, tmp_path, capsys):
     assert (logged["run"], logged["registered"]["uri"]) == (None, "models:/mine/1")
     store = Store(workspace)
     (model,) = store.client.search_logged_models([store.experiment])
-    assert "jieba==" in (models / model.model_id / "artifacts/requirements.txt").read_text()
+    requirements = (models / model.model_id / "artifacts/requirements.txt").read_text()
+    assert ("jieba==" in requirements, "torch" in requirements) == (True, False)
     assert call("log-model", run.model, "--register", "a/b", "--workspace", workspace)[0] == 2
     assert "cannot name a registered model" in capsys.readouterr().err
