@@ -15,7 +15,7 @@ from a3net.documents.blocks import Block, Document, Kind, Mark
 from a3net.documents.outline import by_looks, outlined
 from a3net.documents.tables import TableCell, table_blocks
 from a3net.documents.word_numbering import spelled
-from a3net.text.typography import from_symbol_font, join_runs
+from a3net.text.typography import SYMBOLS, join_runs
 
 _SLIDE, _HIDDEN_SLIDE = "<slide>", "<hidden slide>"
 _IN_PPTX = "<p:sp><p:txBody><a:p><a:r><a:t>&lt;{}slide></a:t></a:r></a:p></p:txBody></p:sp>"
@@ -42,11 +42,6 @@ _DOC_EDITS = {b"\x48\x2a\x01": b"\x36\x08\x01", b"\x3c\x08\x01": b"\x37\x08\x01"
 _DOC_EDITS[b"\x3c\x08\x81"] = b"\x37\x08\x01"
 # The property sprmCSymbol, or the font of ticked boxes.
 _LOST_SYMBOL = re.compile(rb"(?s)\x09\x6a.\0.[\0\xf0]|W\0?i\0?n\0?g\0?d\0?i\0?n\0?g\0?s\0? \0?2")
-# Symbols come without their font. These codes are all but unused in the other symbol fonts.
-_SYMBOLS = {
-    ord(code): from_symbol_font(code, "Symbol" if code < "\uf0fb" else "Wingdings")
-    for code in "\uf06d\uf0b0\uf0b1\uf0b3\uf0b4\uf0b7\uf0b8\uf0fb\uf0fc\uf0fd\uf0fe"
-}
 _ARTICLE = re.compile(r"(?<=第)\d+(?=[编章节条])")
 _FRACTION = re.compile(r"\\frac\{([\w.]+)\}\{([\w.]+)\}")
 
@@ -66,7 +61,7 @@ def read_converted(data: bytes, format_: Any, note: limits.Note) -> Document:
     blocks = list(reader.blocks(sources))
     if notes := [block for footnote in source.notes for block in reader.blocks(footnote.blocks)]:
         blocks += [Block(Kind.HEADING, "", [Mark(0, None, 1)], 1), *notes]
-    document = Document(outlined(b._replace(text=b.text.translate(_SYMBOLS)) for b in blocks))
+    document = Document(outlined(b._replace(text=b.text.translate(SYMBOLS)) for b in blocks))
     if re.search(".[\uf020-\uf0ff]", document.text) or (
         format_ in ("doc", "rtf") and _LOST_SYMBOL.search(data)
     ):

@@ -141,7 +141,7 @@ def _parse(path: Path, data: bytes, encoding: str | None, note: limits.Note) -> 
     if format_:
         return converted.read_converted(data, format_, note)
     if _LOCKED in data:
-        raise limits.Unreadable("is locked with a password. Save a copy without one.")
+        raise limits.Unreadable(limits.LOCKED)
     # Many systems export a web page or a CSV file, and name it .doc or .xls.
     start = data[:4096].replace(b"\0", b"")
     if suffix != ".pdf" and b"mso-application" not in start and _WEB_PAGE.search(start):

@@ -14,6 +14,8 @@ ANY_RATIO_BELOW = 20_000_000
 # Of a table, or of all a workbook's sheets, with empty and merged cells counted.
 CELLS = 2_000_000
 
+LOCKED = "is locked with a password. Save a copy without one."
+
 # Is told of a part that is skipped, as the rest of a sentence that starts with the file's name.
 Note = Callable[[str], None]
 

@@ -189,7 +189,7 @@ def _under_headers(rows: Sequence[Row]) -> Iterator[Block]:
             top = _header_rows(rows[number : number + _MOST_HEADER_ROWS + 1])
             headers, taken, above = _headers(top), len(top), ()
             header_texts = [[cell.text for cell in line] for line in top]
-            yield _header_row(top)
+            yield _header_row(top, rows[number + 1 : number + 4])
         else:
             above = _filled_down(row, above)
             yield from _data_rows(headers, above)
@@ -269,9 +269,10 @@ def _name(cells: Row) -> str:
     return " ".join(filter(None, parts))[:LONGEST_LABEL]
 
 
-def _header_row(top: Sequence[Row]) -> Block:
+def _header_row(top: Sequence[Row], below: Sequence[Row]) -> Block:
     """A narrow table may have no header at all, so its first row can answer too."""
-    if len(top) == 1 and len(top[0]) in (2, 4) and all(cell.text for cell in top[0]):
+    is_narrow = len(top[0]) in (2, 4) and not any(is_figure(c) for row in below for c in row[2:3])
+    if len(top) == 1 and is_narrow and all(cell.text for cell in top[0]):
         return _labelled(top[0])._replace(level=HEADER_ROW)
     cells = dict.fromkeys(cell for row in top for cell in filled(row))
     return _row([("", cell) for cell in cells])._replace(level=HEADER_ROW)

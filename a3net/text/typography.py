@@ -16,13 +16,18 @@ _FONTS = {
     "wingdings2": dict(zip(b" *OPQRST\x98\x99\xa2\xa3", " ☐✗✓☒☑☒☒●○■☐", strict=True))
     | dict(enumerate(_CIRCLED, 0x6A)),
 }
+# For a symbol whose font is unknown: the codes that are all but unused in the other fonts.
+SYMBOLS = {
+    0xF000 + code: _FONTS["symbol" if code < 0xFB else "wingdings"][code]
+    for code in b"m\xb0\xb1\xb3\xb4\xb7\xb8\xfb\xfc\xfd\xfe"
+}
 
 
 def from_symbol_font(text: str, font: str) -> str:
     """What `text` shows in `font`. A symbol font's codes are U+0020 or U+F020 and onwards."""
     table = _FONTS.get(font.lower().replace(" ", "").removesuffix("-regular").removesuffix("mt"))
     if table is None:
-        return text
+        return text if text.isprintable() else text.translate(SYMBOLS)
     return "".join(
         table.get(ord(c) & 0xFF, "\ufffd") if ord(c) >> 8 in (0, 0xF0) and c >= " " else c
         for c in text
