@@ -55,7 +55,7 @@ def read_converted(data: bytes, format_: Any, note: limits.Note) -> Document:
         raise limits.Unreadable(f"is past a limit ({error}). Split it.") from None
     reader = _Reader(is_deck=format_ in ("ppt", "pptx", "odp"))
     sources = source.blocks
-    for n in range(1, len(sources) if format_ == "odp" else 0):  # a title precedes its marker
+    for n in range(len(sources) - 1, 0, -1) if format_ == "odp" else ():  # titles precede markers
         if sources[n - 1].kind == "heading":
             sources[n - 1], sources[n] = sources[n], sources[n - 1]
     blocks = list(reader.blocks(sources))

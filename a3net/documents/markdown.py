@@ -1,6 +1,7 @@
 """Markdown, by way of the HTML that a CommonMark parser makes of it."""
 
 import re
+import sys
 from typing import Any
 
 from a3net.documents import limits
@@ -65,7 +66,8 @@ class _MarkdownReader(PageReader):
     def __init__(self, source: str, title: str) -> None:
         super().__init__(title)
         self._source = source.split("\n")
-        self._known_line = self._html_line = 1
+        self._known_line = 1
+        self._html_line = sys.maxsize  # of the last tag, if that was written as HTML
 
     def _enter(self, element: Any, tag: str) -> None:
         if tag not in BLOCK_TAGS or not element.source_line:
@@ -77,11 +79,11 @@ class _MarkdownReader(PageReader):
             self._known_line = self._line
             self._line += "```" in opening or "~~~" in opening  # the code starts under its fence
         else:  # it was written as HTML, on the next line that has its tag
-            first = self._known_line + max(0, element.source_line - self._html_line - 1)
+            first = self._known_line + max(0, element.source_line - self._html_line)
             nearby = enumerate(self._source[first - 1 : first + 50], first)
             found = (number for number, text in nearby if f"<{tag}" in text)
             self._line = self._known_line = next(found, self._known_line)
-        self._html_line = element.source_line
+        self._html_line = sys.maxsize if line else element.source_line
 
     def _traits(self, element: Any, tag: str) -> int:
         if tag == "a":

@@ -23,7 +23,7 @@ _STYLES = {
     "section": rf"第\s*{_COUNT}\s*[节節](?!{_REFERENCE}|课)",
     "article": rf"第\s*{_COUNT}\s*[条條](?:之{_CHINESE})?(?!{_REFERENCE})",
     "series": f"{_CHINESE}、",
-    "dotted": r"\d{1,2}(?:[.．]\d{1,2}){1,5}(?:[.．、](?!\d)|(?![\d.%倍万亿元米])(?=\s*[^\s\d]))",
+    "dotted": r"\d{1,2}(?:[.．]\d{1,2}){1,5}(?:[.．、](?!\d)|(?![\d.%倍万亿元米])(?=\s*[^\s\d]|\s*$|\s+\d))",
     "bare": r"\d{1,2}(?=\s+[^\W\d])",
     "item": rf"[(（]\s*(?:{_COUNT}|[a-zA-Z])\s*[)）]|(?:\d{{1,3}}|[a-zA-Z]|{_CHINESE})[)）]|[①-⒛]"
     rf"|(?:\d{{1,3}}|{_CHINESE})(?:、|[.．](?!\d))|[a-z]\.(?=\s)",
@@ -35,7 +35,7 @@ _BULLET = re.compile(r"\s*(?:[-*+]\s|[•·●○■◆▪➢►]|——)")
 _IN_A_SENTENCE = re.compile(r"[。，；;,！!]|\S\t.*\t|[:：]\s*\S|\.\s*$|\.{3}|…")
 _STOPPED = re.compile(r"[。；！]|[:：.,，]$")
 _CAPTION = re.compile(r"(?:表|Table)\s*[A-Z]?\d[\d.-]*[\s:：][^。]{1,60}")
-_IN_CONTENTS = re.compile(r"(?:[.·…]\s?){4}\s*\d+$|\t\d+$")
+IN_CONTENTS = re.compile(r"(?:[.·…]\s?){4}\s*\d+$|\t\d+$")
 
 
 class _Number(NamedTuple):
@@ -117,7 +117,7 @@ def _numbers(blocks: list[Block]) -> dict[int, _Number]:
     numbers = {}
     for n, block in enumerate(blocks):
         found = block.kind <= Kind.ITEM and _NUMBER.match(block.text)
-        if not found or block.is_aside or block.links or _IN_CONTENTS.search(block.text[-20:]):
+        if not found or block.is_aside or block.links or IN_CONTENTS.search(block.text[-20:]):
             continue
         style, label = found.lastgroup or "", unicodedata.normalize("NFKC", found[0].strip())
         values = tuple(map(_value, _VALUE.findall(label))) or (0,)

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from a3net.documents import limits
 from a3net.documents.blocks import Block, Document, Kind, Mark
 from a3net.documents.tables import Row, TableCell, filled, is_figure, table_blocks
-from a3net.sheets.csv_text import csv_rows, likely_separator
+from a3net.sheets.csv_text import csv_rows, extent, likely_separator
 from a3net.sheets.looks import UNCALCULATED
 from a3net.sheets.workbooks import read_sheets
 
@@ -21,10 +21,10 @@ _EMPTY = TableCell()
 def read_csv(text: str) -> Document:
     if stated := _SEPARATOR_LINE.match(text):
         text = "\n" + text[stated.end() :]
-    separator, rows, width = stated[1] if stated else likely_separator(text), [], 0
-    for row in csv_rows(enumerate(io.StringIO(text), 1), separator, is_padded=True):
-        rows.append(row)
-        limits.check_cells((width := max(width, len(row.cells))) * len(rows))
+    separator = stated[1] if stated else likely_separator(text)
+    limits.check_cells(extent(text, separator))
+    rows = list(csv_rows(enumerate(io.StringIO(text), 1), separator, is_padded=True))
+    limits.check_cells((width := max((len(row.cells) for row in rows), default=0)) * len(rows))
     grid = [
         [_cell(text, row.place) for text in row.cells] + [_EMPTY] * (width - len(row.cells))
         for row in rows

@@ -128,6 +128,8 @@ class PageReader:
                 self._element(child, traits)
             elif kind in ("Text", "Comment"):
                 self._text(child.data, traits | DROPPED * (kind == "Comment"))
+        if (location := element.source_location) and location.end_tag:
+            self._line = max(self._line, location.end_tag.end_line)
         if tag in BLOCK_TAGS:
             self._end_block()
             self._tag, self._label = "", self._label * (tag != "li")

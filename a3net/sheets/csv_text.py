@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import Generic, Literal, NamedTuple, TypeVar
 
 SEPARATORS = "\t,;|，；"
+_LONGEST_CELL = 2**31 - 1  # the callers have limits of their own
 _MOST_READ_AGAIN = 100_000  # lines
 
 Place = TypeVar("Place")
@@ -31,6 +32,13 @@ def likely_separator(text: str) -> str:
     return max(SEPARATORS, key=agreement)
 
 
+def extent(text: str, separator: str) -> int:
+    """Quickly, about how many cells there are, with those that short rows lack."""
+    csv.field_size_limit(_LONGEST_CELL)
+    widths = Counter(map(len, csv.reader(io.StringIO(text), delimiter=separator)))
+    return max(widths, default=0) * widths.total()
+
+
 def csv_rows(
     lines: Iterator[tuple[Place, str]],
     separator: str,
@@ -39,7 +47,7 @@ def csv_rows(
 ) -> Iterator[Row[Place]]:
     """Many files, and most TSVs, never quote a cell, so a quote that opens one may be text. A row
     that is not valid CSV is therefore split at its separators, with its quotes left in."""
-    csv.field_size_limit(2**31 - 1)
+    csv.field_size_limit(_LONGEST_CELL)
     again: deque[tuple[Place, str]] = deque()
     taken: list[tuple[Place, str]] = []
     wasted = 0

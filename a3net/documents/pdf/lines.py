@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from a3net.documents.blocks import Block, Kind, Mark, join_blocks
-from a3net.documents.outline import starts_anew
+from a3net.documents.outline import IN_CONTENTS, starts_anew
 from a3net.text.typography import caret
 
 GAP = 1.2  # in heights of the type; a wider one may part two cells or columns
@@ -140,6 +140,8 @@ def _goes_on(line: Span, after: Span, nearby: Sequence[Span]) -> bool:
         or after.has_gaps
         or (line.page == after.page and after.base - line.base > 3 * size)
     ):
+        return False
+    if IN_CONTENTS.search(line.text[-20:]):
         return False
     edges = [o.right for o in nearby if abs(o.left - line.left) < 6 * size and o is not line]
     if starts_anew(after.text):  # 1.5 or 第三条 can also start a line inside a sentence

@@ -9,7 +9,7 @@ from a3net.documents.pdf.lines import LARGER, Page, Span, joined, pieces, rows_o
 
 PAGE_NUMBER = re.compile(r"[-—–·\s第]*(?:Page )?(?:\d{1,4}|[IVXivx]+)[-—–·\s页/，,共of\d]*")
 _SENTENCE = re.compile(r"[。，；]|\w[.,] \w")
-_MOST_ROWS = 4  # of a header or footer
+_MOST_ROWS = 6  # of a header or footer
 _NEAR = 3  # points
 
 
@@ -55,7 +55,7 @@ def take_margins(pages: Sequence[Page], body: float) -> list[Span]:
         for number, row in enumerate(own, 1):
             for span in row:
                 span.line = number
-    outer = (row for own in rows for row in (*own[:_MOST_ROWS], *own[-_MOST_ROWS:]))
+    outer = (row for own in rows for row in (*own[: _MOST_ROWS + 1], *own[-_MOST_ROWS - 1 :]))
     repeats = _Repeats(map(joined, outer), len(pages))
     for page, own in zip(pages, rows, strict=True):
         taken = set()
@@ -88,21 +88,26 @@ def _running(
 ) -> Sequence[list[Span]]:
     """Those of `rows`, which run inwards from an edge of the page, that are in its margin."""
     lines = list(map(joined, rows))
-    count = 0
-    for n, line in enumerate(lines[:_MOST_ROWS]):
+    keys, count = list(map(repeats.key, lines)), 0
+    for n, (line, key) in enumerate(zip(lines[:_MOST_ROWS], keys, strict=False)):
         depth = abs(line.base - edge) / (page.bottom - page.top)
         gap = abs(lines[n + 1].base - line.base) if n + 1 < len(lines) else float("inf")
-        is_apart, key = gap > 1.8 * line.size, repeats.key(line)
-        is_small = line.size < 0.95 * body
+        is_apart, is_small = gap > 1.8 * line.size, line.size < 0.92 * body
         is_number = PAGE_NUMBER.fullmatch(line.text) and not line.has_gaps and (is_apart or key)
-        if not is_number and (depth > 0.25 or not (key or (depth < 0.08 and is_small))):
+        is_alone = n == 0 and len(lines) > 1 and is_apart and is_small and depth < 0.07
+        if not (is_number or is_alone or (key and depth < 0.25)):
             break
-        # The body can repeat too: a sentence, a table's header, a line that counts the pages.
-        is_doubtful = key != line.text or _SENTENCE.search(line.text)
-        is_in_table = n + 1 < len(rows) and len(pieces(rows[n])) > 1 < len(pieces(rows[n + 1]))
-        if is_in_table and gap < 3 * line.size and not repeats.key(lines[n + 1]):
+        # The body can repeat too: a table's header, a sentence, a line that counts, a whole page.
+        is_over_body = edge == page.top and depth > 0.06 and gap < 3 * line.size and not keys[n + 1]
+        if (
+            is_over_body
+            and key == line.text
+            and len(pieces(rows[n])) > 1 < len(pieces(rows[n + 1]))
+        ):
             break
-        is_outside = (is_apart or is_small) and depth < 0.12 and line.size < LARGER * body
+        is_doubtful = key != line.text or _SENTENCE.search(line.text) or all(keys)
+        is_outside = is_apart or is_small
+        is_outside &= depth < 0.12 and line.size < LARGER * body and not (n and all(keys))
         if is_number or is_outside or not is_doubtful:
             count = n + 1
     return rows[:count]

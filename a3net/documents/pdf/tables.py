@@ -14,7 +14,7 @@ from a3net.documents import limits
 from a3net.documents.blocks import Block
 from a3net.documents.outline import starts_anew
 from a3net.documents.pdf.lines import Page, Rule, Span, joined, paragraph, room_for, rows_of
-from a3net.documents.tables import TableCell, table_blocks
+from a3net.documents.tables import TableCell, is_figure, table_blocks
 
 _SNAP = 3  # points within which rules meet
 _MOST_CROSSINGS = 4_000_000  # a page with more is a drawing
@@ -30,7 +30,7 @@ class Box:
 
     def wraps_into(self, line: Span) -> bool:
         last = self.lines[-1]
-        is_full = last.right - last.left > self.width - room_for(line)
+        is_full = last.right - last.left > 0.95 * self.width - room_for(line)
         return is_full and last.text[-1] not in "。；" and not starts_anew(line.text)
 
 
@@ -88,12 +88,9 @@ def _is_rest_of(above: Sequence[Box], row: Sequence[Box]) -> bool:
         (upper, box) for upper, box in zip(above, row, strict=True) if upper.lines or box.lines
     ]
     going_on = [
-        bool(upper.lines)
-        and (
-            len(upper.lines) > 1
-            or (len(upper.lines[0].text) > 3 and upper.wraps_into(box.lines[0]))
-        )
-        and not (upper.lines[-1].text + box.lines[0].text).isdigit()
+        len(last := upper.lines[-1].text if upper.lines else "") > 3
+        and (upper.wraps_into(box.lines[0]) or (last[-1] in "。；" and not row[0].lines))
+        and not (last + box.lines[0].text).isdigit()
         for upper, box in pairs
         if box.lines
     ]
@@ -256,11 +253,22 @@ def _grid(
                 above.lines += box.lines
         else:
             grid.append(boxes)
+    # A centred header need not overlap its column.
+    kinds = [
+        (bool(top.lines), any(b.lines for b in rest)) for top, *rest in zip(*grid, strict=True)
+    ]
+    for n in range(len(kinds) - 1):
+        if {*kinds[n : n + 2]} == {(True, False), (False, True)}:
+            grid[0][n], grid[0][n + 1] = grid[0][n + 1], grid[0][n]
+            kinds[n] = kinds[n + 1] = True, True
     return grid
 
 
 def _has_header(grid: Sequence[Sequence[Box]]) -> bool:
-    """A numbered list, and labels with their values, line up too."""
+    """A numbered list, labels with their values, and rows with no header line up too."""
     header = [text for text in _texts(grid[0]) if text]
     is_list = len(grid[0]) < 4 and _LABEL.fullmatch(header[0])
-    return not is_list and not any(re.search("[：。=]", text) or len(text) > 40 for text in header)
+    has_figures = any(is_figure(TableCell(text=text)) for text in header)
+    return not (is_list or has_figures) and not any(
+        re.search("[：。=]", text) or len(text) > 40 for text in header
+    )

@@ -1,41 +1,14 @@
-import datetime
 import io
 import zipfile
-import zlib
-from pathlib import Path
 
 import docx
 import openpyxl
-import pypdf
 import pytest
 from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
-from pypdf.generic import ArrayObject, DecodedStreamObject, DictionaryObject, NameObject
 
 from a3net import InputError
-from a3net.documents.blocks import Kind
-from a3net.documents.files import read_document
-
-CASES = Path(__file__).parents[2] / "cases"
-
-
-def read(name, content, notes=None):
-    data = content.encode() if isinstance(content, str) else content
-    return read_document(Path(name), data, None, pytest.fail if notes is None else notes.append)
-
-
-def where(document, text):
-    offset = document.text.index(text)
-    return document.heading(offset), *document.place(offset)
-
-
-def rows(document):
-    return [b.text for b in document.blocks if b.kind == Kind.ROW and not b.level]
-
-
-def saved(book):
-    book.save(file := io.BytesIO())
-    return file.getvalue()
+from tests.documents import CASES, read, rows, saved, where
 
 
 @pytest.mark.parametrize(
@@ -250,32 +223,6 @@ def test_a_stray_quote_swallows_no_row():
     assert rows(read("a.tsv", '名\t尺寸\t色\n甲\t"5寸\t红\n乙\t6寸\t蓝\n'))[1].startswith("名：乙")
 
 
-def test_a_workbook_shows_values_as_excel_does():
-    shown = {
-        "12.50元": (12.5, '0.00"元"'),
-        "3.5%": (0.035, "0.0%"),
-        "¥1,234": (1234.4, "[$¥-804]#,##0"),
-        "010": (10, "000"),
-        "0.3": (0.1 + 0.2, "General"),
-        "8:30": (datetime.time(8, 30), "h:mm"),
-        "2020年3月": (datetime.date(2020, 3, 1), 'yyyy"年"m"月"'),
-    }
-    book = openpyxl.Workbook()
-    book.active.title = "费用"
-    for row, (value, number_format) in enumerate(shown.values(), 1):
-        book.active.cell(row, 1, value).number_format = number_format
-    document = read("a.xlsx", saved(book))
-    assert document.text.split("\n") == ["费用", *shown]
-    assert where(document, "8:30") == ("费用", None, 6)
-
-
-def test_a_formula_that_was_never_calculated_is_named():
-    book, notes = openpyxl.Workbook(), []
-    book.active.append(["合计", "=1+2"])
-    assert read("a.xlsx", saved(book), notes).text.strip() == "合计"
-    assert ["formulas" in note for note in notes] == [True]
-
-
 def test_word_numbers_nested_lists_and_reads_text_boxes_once():
     word = docx.Document()
     levels = "".join(
@@ -309,62 +256,6 @@ def test_word_numbers_nested_lists_and_reads_text_boxes_once():
     assert where(document, "(b)") == ("借阅 > 第一百零九条 > (b)", None, 4)
 
 
-def pdf_of(pages):
-    """A line is its height on the page, its size and its text; as bytes, in a font with no map."""
-
-    def entries(**values):
-        named = {k: NameObject(v) if isinstance(v, str) else v for k, v in values.items()}
-        return DictionaryObject({NameObject(f"/{key}"): value for key, value in named.items()})
-
-    inner = entries(Type="/Font", Subtype="/CIDFontType2", BaseFont="/X")
-    fonts = entries(
-        F=entries(Type="/Font", Subtype="/Type1", BaseFont="/Courier"),
-        X=entries(
-            Type="/Font",
-            Subtype="/Type0",
-            BaseFont="/X",
-            Encoding="/Identity-H",
-            DescendantFonts=ArrayObject([inner]),
-        ),
-    )
-    writer = pypdf.PdfWriter()
-    for lines in pages:
-        page, content = writer.add_blank_page(400, 400), DecodedStreamObject()
-        page[NameObject("/Resources")] = entries(Font=fonts)
-        shown = (
-            f"BT 20 {y} Td /F {size} Tf ({text}) Tj ET"
-            if isinstance(text, str)
-            else f"BT 20 {y} Td /X {size} Tf <{text.hex()}> Tj ET"
-            for y, size, text in lines
-        )
-        content.set_data(" ".join(shown).encode())
-        page.replace_contents(content)
-    writer.write(file := io.BytesIO())
-    return file.getvalue()
-
-
-def test_a_pdf_has_headings_and_paragraphs_that_go_on_past_headers_and_page_numbers():
-    first = [(340, 18, "Museum"), (320, 10, "Built: 1958"), (308, 10, "It was drawn up by Ouyang")]
-    second = [(340, 10, "Mingyuan."), (328, 10, "Open daily.")]
-    pages = [
-        [(380, 8, "Guide"), *lines, (20, 8, f"- {n} -")] for n, lines in enumerate([first, second])
-    ]
-    document = read("a.pdf", pdf_of(pages))
-    assert document.text.split("\n") == [
-        *("Museum", "Built: 1958", "It was drawn up by Ouyang Mingyuan.", "Open daily."),
-        *("", "Guide"),
-    ]
-    assert where(document, "Mingyuan") == ("Museum", 2, 2)
-
-
-def test_text_that_cannot_be_decoded_is_named_and_skipped():
-    garbage, notes = [(200, 10, "鼎湖山在肇庆".encode("utf-16-be"))], []
-    assert read("a.pdf", pdf_of([[(200, 10, "Fine")], garbage]), notes).text == "Fine"
-    assert ["a.pdf" in note and "page 2" in note for note in notes] == [True]
-    with pytest.raises(InputError, match="cannot be decoded"):
-        read("a.pdf", pdf_of([garbage]))
-
-
 def packed():
     with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("word/document.xml", bytes(21_000_000))
@@ -383,7 +274,11 @@ def far_cell():
         ("a.docx", packed),
         ("a.xlsx", packed),
         ("a.xlsx", far_cell),
-        ("a.pdf", lambda: b"%PDF-1.4 1 0 obj<<>>stream\n" + zlib.compress(bytes(21_000_000))),
+        ("a.pptx", packed),
+        ("a.odt", packed),
+        ("a.csv", lambda: "a,b,c\n" * 700_000),
+        ("a.md", lambda: "|a" * 1000 + "\n" + "|-" * 1000 + "\n" + "|1\n" * 2001),
+        ("a.html", lambda: "<table>" + "<td>" * 2_000_001),
         ("a.html", lambda: "<table><tr><td colspan=1000 rowspan=9999>x" + "<tr>" * 3000),
         (
             "a.html",
