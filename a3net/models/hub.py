@@ -12,8 +12,9 @@ import logging
 import os
 import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -38,6 +39,7 @@ _NAME = re.compile(
 _HUB = "https://huggingface.co"
 _ATTEMPTS = 3
 _REFUSALS = 401, 403, 404
+_pinned: ContextVar[dict[str, str] | None] = ContextVar("pinned", default=None)
 
 
 class Origin(NamedTuple):
@@ -89,6 +91,27 @@ def fetch_encoder(name: str, setting: str) -> Path:
         raise InputError(f"{failure} There is no such folder. {hub_hint(name)}")
     check_weights(folder, failure)
     return folder
+
+
+@contextmanager
+def pinned(commits: Mapping[str, str] | None = None) -> Iterator[None]:
+    """Within it, a name stands for one commit: that in `commits`, or the first that is fetched."""
+    outer = _pinned.get()
+    token = _pinned.set(dict(commits or {}) if outer is None else outer)
+    try:
+        yield
+    finally:
+        _pinned.reset(token)
+
+
+def latest_commit(name: str) -> str | None:
+    """What `name` would stand for now, with nothing downloaded. None if that cannot be told."""
+    repository, revision = _parse(name)
+    try:
+        with _hub_settings():
+            return _find_commit(repository, revision, 1)
+    except Exception:  # the hub's HTTP client has errors of its own
+        return cached.name if (cached := _cached(repository, revision)) else None
 
 
 def is_published(folder: Path) -> bool:
@@ -168,12 +191,27 @@ def no_answer_head(folder: Path, sign: str) -> InputError:
     )
 
 
-def _fetch(name: str, failure: str, check: Callable[[Path], None] = lambda folder: None) -> Path:
-    """The hub's copy or, if the hub fails, the latest whole one in the cache. `check` sees a
-    folder that has its config."""
+def _parse(name: str) -> tuple[str, str]:
     parts = _NAME.fullmatch(name)
     assert parts
-    repository, revision = parts["repository"], parts["revision"] or "main"
+    return parts["repository"], parts["revision"] or "main"
+
+
+def _fetch(name: str, failure: str, check: Callable[[Path], None] = lambda folder: None) -> Path:
+    """`check` sees a folder that has its config, before any weights are downloaded."""
+    (repository, revision), commits = _parse(name), _pinned.get()
+    if commits is None:
+        return _fetch_revision(repository, revision, failure, check)
+    if not (name in commits and (folder := _cached(repository, commits[name]))):
+        folder = _fetch_revision(repository, commits.get(name, revision), failure, check)
+    commits[name] = folder.name
+    return folder
+
+
+def _fetch_revision(
+    repository: str, revision: str, failure: str, check: Callable[[Path], None]
+) -> Path:
+    """The hub's copy or, if the hub fails, the latest whole one in the cache."""
     cached = None
     try:
         with _hub_settings():

@@ -151,6 +151,7 @@ class TransformerInputs(Inputs):
             counts_in = np.where(is_scored & passage.is_text[places], _PASSAGE, _NEITHER)
             runs = []
             for text, run in self._template:
+                columns: tuple[Any, Any, Any]
                 if text is None:
                     columns = run[:, 0], run[:, 1], _NEITHER
                 elif text == _QUESTION:

@@ -151,7 +151,8 @@ def read_reader(folder: Path, settings: dict[str, Any]) -> Any:
     if "quantization_config" in settings:
         raise InputError(f"{failure} Its weights are quantised. Name the original model.")
     with _loading(failure) as library, torch.random.fork_rng(devices=[]):
-        config, weights = library.AutoConfig.for_model(**_plain(settings)), {}
+        config = library.AutoConfig.for_model(**_plain(settings))
+        weights: dict[str, torch.Tensor] = {}
         for file in hub.weight_files(folder):
             weights |= safetensors.torch.load_file(file)
         if type(config) not in (classes := library.MODEL_FOR_QUESTION_ANSWERING_MAPPING):

@@ -4,7 +4,6 @@ import hashlib
 import itertools
 import json
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 import safetensors.torch
@@ -12,6 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
+from a3net.models import hub
 from a3net.models import transformer_library as library
 from a3net.models.character_inputs import choose_words
 from a3net.models.inputs import Corpus
@@ -55,16 +55,19 @@ class WordVectors(nn.Module):
         return normalize(self.table.index_select(0, side.vector_ids).to(self.nearness.weight.dtype))
 
 
+@hub.pinned()
 def vector_table(encoder: str, corpus: Corpus, progress: Progress = lambda *_: None) -> Tensor:
     """A row for each chosen word, on the first list's principal components. Each list is encoded
-    once on a machine. `progress` is told how many words are done, of how many."""
+    once on a machine for the same weights. `progress` is told how many words are done, of how
+    many."""
     from filelock import FileLock
     from huggingface_hub import cached_assets_path  # slow to import, and only training needs it
 
     lists = [words for words in choose_words(corpus) if words]
     axes: dict[str, Tensor] = {}
     tables, done = [], 0
-    key, folder = _identity(encoder), cached_assets_path("a3net", "word-vectors")
+    key = hub.fingerprint(hub.fetch_encoder(encoder, _SETTING))
+    folder = cached_assets_path("a3net", "word-vectors")
     for words in lists:
         key = hashlib.sha256(json.dumps([FORMAT, key, words]).encode()).hexdigest()
         file = folder / f"{key[:32]}.safetensors"
@@ -80,18 +83,6 @@ def vector_table(encoder: str, corpus: Corpus, progress: Progress = lambda *_: N
         tables.append(axes.pop("table"))
         done += len(words)
     return torch.cat(tables)
-
-
-def _identity(encoder: str) -> str:
-    """A hub model's name, or a hash of a folder's files."""
-    if not Path(encoder).is_dir():
-        return encoder
-    digest = hashlib.sha256()
-    for file in sorted(Path(encoder).iterdir()):
-        if file.suffix in (".json", ".txt", ".model", ".safetensors"):
-            with file.open("rb") as content:
-                digest.update(hashlib.file_digest(content, "sha256").digest())
-    return digest.hexdigest()
 
 
 @torch.no_grad()

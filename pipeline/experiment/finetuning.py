@@ -9,6 +9,7 @@ from a3net.model_io import model_files
 from a3net.models import build_model, hub, load_inputs
 from pipeline.experiment.config import Config
 from pipeline.experiment.model_folders import open_model, own_files, published
+from pipeline.experiment.revisions import origin_file
 from pipeline.experiment.runs import digest
 from pipeline.experiment.settings import InitialModel, Recipe, flatten
 from pipeline.storage import Location
@@ -27,6 +28,7 @@ def start_from(folder: Location, load: Callable[[str], Recipe]) -> Recipe:
     else:
         files, own = own_files(folder), init.config
         hash = digest([content.hex() for content in files.values()])
+    files |= origin_file(folder.local)
     recipe = load("bert" if isinstance(own, TransformerConfig) else "fine-tune")
     settings = flatten({"model": own.model_dump(mode="json") | own.REFITTED})
     settings |= {

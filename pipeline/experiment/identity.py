@@ -1,16 +1,15 @@
 """A run's id: a hash of its settings, in which plugins and local encoders count by content."""
 
-import hashlib
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 from a3net.config import KINDS
 from a3net.errors import InputError
+from a3net.models.hub import file_hash
 from a3net.objectives.config import METHODS
 from a3net.plugins import Plugin, supplier
 from pipeline.experiment import source_code
@@ -101,16 +100,7 @@ def _folder_hash(folder: Path) -> str:
     try:
         for file in folder.iterdir():
             if file.is_file() and not file.name.startswith(".") and file.suffix not in _UNREAD:
-                status = file.stat()
-                version = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-                hashes[file.name] = _file_hash(file, version)
+                hashes[file.name] = file_hash(file)
     except OSError as error:
         raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from error
     return digest(hashes)
-
-
-@cache
-def _file_hash(file: Path, version: tuple[int, ...]) -> str:
-    """`version` is only the cache's key: an encoder is large, and every run of a study asks."""
-    with file.open("rb") as content:
-        return hashlib.file_digest(content, "sha256").hexdigest()

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -23,11 +24,11 @@ CARD = "README.md"
 _MODEL_FILES = WEIGHTS, DESCRIPTION  # in the order in which to write them
 
 
-def find_model(workspace: Location, name: str) -> Location:
+def find_model(workspace: Location, name: str | os.PathLike[str]) -> Location:
     """`name` is a model folder, a run's folder, a run's id or the start of it, or a hub name."""
     if hub.is_hub_name(name):
         return Location(hub.model_folder(name))
-    place = Location(name)
+    place, name = Location(name), os.fspath(name)
     if not place.exists():
         if not any(run.id.startswith(name) for run in all_runs(workspace) if name):
             raise InputError(

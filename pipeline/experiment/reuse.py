@@ -5,19 +5,22 @@ from collections.abc import Sequence
 
 from a3net.errors import InputError
 from pipeline.console import say
+from pipeline.experiment.revisions import check_revisions
 from pipeline.experiment.runs import RunFolder, all_runs, code_fingerprint
 from pipeline.storage import Location
 
-# The fingerprints of earlier releases. Accepting one run of a release accepts all in the workspace.
-_RELEASES = {"d3d824dd4505", "106a18f84e2f"}
+# The fingerprints of releases up to 0.2.0. Accepting one run of a release accepts all of its runs.
+_RELEASES = {"d3d824dd4505", "106a18f84e2f", "082c854db562"}
 _MOST_NAMED = 5
 
 
 def check_code(workspace: Location, runs: Sequence[RunFolder], reuse: bool) -> None:
-    """Refuse to use or resume runs of other code. With `reuse`, accept them from now on."""
+    """Refuse to use or resume runs of other code, or of an encoder that has changed on the hub.
+    With `reuse`, accept them from now on."""
     stale = [run for run in runs if _is_stale(run)]
     if stale and not reuse:
         raise InputError(_refusal(stale))
+    check_revisions([run for run in runs if trained_by(run)], reuse)
     if releases := _RELEASES & set(map(trained_by, stale)):
         others = (run for run in all_runs(workspace) if run not in stale)
         stale += [run for run in others if trained_by(run) in releases and _is_stale(run)]

@@ -15,6 +15,7 @@ from pipeline.console import messages, say
 from pipeline.data.dataset import Dataset
 from pipeline.data.split import Split
 from pipeline.data.words import vocabulary_of
+from pipeline.experiment.revisions import recording
 from pipeline.experiment.task import Task
 
 _SAMPLE = 5000
@@ -60,6 +61,11 @@ def cache_word_vectors(encoder: str, dataset: Dataset) -> None:
 
 def initial_model(task: Task, own: Split, train: Split, init: Model | None) -> Model:
     """A new model, or `init` with embeddings added for the symbols that it lacks."""
+    with recording(task.run, task.config.model, is_fine_tuned=init is not None):
+        return _fitted_model(task, own, train, init)
+
+
+def _fitted_model(task: Task, own: Split, train: Split, init: Model | None) -> Model:
     config, is_whole = task.config.model, task.config.train.fraction == 1
     corpus = _Corpus(**vars(task.dataset), own=own, train=train, is_whole=is_whole)
     inputs = model_class(config).inputs_class.fit(config, corpus, init.inputs if init else None)

@@ -1,9 +1,5 @@
 """Encoders by name, from a hub on loopback."""
 
-import hashlib
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-
 import pytest
 import torch
 import transformers
@@ -13,58 +9,14 @@ from a3net import InputError
 from a3net.models.character_vectors import CharacterVectors, read_input_embeddings
 from a3net.models.transformer_library import build_encoder, fetch_description, fetch_weights
 from tests.encoders import write_bert
-
-NAME = "someone/encoder"
-
-
-class Handler(BaseHTTPRequestHandler):
-    def do_HEAD(self):
-        hub, name = self.server, self.path.rpartition("/")[2]
-        hub.requests.append((self.command, self.path))
-        fault = hub.fault(self.command, name)
-        if fault == "slow":
-            hub.closing.wait()
-        if fault in ("slow", "hangs up"):
-            return
-        file = hub.folder / name
-        is_there = self.path.startswith(f"/{NAME}/resolve/") and file.is_file()
-        content = file.read_bytes() if is_there else b""
-        self.send_response(fault or (200 if is_there else 404))
-        if not fault and not is_there and name.endswith(".json"):  # a mirror may leave it out
-            self.send_header("X-Error-Code", "EntryNotFound")
-        self.send_header("X-Repo-Commit", "a" * 40)
-        self.send_header("ETag", hashlib.sha1(content).hexdigest())
-        self.send_header("Content-Length", str(len(content)))
-        self.end_headers()
-        if self.command == "GET":
-            self.wfile.write(content)
-
-    do_GET = do_POST = do_HEAD
-
-    def log_message(self, *arguments):
-        pass
+from tests.mock_hub import NAME, serving_hub
 
 
 @pytest.fixture
 def hub(tmp_path, monkeypatch):
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.folder = write_bert(tmp_path / "hub", "天地")
-        server.requests, server.closing = [], threading.Event()
-        server.fault = lambda method, name: None
-        address = f"http://127.0.0.1:{server.server_port}"
-        for name, value in {
-            "ENDPOINT": address,
-            "HUGGINGFACE_CO_URL_TEMPLATE": address + "/{repo_id}/resolve/{revision}/{filename}",
-            "HF_HUB_CACHE": str(tmp_path / "cache"),
-            "HF_HUB_OFFLINE": False,
-            "HF_HUB_ETAG_TIMEOUT": 10,
-        }.items():
-            monkeypatch.setattr(constants, name, value)
-        monkeypatch.setattr("time.sleep", lambda seconds: None)
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        yield server
-        server.closing.set()
-        server.shutdown()
+    with serving_hub(monkeypatch, tmp_path / "cache") as hub:
+        hub.publish(write_bert(tmp_path / "hub", "天地"))
+        yield hub
 
 
 def load():
