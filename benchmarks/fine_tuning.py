@@ -19,7 +19,7 @@ import torch
 from a3net.inference.reading import read
 from a3net.models.base import Model
 from a3net.scoring import Lexicon, score
-from a3net.scoring.official import official_score
+from a3net.scoring.metrics import METRICS
 from a3net.text.pairs import Pair
 from a3net.text.segmentation import segment
 from pipeline.console import messages
@@ -86,8 +86,8 @@ def measure(model: Model, general: list[Row], own: list[Row]) -> str:
         return [given_answers(model, reading) for reading in readings], 100 * float(kept)
 
     (on_general, kept), (on_own, _) = answers(general), answers(own)
-    firsts = [next(iter(given), None) for given in on_general]
-    exact = official_score([golds for *_, golds in general], firsts, "cmrc")["exact"]
+    cmrc = METRICS["cmrc_exact"]
+    exact = cmrc.of(cmrc.scores([golds for *_, golds in general], on_general, Lexicon.builtin()))
     strict = score([golds for *_, golds in own], on_own, Lexicon.builtin())["strict"]["f1"]
     _, let_through = answers([(own[n - 150][0], p, a) for n, (_, p, a) in enumerate(general[:100])])
     return (

@@ -26,25 +26,11 @@ _SPLIT_OFF = re.compile(
 )
 
 
-def official_score(
-    golds: Sequence[Sequence[str]], answers: Sequence[str | None], script: Script
-) -> dict[str, float]:
-    """`exact` and `f1` in percent. Each question has its gold answers and one answer.
+def score_answer(golds: Sequence[str], answer: str, script: Script) -> tuple[float, float]:
+    """One answer's exact match and F1, from 0 to 1, each against its nearest gold answer.
 
-    "" is the answer that there is none. None is a missing prediction, which always scores 0.
+    "" is the answer that there is none.
     """
-    scores = [score_answer(*pair, script) for pair in zip(golds, answers, strict=True)]
-    total = max(len(scores), 1)
-    return {
-        "exact": 100 * sum(exact for exact, _ in scores) / total,
-        "f1": 100 * sum(f1 for _, f1 in scores) / total,
-    }
-
-
-def score_answer(golds: Sequence[str], answer: str | None, script: Script) -> tuple[float, float]:
-    """One answer's exact match and F1, from 0 to 1, each against its nearest gold answer."""
-    if answer is None:
-        return 0.0, 0.0
     answer = "" if answer in (NO_ANSWER, NO_RESULT) else answer
     return _SCRIPTS[script]([gold for gold in golds if gold != NO_ANSWER], answer)
 

@@ -8,7 +8,7 @@ import typer
 from a3net.errors import InputError
 from jobs import options
 from jobs.commands.answer import Index
-from jobs.commands.predict import DocumentPaths
+from jobs.commands.predict import AsAnswer, DocumentPaths
 from jobs.commands.report import print_summary
 from jobs.commands.score import Combined, Metric, Vote, choose_mode, show_scores
 from jobs.options import Columns, Encoding, Plugins, read_options
@@ -25,7 +25,9 @@ _KINDS = {
 def evaluate(
     model: Annotated[
         str,
-        typer.Argument(metavar="MODEL|STUDY", help="A model folder, a run's id, or a study."),
+        typer.Argument(
+            metavar="MODEL|STUDY", help="A model folder, a run's id, a hub name or a study."
+        ),
     ],
     file: Annotated[
         Path,
@@ -37,7 +39,14 @@ def evaluate(
     combined: Combined = False,
     documents: DocumentPaths = None,
     index: Index = None,
-    abstain: options.Abstain = False,
+    as_answer: AsAnswer = False,
+    abstain: Annotated[
+        bool | None,
+        typer.Option(
+            "--abstain/--no-abstain",
+            help="Give no doubtful answer. Default: if FILE has unanswerable questions.",
+        ),
+    ] = None,
     split: options.Split = None,
     columns: Columns = None,
     encoding: Encoding = None,
@@ -56,10 +65,11 @@ def evaluate(
     if names_a_study(place, model):
         from pipeline.tuning.scoring_tasks import evaluate_study
 
-        if metric or lexicon or vote or combined or documents or index or abstain:
+        if any((metric, lexicon, vote, combined, documents, index, as_answer, abstain is not None)):
             raise InputError(
                 "A study is scored as it was trained: by its own metric and lexicon, pair by pair. "
-                "Leave out --metric, --lexicon, --vote, --combined, --document and --abstain."
+                "Leave out --metric, --lexicon, --vote, --combined, --document, --as-answer and "
+                "--abstain."
             )
         found = evaluate_study(
             place,
@@ -86,6 +96,7 @@ def evaluate(
         mode=choose_mode(vote, combined),
         documents=documents or (),
         index=index,
+        as_answer=as_answer,
         abstain=abstain,
         split=split,
         options=reading,

@@ -19,6 +19,12 @@ DocumentPaths = Annotated[
         help="Answer from this file or folder, so FILE needs no passages. Repeat it for several.",
     ),
 ]
+AsAnswer = Annotated[
+    bool,
+    typer.Option(
+        "--as-answer", help="Give exactly what `answer` does, which ranks a long passage's parts."
+    ),
+]
 
 
 def predict(
@@ -35,6 +41,7 @@ def predict(
     ] = "jsonl",
     documents: DocumentPaths = None,
     index: Index = None,
+    as_answer: AsAnswer = False,
     abstain: options.Abstain = False,
     split: options.Split = None,
     columns: Columns = None,
@@ -58,6 +65,7 @@ def predict(
         squad=form == "squad",
         documents=documents or (),
         index=index,
+        as_answer=as_answer,
         abstain=abstain,
         split=split,
         options=read_options(columns, encoding),

@@ -16,11 +16,9 @@ Combined = Annotated[
     bool, typer.Option("--combined", help="Score each question, by the answer `predict` combined.")
 ]
 Metric = Annotated[
-    Literal["squad", "cmrc"] | None,
+    str | None,
     typer.Option(
-        "--metric",
-        case_sensitive=False,
-        help="That data set's exact match and F1. Default: by the language.",
+        "--metric", metavar="NAME", help="squad, cmrc, fuzzy or strict. Default: by the language."
     ),
 ]
 
@@ -69,9 +67,12 @@ def choose_mode(vote: bool, combined: bool) -> Literal["pair", "vote", "combined
 
 def show_scores(result: dict[str, Any], as_json: bool, asked: str | None) -> None:
     """WebQA's measures are for Chinese text, unless others were asked for."""
+    from a3net.scoring.metrics import METRICS
     from pipeline.console import warn
 
-    is_webqa = not asked and result.get("metric") != "squad"
+    # Unasked, CMRC's are only added to them.
+    name = result.get("metric", "fuzzy")
+    leading = METRICS["fuzzy" if name == "cmrc" and not asked else name]
     if as_json:
         print_json(result)
     else:
@@ -79,18 +80,21 @@ def show_scores(result: dict[str, Any], as_json: bool, asked: str | None) -> Non
             if scores is not result:
                 show("On each question's worst variant:")
             unit = "Pairs" if result["mode"] == "pair" and scores is result else "Questions"
-            if is_webqa:
+            if leading.rates:
                 _show_webqa(scores, unit)
             if "metric" in scores:
                 _show_official(scores, unit)
-    for note in caveats(synthetic=False, comparable=result["comparable"] or not is_webqa):
+    for note in caveats(synthetic=False, comparable=leading.is_comparable(result)):
         (warn if as_json else show)(note)
 
 
 def _show_official(result: dict[str, Any], unit: str) -> None:
-    name = {"squad": "SQuAD", "cmrc": "CMRC 2018"}[result["metric"]]
-    row = [name, f"{result['exact']:.2f}", f"{result['f1']:.2f}", f"{result['strict']['total']:,}"]
-    show_table(["", "Exact", "F1", unit], [row])
+    from a3net.scoring.metrics import METRICS
+
+    metric = METRICS[result["metric"]]
+    keys = [each.path[1] for each in metric.family]
+    row = [metric.title, *(f"{result[key]:.2f}" for key in keys), f"{result['strict']['total']:,}"]
+    show_table(["", *map(str.capitalize, keys), unit], [row])
 
 
 def _show_webqa(result: dict[str, Any], unit: str) -> None:

@@ -1,6 +1,7 @@
 """Gold answers, from a data set's split or from a file, and what a model's answers earn on them."""
 
 import itertools
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
@@ -24,6 +25,8 @@ from pipeline.ingest import (
     find_source,
     read_questions,
 )
+
+StrPath = str | os.PathLike[str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,13 +109,14 @@ class Gold:
 
 
 def read_gold(
-    path: Path,
+    path: StrPath,
     split: str | None = None,
-    lexicon: Path | None = None,
+    lexicon: StrPath | None = None,
     options: ReadOptions | None = None,
     need_passages: bool = True,
 ) -> tuple[Gold, ReadLog]:
     """The questions of a labelled file, folder or zip, and the log of its reading."""
+    path = Path(path).expanduser()
     source, log = find_source(path, options), ReadLog()
     word_lists, file = _find_lexicon(lexicon, path, source), choose_split(source, split, path)
     gold = Gold(list(read_questions(file, log, need_passages=need_passages)), word_lists)
@@ -143,9 +147,9 @@ def choose_split(source: Source, split: str | None, path: Path) -> DataFile:
     return source.splits[split]
 
 
-def _find_lexicon(named: Path | None, path: Path, source: Source) -> Lexicon:
+def _find_lexicon(named: StrPath | None, path: Path, source: Source) -> Lexicon:
     if named:
-        return Lexicon.load(named)
+        return Lexicon.load(Path(named).expanduser())
     with source.evaluation_folder() as beside:
         if beside:
             say(f"Using the lexicon in evaluation/ beside {path}")

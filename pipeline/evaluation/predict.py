@@ -1,5 +1,6 @@
 """The `predict` stage: a model's answers for any readable data file."""
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 from rich.progress import Progress, SpinnerColumn, TextColumn
 
 from a3net import Documents
+from a3net.errors import InputError
 from a3net.inference.reading import CANDIDATES, read
 from a3net.models.base import Model
 from a3net.models.inputs import Inputs
@@ -18,7 +20,7 @@ from pipeline.answering import load_documents
 from pipeline.console import messages
 from pipeline.data.words import in_other_passages, source_words, tokenise
 from pipeline.evaluation.given_answers import prediction_lines
-from pipeline.evaluation.gold import choose_split, report_reading
+from pipeline.evaluation.gold import StrPath, choose_split, report_reading
 from pipeline.evaluation.prediction_files import FORMAT, by_id, is_ours, json_lines
 from pipeline.experiment.model_folders import files_of, find_model, open_model
 from pipeline.ingest import Passage, Question, ReadLog, ReadOptions, find_source, read_questions
@@ -26,18 +28,20 @@ from pipeline.outputs import OutputFile, Place
 from pipeline.storage import Location
 
 _PAIRS_AT_ONCE = 2000
-_SPAN_KEYS = "start", "end", "score", "document", "page", "line", "heading", "sentence"
+_SPAN_KEYS = "start", "end", "score"
+_PLACE_KEYS = "document", "page", "line", "heading", "sentence"
 
 
 def predict_file(
     workspace: Location,
-    model: str,
-    file: Path,
+    model: StrPath,
+    file: StrPath,
     out: Place,
     *,
     squad: bool = False,
-    documents: Sequence[Path] = (),
-    index: Path | None = None,
+    documents: StrPath | Sequence[StrPath] = (),
+    index: StrPath | None = None,
+    as_answer: bool = False,
     abstain: bool = False,
     split: str | None = None,
     options: ReadOptions | None = None,
@@ -46,16 +50,17 @@ def predict_file(
     device: str = "auto",
 ) -> dict[str, Any]:
     """Write a model's answers to `out`, which may be none of the inputs, and count them."""
+    file, documents = Path(file).expanduser(), paths_of(documents)
     source, folder = find_source(file, options), find_model(workspace, model)
     chosen = choose_split(source, split, file)
     data = [path for each in source.splits.values() for path in each.paths]
     inputs: list[Place] = [*data, *documents, *plugins, *files_of(folder)]
     output = OutputFile(out, is_ours, inputs=inputs, force=force)
     loaded = open_model(folder, device)
-    library = load_documents(documents, chosen.options.encoding, index) if documents else None
+    library = open_documents(documents, chosen.options, index)
     log, parts, firsts = ReadLog(), [], []
     questions = read_questions(chosen, log, need_passages=not documents)
-    for line in predict_all(loaded, questions, abstain, library):
+    for line in predict_all(loaded, questions, abstain, library, as_answer):
         parts.append(b"" if squad else json_lines([line]))
         firsts.append((line["id"], (*line["answers"], "")[0]))
     report_reading(log)
@@ -71,13 +76,31 @@ def predict_file(
     }
 
 
+def paths_of(given: StrPath | Sequence[StrPath]) -> list[Path]:
+    several = [given] if isinstance(given, str | os.PathLike) else given
+    return [Path(each).expanduser() for each in several]
+
+
+def open_documents(
+    paths: Sequence[Path], options: ReadOptions | None, index: StrPath | None
+) -> Documents | None:
+    if index and not paths:
+        raise InputError("--index keeps what --document reads. Leave it out, or add --document.")
+    encoding, folder = options.encoding if options else None, Path(index) if index else None
+    return load_documents(paths, encoding, folder) if paths else None
+
+
 def predict_all(
     model: Model,
     questions: Iterable[Question],
     abstain: bool = False,
     documents: Documents | None = None,
+    as_answer: bool = False,
 ) -> Iterator[dict[str, Any]]:
-    """The lines of a predictions file, for any number of questions, with a progress display."""
+    """The lines of a predictions file, for any number of questions, with a progress display.
+
+    With `documents` or `as_answer`, they hold exactly what `Reader.answer` gives.
+    """
     check_abstention(model, abstain)
     columns = SpinnerColumn(), TextColumn("{task.completed:,} questions answered")
     with Progress(
@@ -85,10 +108,10 @@ def predict_all(
     ) as bar:
         task = bar.add_task("", total=None)
         for chunk in _chunks(questions):
-            if documents is None:
+            if documents is None and not as_answer:
                 yield from predict(model, chunk, abstain)
             else:
-                yield from _from_documents(Reader(model), chunk, documents, abstain)
+                yield from _as_answer(Reader(model), chunk, documents, abstain)
             bar.advance(task, len(chunk))
 
 
@@ -105,22 +128,33 @@ def predict(
     return lines
 
 
-def _from_documents(
-    reader: Reader, questions: Sequence[Question], documents: Documents, abstain: bool
+def _as_answer(
+    reader: Reader, questions: Sequence[Question], documents: Documents | None, abstain: bool
 ) -> Iterator[dict[str, Any]]:
-    """The file's own passages are not read, but each keeps its line, so that `score` works."""
-    found = reader.answer_many([(q.text, documents) for q in questions], abstain=abstain)
-    for question, answers in zip(questions, found, strict=True):
-        texts = [answer.text for answer in answers]
-        spans = [{key: getattr(answer, key) for key in _SPAN_KEYS} for answer in answers]
-        for passage in question.passages:
+    """With documents, the file's passages are not read, but each keeps its line for `score`."""
+    if documents is None:
+        alone = [(q.text, passage.text) for q in questions for passage in q.passages]
+        several = [(q.text, [p.text for p in q.passages]) for q in questions if q.passages[1:]]
+        by_passage = iter(reader.answer_many(alone, abstain=abstain))
+        by_question = iter(reader.answer_many(several, abstain=abstain))
+    else:
+        found = reader.answer_many([(q.text, documents) for q in questions], abstain=abstain)
+        both = list(zip(questions, found, strict=True))
+        by_passage = (answers for question, answers in both for _ in question.passages)
+        by_question = (answers for question, answers in both if question.passages[1:])
+    keys = _SPAN_KEYS if documents is None else _SPAN_KEYS + _PLACE_KEYS
+    for question in questions:
+        shared = {}
+        if question.passages[1:]:
+            shared["question_answers"] = [answer.text for answer in next(by_question)]
+        for passage, answers in zip(question.passages, by_passage, strict=False):
             yield {
                 "format": FORMAT,
                 "id": passage.id,
                 "question_id": question.id,
-                "answers": texts,
-                "spans": spans,
-                **({"question_answers": texts} if len(question.passages) > 1 else {}),
+                "answers": [answer.text for answer in answers],
+                "spans": [{key: getattr(answer, key) for key in keys} for answer in answers],
+                **shared,
             }
 
 

@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
-from a3net.errors import InputError
-from a3net.scoring import question_gold, score, vote
+from a3net.errors import InputError, suggest
+from a3net.scoring import question_gold, vote
 from a3net.scoring.matching import NO_ANSWER
-from a3net.scoring.metrics import METRICS, is_chinese
-from a3net.scoring.official import Script, official_score
+from a3net.scoring.metrics import METRICS, Metric, default_metric, find_metric
 from pipeline.console import warn
-from pipeline.evaluation.gold import Gold, read_gold
+from pipeline.evaluation.gold import Gold, StrPath, read_gold
 from pipeline.evaluation.prediction_files import Prediction, read_predictions
 from pipeline.ingest import Question, ReadLog, ReadOptions
 
@@ -30,19 +29,31 @@ class Answered(NamedTuple):
 
 
 def score_file(
-    gold: Path,
-    predictions: Path,
+    gold: StrPath,
+    predictions: StrPath,
     *,
-    lexicon: Path | None = None,
+    lexicon: StrPath | None = None,
     mode: Mode = "pair",
     split: str | None = None,
-    metric: Script | None = None,
+    metric: str | None = None,
     options: ReadOptions | None = None,
 ) -> dict[str, Any]:
     """The result of `a3net.scoring.score`, and counts of whatever did not line up."""
-    given = read_predictions(predictions)
+    check_choices(mode, metric)
+    given = read_predictions(Path(predictions).expanduser())
     labelled, log = read_gold(gold, split, lexicon, options, need_passages=False)
     return score_questions(labelled, log, given, predictions, mode, metric)[0]
+
+
+def check_choices(mode: str, metric: str | None) -> None:
+    if mode not in get_args(Mode):
+        raise InputError(f"There is no mode '{mode}'. {suggest(mode, get_args(Mode))}")
+    if metric:
+        find_metric(metric)
+
+
+def metric_for(gold: Gold, name: str | None) -> Metric:
+    return find_metric(name or default_metric(gold.text))
 
 
 def score_questions(
@@ -51,27 +62,28 @@ def score_questions(
     given: Mapping[str, Prediction],
     origin: object,
     mode: Mode,
-    metric: Script | None,
+    name: str | None,
 ) -> tuple[dict[str, Any], list[Answered]]:
-    """The scores, and the answers behind them. `origin` names the predictions in errors."""
+    """The scores, and the answers behind them. `origin` names the predictions in errors, and
+    `name` the metric."""
     gaps = _check_coverage(gold, given, log.file, origin)
     scored = [each for each in _answered(gold.questions, given, mode, origin) if each.golds]
-    if not metric and not is_chinese(gold.text):
-        metric = "squad"
-    elif not metric and any(e.predicted and NO_ANSWER in e.golds and not e.answers for e in scored):
-        metric = "cmrc"  # WebQA's measures give no credit for rightly leaving an answer empty
+    metric = metric_for(gold, name)
+    abstained = any(e.predicted and NO_ANSWER in e.golds and not e.answers for e in scored)
+    if abstained and not name and not metric.credit([NO_ANSWER], [], gold.lexicon):
+        metric = METRICS["cmrc"]  # it credits a rightly empty answer
 
     def scores(items: Sequence[Answered]) -> dict[str, Any]:
-        golds = [each.golds for each in items]
-        found = score(golds, [each.answers for each in items], gold.lexicon)
-        firsts = [(*each.answers, "")[0] if each.predicted else None for each in items]
-        return found | (
-            {"metric": metric, **official_score(golds, firsts, metric)} if metric else {}
-        )
+        answers = [each.answers if each.predicted else None for each in items]
+        found = metric.scores([each.golds for each in items], answers, gold.lexicon)
+        if metric in METRICS["fuzzy"].family:  # which every result has
+            return found
+        own = found.pop(metric.path[0])
+        return found | {"metric": metric.name, **own}
 
     result, labelled = scores(scored), gold.labelled()
     if labelled.originals and mode == "pair":
-        worst = labelled.worst_variants(METRICS[metric or "fuzzy"], [e.answers for e in scored])
+        worst = labelled.worst_variants(metric.family[-1], [e.answers for e in scored])
         result["worst_case"] = scores([scored[pair] for pair in worst])
     result |= {"mode": mode, "gold": log.file, "lexicon": gold.lexicon.fingerprint, **gaps}
     return result | {"skipped": dict(log.skipped), "columns": log.columns}, scored

@@ -1,13 +1,15 @@
 """`predict` and `evaluate`, with an untrained model."""
 
 import json
+import random
+from pathlib import Path
 
 import pytest
 
 from a3net import Documents, Reader
 from a3net.model_io import model_files
 from tests.commands import call, call_json
-from tests.tiny import PLUS, tiny_model
+from tests.tiny import ALPHABET, PLUS, tiny_model
 
 TABLE = "id,question,passage,answer\na,谁来？,天地玄黄，宇宙洪荒。,玄黄\nb,谁往？,寒来暑往。,暑\n"
 
@@ -101,3 +103,45 @@ def test_evaluate_is_predict_and_score(here, flags):
     words = " ".join(call("evaluate", "model", "data", *flags)[1].split())
     assert "who 2 50.0 50.0" in words
     assert "Another span 谁往？ 别的 →" in words
+
+
+def test_as_answer_gives_exactly_what_the_reader_does(here):
+    rng, reader = random.Random(0), Reader.load("model")
+    long = "。".join("".join(rng.choices(ALPHABET, k=30)) for _ in range(200))
+    asked = {"天地？": [long], "玄黄？": [long[::-1], "寒来暑往。"], "宇宙？": [long[900:]]}
+    rows = [(f"{q}{n}", q, text) for q, texts in asked.items() for n, text in enumerate(texts)]
+    Path("q.csv").write_text(
+        "\n".join(map(",".join, [("id", "question", "passage"), *rows])), "utf-8"
+    )
+
+    def places(*flags):
+        lines = lines_of(call("predict", "model", "q.csv", "--out", "-", *flags)[1])
+        return [(line["spans"][0]["start"], line["answers"][0]) for line in lines], lines
+
+    expected = [reader.answer(question, text)[0] for _, question, text in rows]
+    found, lines = places("--as-answer")
+    assert found == [(answer.start, answer.text) for answer in expected] != places()[0]
+    assert lines[1]["question_answers"] == [reader.answer("玄黄？", asked["玄黄？"])[0].text]
+
+
+@pytest.mark.parametrize("passage", ["天地玄黄。", "The sky is dark and the earth is yellow."])
+def test_evaluate_abstains_where_the_data_has_unanswerable_questions(here, passage):
+    model = tiny_model(**PLUS)
+    model.threshold = 2.0  # so that it always would
+    for name, content in model_files(model).items():
+        (here / "model" / name).write_bytes(content)
+
+    def scores(answers, *flags):
+        qas = [
+            {"id": str(n), "question": f"{passage[:3]}{n}?", "is_impossible": not text}
+            | {"answers": [{"text": text, "answer_start": 0}] * bool(text)}
+            for n, text in enumerate(answers)
+        ]
+        data = {"data": [{"paragraphs": [{"context": passage, "qas": qas}]}]}
+        Path("q.json").write_text(json.dumps(data))
+        result = call_json("evaluate", "model", "q.json", *flags)
+        return result["strict"]["produced"], result.get("exact", 0)
+
+    assert scores([passage, "", "", ""]) == (0, 75)
+    assert scores([passage, "", "", ""], "--no-abstain")[0] == 4
+    assert scores([passage, passage])[0] == 2

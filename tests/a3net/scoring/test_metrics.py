@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from a3net.scoring import Lexicon
-from a3net.scoring.metrics import METRICS, default_metric
+from a3net.scoring.metrics import METRICS, Metric, default_metric
 
 GOLDS = [["杭州"], ["杭州"], ["the Eiffel Tower", "Tour Eiffel"], ["7"], ["no_answer"], ["北京"]]
 ANSWERS = [
@@ -73,3 +73,20 @@ def test_squad_on_real_answers_that_are_cut_wrongly(real_data):
 )
 def test_the_default_follows_the_language(text, metric):
     assert default_metric(text) == metric
+
+
+def test_a_new_metric_is_one_class(monkeypatch):
+    class Initial(Metric):
+        def credit(self, golds, answers, lexicon):
+            return float(any(a[0] == gold[0] for a in answers[:1] for gold in golds))
+
+    metric, lexicon = Initial("initial", "Initial", ("initial", "share")), Lexicon.builtin()
+    monkeypatch.setitem(METRICS, "initial", metric)
+    credits = np.array([metric.credit(*pair, lexicon) for pair in zip(GOLDS, ANSWERS, strict=True)])
+    assert metric.of(metric.scores(GOLDS, ANSWERS, lexicon)) == 50 == metric.total(credits, ANSWERS)
+    assert [each.name for each in metric.recorded] == ["strict", "fuzzy", "initial"]
+
+
+def test_a_missing_prediction_earns_nothing_where_an_empty_one_is_right():
+    scores = METRICS["squad"].scores([["no_answer"]] * 4, [[], None, None, None], Lexicon.builtin())
+    assert scores["squad"] == {"exact": 25, "f1": 25}

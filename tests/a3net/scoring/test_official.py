@@ -2,7 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from a3net.scoring.official import official_score, score_answer
+from a3net.scoring import Lexicon
+from a3net.scoring.metrics import METRICS
+from a3net.scoring.official import score_answer
 
 
 @pytest.mark.parametrize(
@@ -13,7 +15,6 @@ from a3net.scoring.official import official_score, score_answer
         (["北京"], "北京。", 0, 0),
         (["no_answer"], "", 1, 1),
         (["no_answer"], "x", 0, 0),
-        (["no_answer"], None, 0, 0),
         (["the", "x"], "", 0, 0),
         (["the"], "", 1, 1),
     ],
@@ -51,5 +52,5 @@ def test_cmrcs_f1_is_on_the_longest_common_run(gold, answer):
 
 
 def test_the_best_gold_counts_and_the_mean_is_in_percent():
-    result = official_score([["甲", "乙"], ["甲乙丙"]], ["乙", "甲"], "cmrc")
-    assert result == {"exact": 50, "f1": 75}
+    result = METRICS["cmrc"].scores([["甲", "乙"], ["甲乙丙"]], [["乙"], ["甲"]], Lexicon.builtin())
+    assert result["cmrc"] == {"exact": 50, "f1": 75}
