@@ -7,6 +7,7 @@ the user's token to a service that converts weights. Nothing here imports torch,
 
 import difflib
 import hashlib
+import importlib.util
 import json
 import logging
 import os
@@ -199,6 +200,12 @@ def _parse(name: str) -> tuple[str, str]:
 
 def _fetch(name: str, failure: str, check: Callable[[Path], None] = lambda folder: None) -> Path:
     """`check` sees a folder that has its config, before any weights are downloaded."""
+    if not importlib.util.find_spec("huggingface_hub"):
+        raise InputError(
+            f"{failure} The slim install cannot download. For an A3Net model, run "
+            "`pip install huggingface-hub`. A transformer needs the full install: "
+            "`pip uninstall a3net-pipeline-slim && pip install .`"
+        )
     (repository, revision), commits = _parse(name), _pinned.get()
     if commits is None:
         return _fetch_revision(repository, revision, failure, check)
