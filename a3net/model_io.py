@@ -18,8 +18,8 @@ from a3net.inference.model import Calibration, ReadingModel
 from a3net.models import build_model, load_inputs
 from a3net.models.a3net_numpy import NumpyA3Net
 from a3net.models.character_inputs import FeatureInputs
-from a3net.models.hub import is_published, name_of
 from a3net.models.inputs import Inputs
+from a3net.models.pretrained_files import is_published, name_of
 from a3net.nn.devices import available_device, is_cpu
 from a3net.text.segmentation import Segmentation
 

@@ -17,7 +17,8 @@ from a3net.config import DESCRIPTION
 from a3net.documents.collection import SkippedDocument
 from a3net.errors import needs_full_install
 from a3net.model_io import reading_model_from_files
-from a3net.models.hub import is_hub_name, is_published
+from a3net.models.hub import is_hub_name
+from a3net.models.pretrained_files import is_published
 from a3net.text.encoding import codec_name
 from pipeline.console import messages, say, warn
 

@@ -9,7 +9,7 @@ from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 
 from a3net.errors import InputError
-from a3net.models import hub
+from a3net.models import hub, pretrained_files
 
 _SETTING = "model.character_vectors"
 _INPUT_EMBEDDINGS = "word_embeddings.weight", "tok_embeddings.weight", "embed_tokens.weight"
@@ -43,7 +43,7 @@ def read_input_embeddings(encoder: str) -> tuple[dict[str, int], Tensor]:
     """An encoder's row for each token, and its matrix. It needs no `transformers`."""
     try:
         folder = hub.fetch_encoder(encoder, _SETTING)
-        for file in hub.weight_files(folder):
+        for file in pretrained_files.weight_files(folder):
             with safe_open(file, "pt") as weights:
                 for key in weights.keys():  # noqa: SIM118
                     if key.endswith(_INPUT_EMBEDDINGS):

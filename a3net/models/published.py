@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from a3net.config import PublishedConfig
-from a3net.models import hub
+from a3net.models import hub, pretrained_files
 from a3net.models import transformer_library as library
 from a3net.models.inputs import Corpus
 from a3net.models.pointer import Pointers, SpanModel
@@ -108,12 +108,16 @@ class Published(SpanModel):
 
 def load_published(folder: Path) -> Published:
     description = _describe(folder)
-    inputs = PublishedInputs(PublishedConfig(pretrained=hub.name_of(folder)), description)
+    inputs = PublishedInputs(
+        PublishedConfig(pretrained=pretrained_files.name_of(folder)), description
+    )
     inputs.segmentation = "unicode"  # it only cuts windows, and needs no dictionary
     return Published(inputs, library.read_reader(folder, description.encoder)).eval()
 
 
 def _describe(folder: Path) -> library.Description:
-    hub.check_answer_head(folder)
-    description = library.read_description(folder, f"Cannot load '{hub.name_of(folder)}'.")
+    pretrained_files.check_answer_head(folder)
+    description = library.read_description(
+        folder, f"Cannot load '{pretrained_files.name_of(folder)}'."
+    )
     return description._replace(positions=min(description.positions, _LONGEST_SEQUENCE))

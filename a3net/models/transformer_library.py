@@ -13,7 +13,7 @@ import torch
 from torch import nn
 
 from a3net.errors import InputError
-from a3net.models import hub
+from a3net.models import hub, pretrained_files
 
 _FILES_ONLY = {"trust_remote_code": False, "local_files_only": True}
 _RESERVED_TOKEN = re.compile(r"\[.+\]|<.+>")  # such as [UNK] and <S>
@@ -38,7 +38,7 @@ def fetch_description(name: str, setting: str = "model.pretrained") -> Descripti
 
 def read_description(folder: Path, failure: str) -> Description:
     """With the tokenizer as it was published. Errors start with `failure`."""
-    name = hub.name_of(folder)
+    name = pretrained_files.name_of(folder)
     with _loading(failure) as library:
         config = library.AutoConfig.from_pretrained(folder, **_FILES_ONLY)
         encoder = _plain(json.loads(config.to_json_string(use_diff=False)), f"{failure} It")
@@ -146,17 +146,19 @@ def build_reader(settings: dict[str, Any]) -> Any:
 def read_reader(folder: Path, settings: dict[str, Any]) -> Any:
     """Likewise, with every weight from the folder. The library is given tensors, not the folder,
     whose files could name others to load."""
-    failure = f"Cannot load '{hub.name_of(folder)}'."
-    hub.check_weights(folder, failure)
+    failure = f"Cannot load '{pretrained_files.name_of(folder)}'."
+    pretrained_files.check_weights(folder, failure)
     if "quantization_config" in settings:
         raise InputError(f"{failure} Its weights are quantised. Name the original model.")
     with _loading(failure) as library, torch.random.fork_rng(devices=[]):
         config = library.AutoConfig.for_model(**_plain(settings))
         weights: dict[str, torch.Tensor] = {}
-        for file in hub.weight_files(folder):
+        for file in pretrained_files.weight_files(folder):
             weights |= safetensors.torch.load_file(file)
         if type(config) not in (classes := library.MODEL_FOR_QUESTION_ANSWERING_MAPPING):
-            raise hub.no_answer_head(folder, f"transformers has none for {config.model_type}")
+            raise pretrained_files.no_answer_head(
+                folder, f"transformers has none for {config.model_type}"
+            )
         reader, report = classes[type(config)].from_pretrained(
             None,
             config=config,
@@ -169,7 +171,7 @@ def read_reader(folder: Path, settings: dict[str, Any]) -> Any:
         raise InputError(f"{failure} Its config gives other shapes than {unfit[0]} has.")
     missing = sorted(report["missing_keys"])
     if head := [key for key in missing if not key.startswith(f"{reader.base_model_prefix}.")]:
-        raise hub.no_answer_head(folder, f"its weights lack {head[0]}")
+        raise pretrained_files.no_answer_head(folder, f"its weights lack {head[0]}")
     if missing:
         raise InputError(f"{failure} It lacks {len(missing)} of its weights, such as {missing[0]}.")
     return reader

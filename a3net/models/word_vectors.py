@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from a3net.models import hub
+from a3net.models import hub, pretrained_files
 from a3net.models import transformer_library as library
 from a3net.models.character_inputs import choose_words
 from a3net.models.inputs import Corpus
@@ -66,7 +66,7 @@ def vector_table(encoder: str, corpus: Corpus, progress: Progress = lambda *_: N
     lists = [words for words in choose_words(corpus) if words]
     axes: dict[str, Tensor] = {}
     tables, done = [], 0
-    key = hub.fingerprint(hub.fetch_encoder(encoder, _SETTING))
+    key = pretrained_files.fingerprint(hub.fetch_encoder(encoder, _SETTING))
     folder = cached_assets_path("a3net", "word-vectors")
     for words in lists:
         key = hashlib.sha256(json.dumps([FORMAT, key, words]).encode()).hexdigest()

@@ -6,7 +6,7 @@ from dataclasses import replace
 from a3net.config import ModelConfig, TransformerConfig, parse_model_config, without_paths
 from a3net.errors import InputError
 from a3net.model_io import model_files
-from a3net.models import build_model, hub, load_inputs
+from a3net.models import build_model, load_inputs, pretrained_files
 from pipeline.experiment.config import Config
 from pipeline.experiment.model_folders import open_model, own_files, published
 from pipeline.experiment.revisions import origin_file
@@ -23,7 +23,7 @@ def start_from(folder: Location, load: Callable[[str], Recipe]) -> Recipe:
     init = open_model(folder)
     if path := published(folder):
         # Its own files name it, as what they are converted to varies with `transformers`.
-        files, hash = model_files(init), hub.fingerprint(path)
+        files, hash = model_files(init), pretrained_files.fingerprint(path)
         own = parse_model_config(without_paths(init.config.model_dump()))
     else:
         files, own = own_files(folder), init.config

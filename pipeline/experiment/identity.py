@@ -9,7 +9,7 @@ from typing import Any
 
 from a3net.config import KINDS
 from a3net.errors import InputError
-from a3net.models.hub import file_hash
+from a3net.models.pretrained_files import file_hash
 from a3net.objectives.config import METHODS
 from a3net.plugins import Plugin, supplier
 from pipeline.experiment import source_code

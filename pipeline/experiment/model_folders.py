@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from a3net.config import DESCRIPTION, WEIGHTS, without_paths
 from a3net.errors import InputError
-from a3net.models import hub
+from a3net.models import hub, pretrained_files
 from a3net.nn.devices import find_device
 from pipeline.experiment.runs import RunFolder, all_runs, find_run
 from pipeline.experiment.studies import matching, studies_and_searches
@@ -66,13 +66,13 @@ def open_model(folder: Location, device: str = "cpu") -> "Model":
 
 def published(model: Location) -> Path | None:
     """The folder's path, if `transformers` saved it."""
-    return model.local if model.local and hub.is_published(model.local) else None
+    return model.local if model.local and pretrained_files.is_published(model.local) else None
 
 
 def files_of(model: Location) -> list[Location]:
     """A model's files, as the `inputs` of an output."""
     if path := published(model):
-        return list(map(Location, hub.read_files(path)))
+        return list(map(Location, pretrained_files.read_files(path)))
     return [model / name for name in _MODEL_FILES]
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from a3net.config import ModelConfig
 from a3net.errors import InputError
-from a3net.models import hub
+from a3net.models import hub, pretrained_files
 from pipeline.console import say
 from pipeline.experiment.runs import FORMAT, RunFolder
 
@@ -20,7 +20,7 @@ _ORIGIN = "origin.json"  # among the files of a model to fine-tune
 
 def origin_file(folder: Path | None) -> dict[str, bytes]:
     """What tells a run where the model that it fine-tunes came from, if from the hub."""
-    origin = hub.origin(folder) if folder else None
+    origin = pretrained_files.origin(folder) if folder else None
     return {_ORIGIN: json.dumps({"format": FORMAT, **origin._asdict()}).encode()} if origin else {}
 
 
@@ -35,11 +35,11 @@ def recording(run: RunFolder, config: ModelConfig, is_fine_tuned: bool) -> Itera
         sources = {}
         if (file := run.initial_model / _ORIGIN).exists():
             origin = file.read_json(FORMAT)
-            sources[_INIT] = {key: origin[key] for key in hub.Origin._fields}
+            sources[_INIT] = {key: origin[key] for key in pretrained_files.Origin._fields}
         for key in () if is_fine_tuned else config.ENCODERS:
             if hub.is_hub_name(name := getattr(config, key), needs_owner=False):
                 folder = hub.fetch_encoder(name, f"model.{key}")
-                files = hub.fingerprint(folder)
+                files = pretrained_files.fingerprint(folder)
                 sources[f"model.{key}"] = {"name": name, "revision": folder.name, "files": files}
     if sources:
         run.write(_RECORD, {"sources": sources})
@@ -54,7 +54,7 @@ def check_revisions(runs: Sequence[RunFolder], reuse: bool) -> None:
 
     @cache
     def present_files(name: str, setting: str) -> str:
-        return hub.fingerprint(hub.fetch_encoder(name, setting))
+        return pretrained_files.fingerprint(hub.fetch_encoder(name, setting))
 
     accepted = set()
     for run in runs:

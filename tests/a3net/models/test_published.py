@@ -4,6 +4,7 @@ import json
 import math
 import random
 import shutil
+from types import SimpleNamespace
 
 import pytest
 import safetensors.torch
@@ -11,9 +12,12 @@ import torch
 import transformers
 
 from a3net import InputError, Reader
+from a3net.config import parse_model_config
 from a3net.inference.evidence import final_answers
 from a3net.inference.reading import read
 from a3net.model_io import load_model, model_files, model_from_files
+from a3net.models import build_model
+from a3net.models.published import PublishedInputs
 from a3net.objectives.adversary import Adversary
 from a3net.text.pairs import Pair
 from a3net.text.segmentation import segment
@@ -118,6 +122,17 @@ def test_it_is_stored_in_our_format_and_can_be_attacked(folders, kind, target):
     assert torch.equal(clean, model.loss(batch))
     with Adversary(stored, {target: 1e-3}).perturbed(lambda: stored.loss(batch)):
         assert (stored.loss(batch) > clean).all()
+
+
+def test_a_run_may_name_it_in_its_settings(folders):
+    config = parse_model_config({"kind": "published", "pretrained": str(folders["bert"])})
+    corpus, pairs = SimpleNamespace(segmentation="jieba"), [random_pair(1, 5)]
+    model, loaded = (
+        build_model(PublishedInputs.fit(config, corpus, None)),
+        load_model(folders["bert"]),
+    )
+    model.load_pretrained(corpus)
+    assert read(model, pairs) == read(loaded, pairs)
 
 
 def edit(file, **entries):
