@@ -149,7 +149,7 @@ def needing_more():
             words += [*parameter.opts[:is_option], "bidaf"] * parameter.required
         if name not in ("answer", "serve", "submit"):
             yield words
-    yield ["submit", "runs", "--workspace", "/shared"]
+    yield ["submit", "--", "runs", "--workspace", "/shared"]
     for more in ["bidaf"], ["a3net", "--plugin", "mine.py"], ["published"], ["3fa9c1"]:
         yield ["answer", *more, "--question", "who", "--passage", "me"]
 
