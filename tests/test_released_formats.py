@@ -170,7 +170,8 @@ def test_studies_and_searches_keep_their_ids_scores_and_stress_results(studies):
     assert {(row["condition"], row["epsilon"]): row["fuzzy_f1"] for row in shown} == pytest.approx(
         {(each["kind"], each["epsilon"]): each["fuzzy"] for each in stored}
     )
-    assert {"control", "noise"} <= {finding["against"] for finding in report["findings"]}
+    compared = report["tables"]["table4_differences"]
+    assert {"control", "noise"} <= {d["against"] for d in compared if d["row"] == "adversarial"}
 
     work.study(sweep["study"]).remove()  # its first run's model is logged, and stays
     version = synced_store(workspace).client.get_model_version("reader", "1")

@@ -11,7 +11,7 @@ from scipy import stats
 
 from a3net.scoring import judge
 from jobs.commands.report import print_summary
-from pipeline.experiment.grids import Grid
+from pipeline.experiment.grids import Grid, sweep_grid
 from pipeline.experiment.presets import load_recipe
 from pipeline.experiment.studies import plan_study, record_study
 from pipeline.report import summarize_study, summary, write_report
@@ -166,6 +166,42 @@ def test_compare_explains_mistakes(study, words, message, tmp_path, capsys):
     words = words.format(tmp_path).split()
     assert call("compare", *words, "--workspace", study.workspace) == (2, "")
     assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "grid",
+    [
+        METHODS,
+        sweep_grid(
+            {"adversarial.epsilon.w_p": [None, 0.3, 0.1, 0.2]},
+            load_recipe("quick", ["adversarial=off"]),
+        ),
+    ],
+    ids=["a grid file", "--sweep"],
+)
+def test_rows_that_differ_in_epsilon_are_drawn_over_it(
+    grid, sample_workspace, sample_dataset, monkeypatch
+):
+    workspace = fabricated.with_empty_store(sample_workspace)
+    _, rows = fabricated.plan(workspace, sample_dataset, [grid], seeds=[0])
+    for row in rows.values():
+        fabricated.train(workspace, sample_dataset, row)
+    panels = []
+    monkeypatch.setattr(
+        "matplotlib.figure.Figure.savefig", lambda f, *_, **__: panels.extend(f.axes)
+    )
+    table = write_report(workspace).tables[0]
+    assert (panels[0].get_xscale(), list(panels[0].containers[0][0].get_xdata())) == (
+        "log",
+        [0.1, 0.2, 0.3],
+    )
+    assert (
+        "adversarial.epsilon"
+        not in (workspace / f"report/{table.name}.tex")
+        .read_bytes()
+        .decode()
+        .partition("toprule")[2]
+    )
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,7 @@ from pipeline.tracking import Store
 from pipeline.tuning.scoring_tasks import stress_runs, unstressed_runs
 from tests import fabricated
 from tests.commands import call, call_json
+from tests.pipeline.training.test_abstention import squad
 from tests.tasks import SMALL, fit, small_task
 
 
@@ -114,6 +115,7 @@ def test_an_english_study_is_tested_on_another_file_by_squad(tmp_path, monkeypat
     )
     text = (workspace / "report/report.md").read_bytes().decode()
     assert "Fuzzy" not in text
+    assert "by SQuAD EM" in (workspace / "report/report.html").read_bytes().decode()  # as counted
     for part in "1 of the 15 questions of hard.jsonl", "Worst case SQuAD F1", "learning curve":
         assert part in text
 
@@ -123,6 +125,23 @@ def test_an_english_study_is_tested_on_another_file_by_squad(tmp_path, monkeypat
     monkeypatch.setattr("pipeline.tuning.scoring_tasks.ray_session", None)  # nothing is left to do
     status, shown = call(*command[:2], hard.rename(tmp_path / "moved.jsonl"), *command[3:])
     assert (status, f"{base['mean']:.2f}" in shown) == (0, True)
+
+
+@pytest.mark.usefixtures("local_ray")
+def test_a_study_abstains_on_a_file_with_unanswerable_questions(tmp_path):
+    workspace = fabricated.with_empty_store(tmp_path / "work")
+    sizes = {"train": range(100, 300), "validation": range(300, 340), "test": range(400, 440)}
+    files = {n: squad(tmp_path / f"{n}.json", "english", rooms) for n, rooms in sizes.items()}
+    dataset = preprocess(workspace, None, name="two", **files)
+    settings = ["model.hidden=8", "train.epochs=6", "model.no_answer=true", "train.negatives=0.4"]
+    grid = Grid(name="one", base="base", rows=[{"name": "base"}])
+    study, rows = fabricated.plan(workspace, dataset, [grid], [0], "sample", settings)
+    task = Task(workspace, dataset, rows["base"].settings, 0, "base")
+    task.describe()
+    own = fit(task).task.run.read("result")["test"]["squad"]["f1"]
+    found = call_json("evaluate", study.id, files["test"], "--workspace", workspace)
+    assert found["rows"][0]["mean"] == pytest.approx(own)
+    assert own > 50  # the most without abstaining
 
 
 @pytest.mark.usefixtures("local_ray")
