@@ -53,5 +53,5 @@ def stress(
     ]
     show_table(["Condition", "ε", *(metric.label for metric in metrics)], rows)
     show(f"{result['pairs']:,} positive pairs.")
-    for note in caveats(False, result["comparable"] or not metrics[0].is_webqa):
+    for note in caveats(False, metrics[0].is_comparable(result)):
         show(note)

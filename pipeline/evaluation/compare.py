@@ -109,7 +109,7 @@ def changes(
 
     `a` and `b` have the answers of the same seeds. `by` names the metric that says what is right.
     """
-    metric = metric if metric.is_webqa else metric.family[0]  # the others give partial credit
+    metric = metric if metric.uses_lexicon else metric.family[0]  # the others give partial credit
     before, after = (np.array([gold.credits(metric, own) == 1 for own in x], int) for x in (a, b))
     found = {}
     for name, gains in ("fixed", after - before), ("broken", before - after):

@@ -75,7 +75,7 @@ class Test:
 
     def counted_pairs(self, metric: Metric, answers: Answers) -> Sequence[int]:
         if self.worst_case:
-            return self.gold.worst_variants(metric.family[1], answers)
+            return self.gold.worst_variants(metric.family[-1], answers)
         return range(len(answers))
 
     def values(self, metric: Metric, answers: Answers) -> np.ndarray:

@@ -26,12 +26,9 @@ _COUNTS = {
 
 
 def method(results: Results) -> list[str]:
-    measures = "EM is exact match, and F1 the overlap with the nearest gold answer."
-    if results.metric.is_webqa:
-        measures = "Strict asks for the gold answer's own text. Fuzzy also accepts synonyms."
     paragraphs = [
         f"Each run keeps its best epoch on validation, and rows are ranked there by "
-        f"{results.metric.label}. {measures}",
+        f"{results.metric.label}. {results.metric.summary}",
         "A difference is over the seeds that both rows have, and pairs answers by question. Its "
         "95% interval allows for other seeds and other questions, and is widened for the other "
         "rows that have the same reference, test and measure (Holm's method). The standard errors "
@@ -54,7 +51,7 @@ def facts(results: Results, studies: Sequence[StudyRecord]) -> dict[str, str]:
         "Data": f"{dataset.name}, id {dataset.id}",
         "Scored on": f"{results.test.name}: {sizes}",
     }
-    if results.metric.is_webqa:
+    if results.metric.uses_lexicon:
         origin = "built-in" if gold.lexicon == Lexicon.builtin() else "supplied with the data"
         origin = "WebQA's own" if gold.lexicon.official else f"{origin}, not WebQA's"
         found["Lexicon"] = f"{origin}, fingerprint {gold.lexicon.fingerprint}"
@@ -116,7 +113,7 @@ def reused(results: Results) -> list[str]:
 def reasons_not_comparable(results: Results) -> Iterator[str]:
     if not paper.has_the_size_of_webqa(results.dataset):
         yield "the data is not full WebQA"
-    if not (results.test.gold.lexicon.official and results.metric.is_webqa):
+    if not (results.test.gold.lexicon.official and results.metric.uses_lexicon):
         yield "the lexicon is not WebQA's"
     if any(paper.changed_settings(base_of(grid).settings) for grid in results.grids[:1]):
         yield "the settings are not the paper's"

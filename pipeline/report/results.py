@@ -53,7 +53,7 @@ class Results:
     def is_webqa(self) -> bool:
         """Whether the paper's figures may stand beside these."""
         ids = [question.id for question in self.test.gold.questions]
-        return self.metric.is_webqa and paper.is_webqa(self.dataset, ids)
+        return self.metric.uses_lexicon and paper.is_webqa(self.dataset, ids)
 
     @cached_property
     def files(self) -> list[FileTest]:

@@ -22,7 +22,6 @@ from pipeline.report.results import Results
 from pipeline.report.series import point
 from pipeline.tracking import TrackedRun
 
-_RATES = "precision", "recall"
 _VERDICT_KEYS = (
     *("difference", "low", "high", "confidence"),
     *("conclusion", "p", "p_holm", "seeds_needed"),
@@ -73,7 +72,7 @@ def split_tables(results: Results, grid: StudyGrid, chosen: Mapping[str, str]) -
     rates = [
         Column(f"{metric.name.capitalize()} {rate[0].upper()}", test, metric, rate)
         for metric in results.metric.family
-        for rate in _RATES * metric.is_webqa
+        for rate in metric.rates
     ]
     on_validation = [Column("", results.validation, metric) for metric in results.metric.family]
     for row, datum in zip(grid.rows, tables[0].data[-len(grid.rows) :], strict=True):
