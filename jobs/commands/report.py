@@ -80,7 +80,7 @@ def print_summary(summary: "StudySummary", test: str | None = None) -> None:
             if table.name.endswith("_differences"):
                 print_table(table, skipped=(3, 4))  # two measures do not fit across a terminal
     headlines = [text for s in summary.sections(test) for text in (s.headline, *s.summary)]
-    for line in filter(None, (*summary.report.notices, *headlines)):
+    for line in filter(None, (*summary.report.cautions, *headlines)):
         show(printable(line))
     for kind, path in summary.files(test).items():
         if path:

@@ -6,6 +6,7 @@ from pipeline.evaluation.file_tests import FileTest
 from pipeline.experiment.studies import StudyGrid, all_studies
 from pipeline.report import findings, overview, paper
 from pipeline.report.comparisons import Ranking, by_role, rank
+from pipeline.report.differences import difference_tables
 from pipeline.report.document import Finding, Report, Section
 from pipeline.report.examples import changed_examples
 from pipeline.report.figures import grid_figure, training_figures
@@ -13,7 +14,6 @@ from pipeline.report.results import Results
 from pipeline.report.series import epsilon_series
 from pipeline.report.tables import (
     Column,
-    difference_tables,
     file_name,
     score_table,
     split_tables,

@@ -9,10 +9,10 @@ from pipeline.evaluation.verdicts import BETTER, OPEN, SAME, WORSE, Verdict
 from pipeline.experiment.dose import is_too_small
 from pipeline.experiment.studies import StudyGrid, StudyRow
 from pipeline.report.comparisons import Ranking, control_of, rank, role_of, verdict_on
+from pipeline.report.differences import verdict_cells
 from pipeline.report.document import Datum, Finding, Section, counted, percent
 from pipeline.report.results import Results
 from pipeline.report.series import epsilon_series
-from pipeline.report.tables import verdict_cells
 
 _ROLES = {
     "base": "the base",

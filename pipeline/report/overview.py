@@ -119,13 +119,17 @@ def reasons_not_comparable(results: Results) -> Iterator[str]:
         yield "the settings are not the paper's"
 
 
-def weak_perturbations(results: Results) -> Iterator[str]:
-    """Of the rows whose method the study has at no ε that matters."""
+def weak_perturbations(
+    results: Results, grids: Sequence[str] = (), flags: Sequence[str] | None = None
+) -> Iterator[str]:
+    """Of these grids or of all, with the next command unless the study has an ε that matters."""
+    asked = [row for grid in results.grids if grid.name in grids or not grids for row in grid.rows]
+    flags = _flags(results) if flags is None else flags
     rows = [row for grid in results.grids for row in grid.rows]
     measured = [(r, x) for r in rows if (x := results.loss_rise(r).value) is not None]
     for kind in dict.fromkeys(row.settings.adversarial.kind for row, _ in measured):
         own = [(row, x) for row, x in measured if row.settings.adversarial.kind == kind]
-        weak = [(row, x) for row, x in own if dose.is_too_small(row.settings, x)]
+        weak = [(row, x) for row, x in own if row in asked and dose.is_too_small(row.settings, x)]
         # A dose is meant to start too small.
         dosed = [row for grid in results.grids if grid.name == dose.DOSE for row in grid.rows]
         is_found = any(x >= dose.LEAST_RISE for _, x in own)
@@ -136,7 +140,7 @@ def weak_perturbations(results: Results) -> Iterator[str]:
             yield (
                 f"The perturbation of {which} is too small to matter: it raises the loss by "
                 f"{percent(most)}{' at most' * (len(labels) > 1)}."
-                + f" {dose.advice(row.settings, _flags(results))}"
+                + f" {dose.advice(row.settings, flags)}"
                 * (not is_found)
             )
 

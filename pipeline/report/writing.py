@@ -11,6 +11,7 @@ from pipeline.report.compose import compose
 from pipeline.report.document import Datum, Report, Section
 from pipeline.report.files import render, report_folder
 from pipeline.report.outcome import Outcome
+from pipeline.report.overview import weak_perturbations
 from pipeline.report.publishing import publish
 from pipeline.report.results import Results
 from pipeline.storage import Location
@@ -86,10 +87,12 @@ def summarize_study(
     study: str,
     grids: Sequence[str] = (),
     tracking_uri: str | None = None,
+    data_flags: Sequence[str] | None = None,
 ) -> StudySummary:
     """Write a study's report to its usual folders, and say what these grids, or all, found.
 
     The work is done by now, so neither a broken store nor an occupied folder is an error.
+    With `tune`'s `data_flags`, it warns of a perturbation that is too small to matter.
     """
     dataset, chosen = choose_study(workspace, None, study)
     try:
@@ -99,6 +102,8 @@ def summarize_study(
         store = synced_store(workspace, scratch=True)
     results = Results(store, dataset, chosen)
     report = compose(results, workspace / "report")
+    for message in weak_perturbations(results, grids, data_flags) if data_flags is not None else ():
+        warn(message)
     files, written = render(report), []
     for folder in _usual_folders(workspace, chosen):
         try:

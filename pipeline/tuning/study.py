@@ -73,7 +73,9 @@ def tune_study(
         if DOSE in study.grids:
             runs = unstressed_runs(workspace, [study.grids[DOSE]])
             stress_runs(workspace, runs, dataset, launch.device, launch.address)
-        summary = summarize_study(workspace, study.id, list(study.grids), launch.tracking_uri)
+        summary = summarize_study(
+            workspace, study.id, list(study.grids), launch.tracking_uri, launch.data_flags
+        )
     return replace(tuning, summary=summary)
 
 

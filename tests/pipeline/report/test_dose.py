@@ -16,7 +16,7 @@ from playwright.sync_api import sync_playwright
 from pipeline import InputError, Workspace
 from pipeline.experiment.grids import Grid
 from pipeline.experiment.history import record_command
-from pipeline.report import summary, write_report
+from pipeline.report import summarize_study, summary, write_report
 from pipeline.report.document import Section
 from pipeline.report.files import render
 from pipeline.storage import Location
@@ -291,7 +291,7 @@ def test_every_table_and_figure_can_be_downloaded(study, page):
 
 
 def test_an_edited_file_replaces_its_old_scores_and_a_namesake_does_not(
-    sample_workspace, sample_dataset, tmp_path, monkeypatch
+    sample_workspace, sample_dataset, tmp_path, monkeypatch, capsys
 ):
     monkeypatch.setattr(Figure, "savefig", lambda *_, **__: None)
     workspace = fabricated.with_empty_store(sample_workspace)
@@ -317,6 +317,8 @@ def test_an_edited_file_replaces_its_old_scores_and_a_namesake_does_not(
     scores = [(s.title, s.tables[0].data[0]["fuzzy_f1"]) for s in report.sections if s.test]
     assert sorted(scores) == [("own, on a/hard.jsonl", 100), ("own, on b/hard.jsonl", 0)]
 
+    summarize_study(workspace, record.id, data_flags=["--preset", "my/own.yaml"])  # as `tune` does
+    assert "--grid dose --preset my/own.yaml" in capsys.readouterr().err
     (message,) = report.weak
     assert re.search("0.040%.*tune --grid dose .*--preset quick", message)
     assert "train.optimizer=adamax" in report.facts["Base"]
