@@ -76,7 +76,7 @@ class TrainConfig(Section):
     """Share of their right answers that abstaining must keep."""
 
     def metric_on(self, dataset: "Dataset") -> Metric:
-        # Data that jieba cut includes all that earlier releases stored, in whatever language.
+        # Data that jieba cut includes all that version 0.1 stored, in whatever language.
         if self.metric or dataset.segmentation == "jieba":
             return METRICS[self.metric or "fuzzy"]
         passages = dataset.split("validation").table["passage"]

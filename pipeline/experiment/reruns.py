@@ -21,7 +21,7 @@ def outstanding(tasks: Sequence[Task], rerun: bool) -> list[Task]:
     if rerun:
         request = digest([sorted(task.id for task in tasks), code_fingerprint()])
         if any(_request_of(task) == request for task in tasks):
-            say("Going on with the --rerun that was stopped.")
+            say("Resuming the rerun that was stopped.")
         else:
             _mark(tasks, request)
     elif not folder.children():
@@ -29,7 +29,7 @@ def outstanding(tasks: Sequence[Task], rerun: bool) -> list[Task]:
     elif kept := sum(redirected(task, True) != redirected(task, False) for task in tasks):
         say(
             f"A stopped --rerun left {kept} of these runs with their old results. Add --rerun to "
-            f"go on with it, or delete {folder} to drop it."
+            f"resume it, or delete {folder} to drop it."
         )
     redirects = (redirected(task, rerun) for task in tasks)
     return [task for task in redirects if task.is_rerun or not task.run.done]

@@ -39,7 +39,7 @@ class StudyRow(BaseModel):
 
     @model_validator(mode="after")
     def _fill_in_the_role(self) -> Self:
-        """ε = 0 is a control whatever it is called. Earlier releases stored a role as the name."""
+        """ε = 0 is a control whatever it is called. Version 0.1 stored a role as the name."""
         method = self.settings.adversarial
         if "role" not in self.model_fields_set and self.name in ("noise", "adversarial"):
             self.role = "noise" if self.name == "noise" else "adversarial"
@@ -55,7 +55,7 @@ class StudyGrid(BaseModel):
     rows: list[StudyRow]
     sweep: bool  # whether it has rows of targets × ε
     axes: list[str] = []  # the settings that `--sweep` varies
-    requested: bool = True  # earlier releases also stored the paper's grids that nobody asked for
+    requested: bool = True  # version 0.1 also stored the paper's grids that nobody asked for
 
 
 class StudyRecord(BaseModel):

@@ -1,6 +1,6 @@
 # For --preset plus: each row takes one change back. The base has no adversarial training, which
 # halves the cost, and the row `adversarial` is the preset itself.
-title: What each change of plus is worth
+title: Ablations of plus
 base: base
 rows:
   - name: base

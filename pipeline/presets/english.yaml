@@ -1,4 +1,4 @@
-# For English questions about paragraphs that always hold the answer, as in SQuAD 1.1.
+# For English questions about paragraphs, as in SQuAD.
 extends: plus
 model:
   unit: word
