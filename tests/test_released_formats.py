@@ -1,4 +1,4 @@
-"""What earlier releases stored still opens. Never rewrite a file in released/: add one.
+"""What versions 0.1 and 0.2 stored still opens. Never rewrite a file in released/: add one.
 
 Each zip is a workspace of tiny runs on the synthetic sample.
 - format-1 has a run of each kind of model, and one stopped half way.
@@ -8,6 +8,9 @@ Each zip is a workspace of tiny runs on the synthetic sample.
   search, a logged model, and a run and a rerun that stopped in mid-epoch. Its expected.json holds
   each command with what it printed, and the losses of the stopped run when it was left to finish.
   To save space it lacks the reports' pages and images, and the logged model's copy of a3net.
+- format-2, from version 0.2.0, lacks the same. It has a `reader` with a calibration and word
+  vectors, which is logged; a data set of English; and on that, a study with a plugin and an
+  evaluated file, and a run that stopped in mid-epoch. `sources` holds their inputs.
 """
 
 import json
@@ -32,6 +35,7 @@ from pipeline.report import summary, write_report
 from pipeline.storage import Location
 from pipeline.tracking import Store, synced_store
 from tests import fabricated
+from tests.a3net.test_plugins import loaded
 from tests.commands import call, call_json
 from tests.released import unpack
 from tests.tasks import fit
@@ -198,3 +202,62 @@ def test_a_run_and_a_rerun_that_stopped_in_mid_epoch_resume(studies):
     reruns.replace_old_result(rerun)
     assert task.run.read("result")["finished"] > old["finished"]
     assert not (workspace / "reruns").children()
+
+
+@pytest.fixture
+def format_2(tmp_path):
+    workspace = unpack("format-2", tmp_path)
+    return workspace, json.loads((tmp_path / "expected.json").read_bytes())
+
+
+def test_format_2_models_answer_as_they_did_and_when_logged(format_2, monkeypatch):
+    workspace, expected = format_2
+    for case in expected["cases"]:
+        folder = RunFolder.at(workspace, case["run"]).model
+        assert (folder / "model.json").read_json(2)["format"] == 2
+        for reader in Reader.load(folder.local), Reader(load_model(folder.local)):
+            (answer,) = reader.answer(case["question"], case["passages"])
+            assert {key: getattr(answer, key) for key in case["answer"]} == about(case["answer"])
+
+    uri, case = synced_store(workspace).uri, expected["cases"][0]
+    import mlflow
+
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    monkeypatch.setattr(mlflow.tracking._tracking_service.utils, "_tracking_uri", uri)
+    row = {key: case[key] for key in ("question", "passages")}
+    (found,) = mlflow.pyfunc.load_model(expected["logged"]["uri"]).predict([row]).to_dict("records")
+    assert {key: found[key] for key in case["answer"]} == about(case["answer"])
+
+
+def test_a_format_2_study_keeps_its_ids_scores_and_evaluated_file(format_2):
+    workspace, expected = format_2
+    work, stored, sources = (
+        Workspace(str(workspace)),
+        expected["study"],
+        workspace.local / "sources",
+    )
+    study = work.study("signs")
+    assert list(study.rows["mean"]) == stored["means"]
+    on_other = study.answers("other.json").groupby("row")["score"].mean()
+    assert on_other["sign"] / on_other["base"] == pytest.approx(42.5 / 35)
+    assert "other.json" in (study.report() / "report.html").read_text("utf-8")
+    assert "sign" in (study.export(workspace.local / "exported") / "grid-grid.yaml").read_text()
+
+    splits = {name: sources / f"{name}.json" for name in ("train", "validation", "test")}
+    assert work.preprocess(**splits, name="rooms").id == open_dataset(workspace, "rooms").id
+    with loaded(sources / "sign_method.py"):
+        asked = {"preset": "english", "settings": stored["settings"], "grid": sources / "grid.yaml"}
+        again = work.tune(**asked, seeds=2, name="signs", reuse=True)
+    assert (again.id, list(again.runs["run"])) == (stored["id"], stored["runs"])
+    assert sum(item["kind"] == "run" for item in work.clean(study="signs")["removed"]) == 4
+
+
+def test_a_run_of_0_2_resumes_with_the_same_losses(format_2):
+    workspace, expected = format_2
+    stopped, steps = expected["stopped"], []
+    config = load_recipe("english", stopped["settings"]).resolve()
+    task = Task(workspace, open_dataset(workspace, "rooms"), config, 5, "english")
+    assert task.id == stopped["run"]
+    curve = fit(task, on_progress=lambda progress, _: steps.append(progress.step)).progress.curve
+    assert steps[0] > 25
+    assert [point["loss"] for point in curve] == pytest.approx(stopped["losses"], rel=1e-3)
