@@ -74,7 +74,7 @@ def _show(result: dict[str, Any]) -> None:
         if own
     ]
     show_table(["", *(metric.label for metric in metrics), "Character F1"], rows)
-    comparable = result["validation"]["comparable"] or not metrics[0].is_webqa
+    comparable = metrics[0].is_comparable(result["validation"])
     for note in caveats(result["synthetic"], comparable):
         show(note)
     if cmrc := result.get("cmrc_dev"):

@@ -18,6 +18,9 @@ Sweep = Annotated[
     list[str] | None,
     typer.Option(metavar="KEY=A,B,…", help="Try these values. Repeated, every combination."),
 ]
+FirstSeed = Annotated[
+    int | None, typer.Option(min=0, metavar="N", help="For fresh seeds. Default: 0.")
+]
 Search = Annotated[
     list[str] | None,
     typer.Option(
@@ -35,9 +38,7 @@ def tune(
     search: Search = None,
     name: options.Name = None,
     seeds: options.Seeds = None,
-    first_seed: Annotated[
-        int | None, typer.Option(min=0, metavar="N", help="For fresh seeds. Default: 0.")
-    ] = None,
+    first_seed: FirstSeed = None,
     trials: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Of a search. Default: 20.")
     ] = None,
@@ -90,6 +91,7 @@ def reproduce(
     grid: options.Grids = None,
     name: options.Name = None,
     seeds: options.Seeds = None,
+    first_seed: FirstSeed = None,
     target: options.Targets = None,
     epsilon: options.Epsilons = None,
     preset: options.Preset = None,
@@ -152,7 +154,7 @@ def _show_search(found: dict[str, Any]) -> None:
     if best:
         show(f"Best on validation: {spell(best['settings'])} (run {best['run']}).")
         show("It is the best of many tries with one seed, so its validation score is optimistic.")
-        for note in caveats(found["synthetic"], found["comparable"] or not metric.is_webqa):
+        for note in caveats(found["synthetic"], metric.is_comparable(found)):
             show(note)
     if found["preset"]:
         show(f"To use these settings: --preset {found['preset']}")

@@ -27,7 +27,7 @@ def origin_file(folder: Path | None) -> dict[str, bytes]:
 @contextmanager
 def recording(run: RunFolder, config: ModelConfig, is_fine_tuned: bool) -> Iterator[None]:
     """Around the making of a run's first model. A run that resumes gets the commits it had."""
-    stored = _sources(run) if run.checkpoint.exists() else {}
+    stored = sources_of(run) if run.checkpoint.exists() else {}
     with hub.pinned({source["name"]: source["revision"] for source in stored.values()}):
         yield
         if run.checkpoint.exists():
@@ -58,7 +58,7 @@ def check_revisions(runs: Sequence[RunFolder], reuse: bool) -> None:
 
     accepted = set()
     for run in runs:
-        for setting, source in _sources(run).items():
+        for setting, source in sources_of(run).items():
             name, revision = source["name"], source["revision"]
             if setting == _INIT or latest_commit(name) in (None, revision):
                 continue
@@ -77,5 +77,5 @@ def check_revisions(runs: Sequence[RunFolder], reuse: bool) -> None:
         say(f"Reusing runs from another revision of {name}.")
 
 
-def _sources(run: RunFolder) -> dict[str, dict[str, str]]:
+def sources_of(run: RunFolder) -> dict[str, dict[str, str]]:
     return (run.read(_RECORD) or {}).get("sources", {})

@@ -9,6 +9,8 @@ import yaml
 
 from pipeline.experiment import history
 from pipeline.experiment.config import Config
+from pipeline.experiment.revisions import sources_of
+from pipeline.experiment.runs import RunFolder
 from pipeline.experiment.settings import Settings, flatten
 from pipeline.experiment.studies import StudyGrid, StudyRecord, StudyRow
 from pipeline.outputs import OutputFolder, Place, is_sealed, seal
@@ -58,7 +60,7 @@ def export_study(
         python=f"with Python {python} ",
         version=version,
         init=" --init MODEL" * bool(study.init),
-        notes="".join(f"\n{note}\n" for note in _notes(study, plugins, bool(commands))),
+        notes="".join(f"\n{note}\n" for note in _notes(workspace, study, plugins, bool(commands))),
     )
     files = {name: seal(text) for name, text in texts.items()}
     files["README.md"] = seal(readme, "<!-- {} -->")
@@ -129,10 +131,15 @@ def _commands(study: StudyRecord, plugins: list[history.StoredPlugin]) -> list[s
     return lines
 
 
-def _notes(study: StudyRecord, plugins: list[history.StoredPlugin], is_recorded: bool) -> list[str]:
+def _notes(
+    workspace: Location, study: StudyRecord, plugins: list[history.StoredPlugin], is_recorded: bool
+) -> list[str]:
     notes = []
     if study.init:
         notes.append("MODEL is the model that the runs started from, which is not included.")
+    runs = [RunFolder.at(workspace, id) for id in study.run_ids]
+    origins = {(s["name"], s["revision"]) for run in runs for s in sources_of(run).values()}
+    notes += [f"The runs used revision {commit} of {name}." for name, commit in sorted(origins)]
     models = [row.settings.model for row in study.rows]
     encoders = {getattr(model, name) for model in models for name in model.ENCODERS}
     for folder in sorted(filter(os.path.isabs, encoders)):

@@ -7,7 +7,6 @@ from a3net.errors import InputError
 from pipeline.experiment.grids import check_size
 from pipeline.experiment.history import plugins_behind
 from pipeline.experiment.identity import is_at_hand
-from pipeline.experiment.model_folders import own_files
 from pipeline.experiment.runs import RunFolder
 from pipeline.experiment.settings import InitialModel, Recipe
 from pipeline.experiment.studies import StudyPlan, StudyRecord, seed_range
@@ -58,4 +57,5 @@ def _initial_model(workspace: Location, study: StudyRecord) -> InitialModel | No
             f"No finished run of {study.name} holds the model that it starts from. Give its "
             "whole command again, with --init."
         )
-    return InitialModel(own_files(run.initial_model), study.init, {}, lambda config: None)
+    files = {file.name: file.read_bytes() for file in run.initial_model.children()}
+    return InitialModel(files, study.init, {}, lambda config: None)

@@ -43,6 +43,7 @@ from pipeline.workspace.results import (
     read_options,
     with_settings_apart,
 )
+from pipeline.workspace.scoring import Scoring, optional_path
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -62,7 +63,7 @@ class Training(TypedDict, total=False):
     tracking_uri: str | None
 
 
-class Workspace:
+class Workspace(Scoring):
     """A folder, or s3://bucket/prefix, that keeps data sets, runs, studies and reports.
 
     Each method is the command of that name, and takes its flags as keywords. A mistake raises
@@ -101,11 +102,11 @@ class Workspace:
         files = [train] if isinstance(train, str | os.PathLike) else train or ()
         return preprocess(
             self.location,
-            _path(source),
+            optional_path(source),
             train=[Path(file).expanduser() for file in files],
-            validation=_path(validation),
-            test=_path(test),
-            lexicon=_path(lexicon),
+            validation=optional_path(validation),
+            test=optional_path(test),
+            lexicon=optional_path(lexicon),
             name=name,
             sample=sample,
             seed=seed,
@@ -223,6 +224,7 @@ class Workspace:
         grid: GridNames = "all",
         name: str | None = None,
         seeds: int = 3,
+        first_seed: int | None = None,
         target: Listed | None = None,
         epsilon: Listed | None = None,
         preset: PathLike | None = None,
@@ -244,7 +246,8 @@ class Workspace:
             )
         recipe = load_recipe(preset or ("sample" if sample else None), settings or ())
         grids = load_grids(grid, target, epsilon, recipe)
-        plan_study(recipe, grids, seeds, name)  # its mistakes come before a long download
+        chosen = seed_range(seeds, first_seed or 0)
+        plan_study(recipe, grids, chosen, name)  # its mistakes come before a long download
         report_folder(out or self.location / "report", force)
         # The sample needs neither Ray Data nor Ray Train, and passes through both to show them.
         tour = sample and not dry_run
@@ -253,8 +256,8 @@ class Workspace:
             if data
             else preprocess(
                 self.location,
-                _path(source),
-                lexicon=_path(lexicon),
+                optional_path(source),
+                lexicon=optional_path(lexicon),
                 sample=sample,
                 address=launch.address,
                 options=read_options(columns, encoding),
@@ -264,7 +267,7 @@ class Workspace:
         tuning = reproduce(
             self.location,
             dataset,
-            plan_study(suited_to(dataset, recipe), grids, seeds, name),
+            plan_study(suited_to(dataset, recipe), grids, chosen, name),
             launch,
             out=out,
             force=force,
@@ -293,12 +296,12 @@ class Workspace:
         result = build_reader(
             self.location,
             export,
-            _path(source),
-            open_folder=_path(open),
+            optional_path(source),
+            open_folder=optional_path(open),
             settings=settings or (),
             seed=seed,
             options=read_options(columns, encoding),
-            lexicon=_path(lexicon),
+            lexicon=optional_path(lexicon),
             force=force,
             launch=launch,
         )
@@ -311,13 +314,20 @@ class Workspace:
         *,
         out: PathLike | None = None,
         data: str | None = None,
+        reference: str | None = None,
         force: bool = False,
     ) -> Path:
         """Write a study's report, by default the latest's. Returns its folder."""
         from pipeline.report import write_report
 
         written = write_report(
-            self.location, out, data=data, study=study, tracking_uri=self.tracking_uri, force=force
+            self.location,
+            out,
+            data=data,
+            study=study,
+            reference=reference,
+            tracking_uri=self.tracking_uri,
+            force=force,
         )
         return as_path(written.folder)
 
@@ -397,12 +407,8 @@ class Workspace:
         return open_dataset(self.location, _id_of(data))
 
     def _model(self, model: PathLike | None) -> Location | None:
-        return find_model(self.location, os.fspath(model)) if model else None
+        return find_model(self.location, model) if model else None
 
 
 def _id_of(data: str | Dataset | None) -> str | None:
     return data.id if isinstance(data, Dataset) else data
-
-
-def _path(path: PathLike | None) -> Path | None:
-    return None if path is None else Path(path).expanduser()

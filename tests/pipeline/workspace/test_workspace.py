@@ -18,6 +18,7 @@ from pipeline.tracking.parents import PARENT
 from pipeline.tracking.store import EXPERIMENT
 from tests import fabricated
 from tests.commands import call, call_json
+from tests.tasks import fit, small_task
 
 
 @pytest.fixture
@@ -106,7 +107,20 @@ def test_removal_spares_what_others_have_and_reaches_mlflow(work, sample_workspa
     assert b[0] not in store.records()
 
 
-@pytest.mark.parametrize("name", ["preprocess", "train", "tune", "reproduce", "build-reader"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "preprocess",
+        "train",
+        "tune",
+        "reproduce",
+        "build-reader",
+        "predict",
+        "score",
+        "stress",
+        "compare",
+    ],
+)
 def test_a_method_takes_each_flag_of_its_command(name):
     from pipeline.workspace.workspace import Training
 
@@ -114,7 +128,7 @@ def test_a_method_takes_each_flag_of_its_command(name):
     keywords |= Training.__optional_keys__ if "training" in keywords else set()
     command = typer.main.get_command(app).commands[name]
     flags = {p.opts[0].removeprefix("--").replace("-", "_") for p in command.params}
-    assert flags - keywords == {"workspace", "json", *["set"] * ("settings" in keywords)}
+    assert flags - keywords - {"workspace"} == {"json", *["set"] * ("settings" in keywords)}
 
 
 LIGHT = """
@@ -195,3 +209,15 @@ def test_removal_deletes_the_artifacts_in_another_store(work, tmp_path):
     client.delete_run(record.key)  # as a rerun does
     work.clean(study=["a", "b"])
     assert [file for file in (tmp_path / "artifacts").rglob("*") if file.is_file()] == []
+
+
+def test_the_commands_that_judge_a_model_are_methods(sample_workspace, sample_dataset, tmp_path):
+    work, file = Workspace(sample_workspace), sample_dataset.sources["test"]["file"]
+    task = small_task(sample_workspace, sample_dataset, "adversarial=off")
+    task.describe()
+    own = fit(task).task.run.read("result")["test"]["fuzzy"]["f1"]
+    work.predict(task.id, file, out=tmp_path / "answers.jsonl")
+    scored = work.score(file, tmp_path / "answers.jsonl")
+    assert scored["fuzzy"]["f1"] == work.evaluate(task.id, file)["fuzzy"]["f1"] == own
+    assert work.compare(task.id, tmp_path / "answers.jsonl")["fuzzy"]["difference"] == 0
+    assert work.stress(task.id, file, epsilon=0.1)["conditions"][0]["fuzzy"] == own
