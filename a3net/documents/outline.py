@@ -23,7 +23,7 @@ _STYLES = {
     "section": rf"第\s*{_COUNT}\s*[节節](?!{_REFERENCE}|课)",
     "article": rf"第\s*{_COUNT}\s*[条條](?:之{_CHINESE})?(?!{_REFERENCE})",
     "series": f"{_CHINESE}、",
-    "dotted": r"\d{1,2}(?:[.．]\d{1,2}){1,5}(?:[.．、](?!\d)|(?![\d.%倍万亿元米])(?=\s*[^\s\d]|\s*$|\s+\d))",
+    "dotted": r"\d{1,2}(?:[.．]\d{1,2}){1,5}(?:[.．、](?!\d)|(?![\d.%]|\s*[倍万亿元米]))",
     "bare": r"\d{1,2}(?=\s+[^\W\d])",
     "item": rf"[(（]\s*(?:{_COUNT}|[a-zA-Z])\s*[)）]|(?:\d{{1,3}}|[a-zA-Z]|{_CHINESE})[)）]|[①-⒛]"
     rf"|(?:\d{{1,3}}|{_CHINESE})(?:、|[.．](?!\d))|[a-z]\.(?=\s)",
