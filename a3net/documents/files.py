@@ -18,10 +18,11 @@ from a3net.text.encoding import decode
 INDEX_NAME = "a3net-index"
 WORD = ".docx", ".docm", ".dotx", ".doc", ".wps", ".odt", ".rtf", ".epub"  # `line` is a paragraph
 SLIDES = ".pptx", ".pptm", ".ppsx", ".ppt", ".pps", ".dps", ".odp"  # `page` is a slide
-_PASSED_OVER = ".", "~$", f"{INDEX_NAME}."
+_PASSED_OVER = ".", "~$", "Thumbs.db", "desktop.ini", f"{INDEX_NAME}."
 _SHEETS = ".xlsx", ".xlsm", ".xls", ".et", ".ods"
 _PAGES = ".html", ".htm", ".shtml", ".xhtml", ".mht", ".mhtml"
 _OFFICE = ".pdf", *WORD, *SLIDES, *_SHEETS  # their content says what they are
+_SCANNED = ".pdf", *WORD, *SLIDES
 _OF_TEXT = {
     **dict.fromkeys((".txt", ".text", ""), plain.read_plain),
     **dict.fromkeys((".md", ".markdown", ".mdx"), markdown.read_markdown),
@@ -108,12 +109,14 @@ def read_document(path: Path, data: bytes, encoding: str | None, note: limits.No
         ) from None
     except limits.Unreadable as error:
         raise InputError(f"{path} {error}") from None
-    except Exception as error:  # the parsers raise many kinds
+    except BaseException as error:  # the parsers raise many kinds, and those in Rust panic
+        if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
+            raise
         if (isinstance(error, OSError) and error.errno) or "out of memory" in str(error):
             raise OSError(errno.EAGAIN, str(error)) from error
         raise InputError(f"{path} cannot be read ({type(error).__name__}: {error}).") from error
-    if not document.text.strip():
-        advice = " If it is a scan, run OCR on it first." * (path.suffix.lower() in _OFFICE)
+    if not document.text.strip() and path.suffix.lower() not in _OF_TEXT:
+        advice = " If it is a scan, run OCR on it first." * (path.suffix.lower() in _SCANNED)
         raise InputError(f"{path} holds no text.{advice}")
     if not _LOOK_ALIKE.search(document.text):
         return document

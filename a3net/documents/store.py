@@ -118,6 +118,8 @@ def _read(
         document = read_document(path, data, encoding, entry.notes.append)
     except InputError as error:
         return replace(entry, notes=[str(error)]), []
+    if not document.text.strip():  # nothing is lost
+        return entry, []
     rows, strings = [], []
     for start, end in split(document)[0]:
         string = DocumentPassage(document, start, end, path.stem).ranked_string

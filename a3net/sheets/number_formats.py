@@ -48,6 +48,12 @@ def plain(value: object) -> str:
     return str(value).upper() if isinstance(value, bool) else str(value).removesuffix(" 00:00:00")
 
 
+def general(value: object) -> str:
+    """With no format."""
+    text = plain(value)
+    return f"{Decimal(text):f}" if isinstance(value, float) and "e" in text else text
+
+
 def shown(value: object, code: str, day_zero: datetime.datetime = DAY_ZERO) -> str:
     sections = _sections(code)
     if isinstance(value, str | bool):
@@ -141,8 +147,8 @@ def _number(number: Decimal, tokens: list[str]) -> str:
     digits = [n for n, token in enumerate(tokens) if token in _DIGIT]
     number *= 100 ** tokens.count("%")
     if not digits:
-        general = f"{number.normalize():f}"
-        return "".join(general if token[0] == "g" else _literal(token) for token in tokens)
+        figures = f"{number.normalize():f}"
+        return "".join(figures if token[0] == "g" else _literal(token) for token in tokens)
     first, last = digits[0], digits[-1]
     if "/" in tokens and first < (slash := tokens.index("/")) < len(tokens) - 1:
         return "".join(parts[:first]) + _fraction(number, tokens[first:slash], tokens[slash + 1 :])

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from a3net.sheets.looks import Looks, TooManyCells, of_ods, of_xls, of_xlsx
-from a3net.sheets.number_formats import plain, shown
+from a3net.sheets.number_formats import general, plain, shown
 from a3net.text.office_xml import main_part
 
 
@@ -29,6 +29,7 @@ def read_sheets(data: bytes, most_cells: int, as_shown: bool) -> Iterator[Sheet]
         all_looks[name], cells = looks, cells + looks.height * looks.width
         if as_shown and cells > most_cells:
             raise TooManyCells
+    written = general if as_shown else plain
     book = CalamineWorkbook.from_filelike(io.BytesIO(data))
     for entry in book.sheets_metadata:
         is_visible = entry.visible == SheetVisibleEnum.Visible
@@ -37,7 +38,7 @@ def read_sheets(data: bytes, most_cells: int, as_shown: bool) -> Iterator[Sheet]
         sheet, looks = book.get_sheet_by_name(entry.name), all_looks.get(entry.name) or Looks()
         looks.reach(*(sheet.end or (0, 0)), most_cells)
         values = sheet.to_python(skip_empty_area=False)
-        rows = [[*map(plain, row), *[""] * (looks.width - len(row))] for row in values]
+        rows = [[*map(written, row), *[""] * (looks.width - len(row))] for row in values]
         rows += [[""] * looks.width for _ in range(looks.height - len(rows))]
         for (row, column), (code, _) in looks.styles.items() if as_shown else ():
             if code and rows[row][column]:

@@ -36,7 +36,10 @@ def in_order(spans: Sequence[Span], depth: int = 0) -> Iterator[list[Span]]:
 def _columns(spans: Sequence[Span], edge: float) -> list[list[Span]] | None:
     """What is on either side of `edge`, in order, if these are columns and not rows of cells."""
     left, right = [s for s in spans if s.right <= edge], [s for s in spans if s.left >= edge]
-    if len(left) + len(right) < len(spans) or not left or not right:
+    # Numbers and bullets that hang beside their paragraphs are no column.
+    if len(left) + len(right) < len(spans) or not all(
+        any(s.right - s.left > 5 * s.size for s in side) for side in (left, right)
+    ):
         return None
     drawn = sorted(spans, key=lambda span: span.order)
     runs = [list(run) for _, run in itertools.groupby(drawn, lambda span: span.left >= edge)]

@@ -6,7 +6,7 @@ import itertools
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -45,13 +45,23 @@ def read_page(page: Any, number: int) -> Page:
         glyphs = list(_glyphs(text.raw))
     angles = Counter(glyph.type.angle for glyph in glyphs if not glyph.type.angle % 90)
     angle = max(angles, key=angles.__getitem__, default=page.get_rotation())
-    turn = PdfMatrix().rotate(angle).scale(1, -1)
+    turn = PdfMatrix().rotate(angle + 270 * _is_vertical(glyphs)).scale(1, -1)
     left, top, right, bottom = turn.on_rect(*page.get_bbox())
     rules: list[Rule] = []
     image_area = sum(_shapes(page.raw, turn, rules))
     spans = [*_spans(glyphs, angle, turn, number), *_fields(page, turn, number)]
     is_image = image_area > (right - left) * (bottom - top) / 3
     return Page(number, top, bottom, spans, rules, is_image)
+
+
+def _is_vertical(glyphs: list[_Glyph]) -> bool:
+    """Whether upright characters stand one under the other, as in traditional books."""
+    stacked = (
+        a.origin[0] == b.origin[0] and 0 < a.origin[1] - b.origin[1] < 1.3 * a.type.size
+        for a, b in itertools.pairwise(glyphs)
+        if not a.type.angle
+    )
+    return sum(stacked) > len(glyphs) / 2
 
 
 def _glyphs(text: Any) -> Iterator[_Glyph]:
@@ -100,7 +110,7 @@ def _spans(glyphs: list[_Glyph], angle: int, turn: Any, page: int) -> Iterator[S
     a, b, c, d = turn.get()[:4]
     spans: list[Span] = []
     parts: list[list[str]] = []
-    last = None
+    last: _Glyph | None = None
     for glyph in glyphs:
         (x0, y0, x1, y1), (x, y), type_ = glyph.box, glyph.origin, glyph.type
         left, right = sorted((a * x0 + c * y0, a * x1 + c * y1))
@@ -145,6 +155,7 @@ def _shapes(parent: Any, outer: Any, rules: list[Rule], is_form: bool = False) -
         if kind == raw.FPDF_PAGEOBJ_FORM:
             yield from _shapes(shape, matrix, rules, is_form=True)
         elif kind == raw.FPDF_PAGEOBJ_IMAGE:
+            rules += _rule([matrix.on_point(0, 0), matrix.on_point(1, 1)])  # some writers' lines
             yield abs(matrix.a * matrix.d - matrix.b * matrix.c)
         elif kind == raw.FPDF_PAGEOBJ_PATH:
             rules += _rules(shape, matrix)
@@ -162,12 +173,16 @@ def _rules(path: Any, matrix: Any) -> Iterator[Rule]:
         figures[-1].append(matrix.on_point(x.value, y.value))
     for points in figures:
         for corners in itertools.pairwise(points) if stroke else [points]:
-            xs, ys = zip(*corners, strict=True)
-            width, height = max(xs) - min(xs), max(ys) - min(ys)
-            if height < _THIN < width:
-                yield Rule(False, min(ys) + height / 2, min(xs), max(xs))
-            elif width < _THIN < height:
-                yield Rule(True, min(xs) + width / 2, min(ys), max(ys))
+            yield from _rule(corners)
+
+
+def _rule(corners: Sequence[tuple[float, float]]) -> Iterator[Rule]:
+    xs, ys = zip(*corners, strict=True)
+    width, height = max(xs) - min(xs), max(ys) - min(ys)
+    if height < _THIN < width:
+        yield Rule(False, min(ys) + height / 2, min(xs), max(xs))
+    elif width < _THIN < height:
+        yield Rule(True, min(xs) + width / 2, min(ys), max(ys))
 
 
 def _fields(page: Any, turn: Any, number: int) -> Iterator[Span]:

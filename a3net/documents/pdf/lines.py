@@ -119,7 +119,8 @@ def paragraph(lines: Sequence[Span]) -> Block:
 def paragraphs(lines: Sequence[Span]) -> Iterator[list[Span]]:
     start = 0
     for n in range(1, len(lines) + 1):
-        if n == len(lines) or not _goes_on(lines[n - 1], lines[n], lines[max(0, n - 12) : n + 12]):
+        nearby = lines[max(0, n - 12) : n + 12]
+        if n == len(lines) or not _goes_on(lines[start], lines[n - 1], lines[n], nearby):
             yield list(lines[start:n])
             start = n
 
@@ -130,10 +131,11 @@ def room_for(line: Span) -> float:
     return line.size * (2.5 + 0.6 * len(word[0] if word else ""))
 
 
-def _goes_on(line: Span, after: Span, nearby: Sequence[Span]) -> bool:
-    """Whether a line was wrapped: it fills its column, and the next starts nothing new."""
+def _goes_on(first: Span, line: Span, after: Span, nearby: Sequence[Span]) -> bool:
+    """Whether a line was wrapped: it fills its column, and the next starts nothing new.
+    `first` is the first line of its paragraph."""
     size, width = line.size, line.right - line.left
-    if max(size, after.size) > LARGER * min(size, after.size) or line.text[-1] in "。！？":
+    if max(size, after.size) > LARGER**2 * min(size, after.size):
         return False
     if (
         line.has_gaps
@@ -144,8 +146,11 @@ def _goes_on(line: Span, after: Span, nearby: Sequence[Span]) -> bool:
     if IN_CONTENTS.search(line.text[-20:]):
         return False
     edges = [o.right for o in nearby if abs(o.left - line.left) < 6 * size and o is not line]
+    is_flush = width > 20 * size and line.right > max(edges, default=0) - size
+    if line.text[-1] in "。！？":  # only an indent shows where such a paragraph ends
+        is_indented = size < first.left - after.left < 3 * size
+        return is_flush and is_indented and not starts_anew(after.text)
     if starts_anew(after.text):  # 1.5 or 第三条 can also start a line inside a sentence
-        is_flush = width > 20 * size and line.right > max(edges, default=0) - size / 2
         is_open = line.text[-1].isalpha() and is_wide(line.text) and not starts_anew(line.text)
         return is_flush and is_open and any(abs(edge - line.right) < size for edge in edges)
     if line.is_bold and not after.is_bold and starts_anew(line.text):

@@ -18,7 +18,6 @@ from a3net.documents.tables import TableCell, is_figure, table_blocks
 
 _SNAP = 3  # points within which rules meet
 _MOST_CROSSINGS = 4_000_000  # a page with more is a drawing
-_LABEL = re.compile(r"\W|.{1,8}[.、)）条章节]|\d+(?:\.\d+)+")  # of a clause or item
 
 
 @dataclass(eq=False)
@@ -156,13 +155,15 @@ def _ruled(page: Page, across: Sequence[Rule], down: Sequence[Rule]) -> Table | 
     sides, tops = walls(down, xs, ys), walls(across, ys, xs)
     grid: list[list[Box]] = []
     for r in range(len(ys) - 1):
-        grid.append(row := [])
+        row: list[Box] = []
+        grid.append(row)
         for c in range(len(xs) - 1):
             is_below = r and (r, c) not in tops
             box = row[-1] if c and (c, r) not in sides else grid[r - 1][c] if is_below else None
             row.append(box or Box(0, []))
             row[-1].width += (xs[c + 1] - xs[c]) * (not r or row[-1] is not grid[r - 1][c])
-    inside, outside = defaultdict(list), []
+    inside: dict[Box, list[Span]] = defaultdict(list)
+    outside: list[Span] = []
     for span in page.spans:
         c = bisect.bisect(xs, span.left + min(span.size, span.right - span.left) / 2) - 1
         r = bisect.bisect(ys, span.base - span.size / 3) - 1
@@ -267,7 +268,7 @@ def _grid(
 def _has_header(grid: Sequence[Sequence[Box]]) -> bool:
     """A numbered list, labels with their values, and rows with no header line up too."""
     header = [text for text in _texts(grid[0]) if text]
-    is_list = len(grid[0]) < 4 and _LABEL.fullmatch(header[0])
+    is_list = len(grid[0]) < 4 and (starts_anew(f"{header[0]} ") or not re.search(r"\w", header[0]))
     has_figures = any(is_figure(TableCell(text=text)) for text in header)
     return not (is_list or has_figures) and not any(
         re.search("[：。=]", text) or len(text) > 40 for text in header

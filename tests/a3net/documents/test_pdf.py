@@ -138,6 +138,28 @@ def test_columns_are_read_in_order_on_a_turned_page_too(by_rows, turn, rotate):
     assert document.text == f"青岚图书馆借阅须知\n{prose}"
 
 
+def test_a_number_stays_with_the_long_clause_beside_which_it_hangs():
+    clauses = [
+        text(50, y, n) + lines(y, *[FIRST] * 7, SECOND, x=90)
+        for n, y in [("5.1", 99), ("5.2", 220)]
+    ]
+    assert read("a.pdf", pdf("".join(clauses))).text.split("\n") == [
+        f"{number} {FIRST * 7}{SECOND}" for number in ("5.1", "5.2")
+    ]
+
+
+def test_an_indented_paragraph_goes_on_after_a_sentence_that_fills_its_line():
+    page = text(70, 100, FIRST + "。") + lines(114, "但解冻时除外。") + text(70, 128, SECOND)
+    assert read("a.pdf", pdf(page)).text == f"{FIRST}。但解冻时除外。\n{SECOND}"
+
+
+def test_vertical_text_is_read_downwards_from_the_right():
+    page = "".join(
+        text(500 - 14 * (n // 12), 300 + 10 * (n % 12), c) for n, c in enumerate(FIRST + SECOND)
+    )
+    assert read("a.pdf", pdf(page)).text == FIRST + SECOND
+
+
 def test_a_superscript_stays_apart_from_its_number():
     page = text(50, 100, "不超过10") + text(90, 96, "4", size=7) + text(93.5, 100, "个。")
     assert read("a.pdf", pdf(page)).text == "不超过10^4个。"

@@ -137,6 +137,13 @@ def test_a_folder_that_is_not_entered_is_named(folder, tmp_path_factory, monkeyp
         assert (names, len(documents)) == ({"closed", "dangling.md", *named}, 2 + len(paths))
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_file_that_loses_nothing_gets_no_warning(folder):
+    (folder / "_index.md").write_text("---\ntitle: 目录\n---\n", "utf-8")
+    (folder / "Thumbs.db").write_bytes(b"\0")
+    assert len(Documents.load(folder)) == 3
+
+
 def test_an_index_that_cannot_be_written_is_an_error(folder):
     with pytest.raises(InputError, match="index cannot be written"):
         Documents.load(folder, index=folder / "a.md")
