@@ -48,10 +48,6 @@ class Metric(ABC):
         """What a run with this metric records: Strict and Fuzzy always, and its own family."""
         return tuple(dict.fromkeys((*METRICS["fuzzy"].family, *self.family)))
 
-    @property
-    def is_webqa(self) -> bool:
-        return self.uses_lexicon
-
     def is_comparable(self, scores: dict[str, Any]) -> bool:
         """With published figures, as far as the lexicon behind these `scores` decides it."""
         return scores["comparable"] or not self.uses_lexicon

@@ -10,7 +10,7 @@ from jobs import options
 from jobs.commands.answer import Index
 from jobs.commands.predict import AsAnswer, DocumentPaths
 from jobs.commands.report import print_summary
-from jobs.commands.score import Combined, Metric, Vote, choose_mode, show_scores
+from jobs.commands.score import Combined, Metric, Vote, show_scores
 from jobs.options import Columns, Encoding, Plugins, read_options
 from jobs.output import print_json, show_table
 
@@ -86,6 +86,7 @@ def evaluate(
         return
 
     from pipeline.evaluation.evaluate import evaluate_model
+    from pipeline.evaluation.score import choose_mode
 
     result = evaluate_model(
         place,

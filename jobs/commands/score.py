@@ -1,11 +1,10 @@
 """`score`: anyone's predictions, by WebQA's, SQuAD's or CMRC's official measures."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
 
-from a3net.errors import InputError
 from jobs.options import Columns, Encoding, Json, Lexicon, Split, read_options
 from jobs.output import caveats, print_json, show, show_table
 
@@ -45,7 +44,7 @@ def score(
     as_json: Json = False,
 ) -> None:
     """Score predictions as the official scorer of WebQA, SQuAD or CMRC 2018 does."""
-    from pipeline.evaluation.score import score_file
+    from pipeline.evaluation.score import choose_mode, score_file
 
     result = score_file(
         gold,
@@ -57,12 +56,6 @@ def score(
         options=read_options(columns, encoding),
     )
     show_scores(result, as_json, metric)
-
-
-def choose_mode(vote: bool, combined: bool) -> Literal["pair", "vote", "combined"]:
-    if vote and combined:
-        raise InputError("--vote and --combined are two ways to answer a question. Choose one.")
-    return "vote" if vote else "combined" if combined else "pair"
 
 
 def show_scores(result: dict[str, Any], as_json: bool, asked: str | None) -> None:

@@ -11,7 +11,7 @@ from pipeline.evaluation.error_analysis import analyse
 from pipeline.evaluation.gold import Gold, StrPath, read_gold
 from pipeline.evaluation.predict import open_documents, paths_of, predict_all
 from pipeline.evaluation.prediction_files import Prediction
-from pipeline.evaluation.score import Mode, check_choices, metric_for, score_questions
+from pipeline.evaluation.score import Mode, metric_for, score_questions
 from pipeline.experiment.model_folders import find_model, open_model
 from pipeline.ingest import ReadOptions
 from pipeline.storage import Location
@@ -35,10 +35,10 @@ def evaluate_model(
 ) -> dict[str, Any]:
     """The result of `score`, and `errors`. By default, a model that can abstain does so on data
     with unanswerable questions."""
-    check_choices(mode, metric)
     loaded, paths = open_model(find_model(workspace, model), device), paths_of(documents)
     gold, log = read_gold(file, split, lexicon, options, need_passages=not paths)
-    if abstain is None and abstains_on(metric_for(gold, metric), _as_scored(gold, mode)):
+    measure = metric_for(gold, metric)
+    if abstain is None and abstains_on(measure, _as_scored(gold, mode)):
         abstain = loaded.config.can_abstain
         outcome = "may abstain" if abstain else "has not learned to abstain"
         say(f"The file has unanswerable questions, and the model {outcome}.")

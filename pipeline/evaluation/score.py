@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple
 
-from a3net.errors import InputError, suggest
+from a3net.errors import InputError
 from a3net.scoring import question_gold, vote
 from a3net.scoring.matching import NO_ANSWER
 from a3net.scoring.metrics import METRICS, Metric, default_metric, find_metric
@@ -39,17 +39,15 @@ def score_file(
     options: ReadOptions | None = None,
 ) -> dict[str, Any]:
     """The result of `a3net.scoring.score`, and counts of whatever did not line up."""
-    check_choices(mode, metric)
     given = read_predictions(Path(predictions).expanduser())
     labelled, log = read_gold(gold, split, lexicon, options, need_passages=False)
     return score_questions(labelled, log, given, predictions, mode, metric)[0]
 
 
-def check_choices(mode: str, metric: str | None) -> None:
-    if mode not in get_args(Mode):
-        raise InputError(f"There is no mode '{mode}'. {suggest(mode, get_args(Mode))}")
-    if metric:
-        find_metric(metric)
+def choose_mode(vote: bool, combined: bool) -> Mode:
+    if vote and combined:
+        raise InputError("--vote and --combined are two ways to answer a question. Choose one.")
+    return "vote" if vote else "combined" if combined else "pair"
 
 
 def metric_for(gold: Gold, name: str | None) -> Metric:

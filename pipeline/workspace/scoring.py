@@ -79,9 +79,9 @@ class Scoring:
         encoding: str | None = None,
     ) -> dict[str, Any]:
         """Score anyone's predictions as the official scorer of WebQA, SQuAD or CMRC does."""
-        from pipeline.evaluation.score import score_file
+        from pipeline.evaluation.score import choose_mode, score_file
 
-        mode, options = _mode(vote, combined), read_options(columns, encoding)
+        mode, options = choose_mode(vote, combined), read_options(columns, encoding)
         return score_file(
             gold,
             predictions,
@@ -114,6 +114,7 @@ class Scoring:
     ) -> dict[str, Any]:
         """Score a model on a file, and analyse its errors. A study has its own `evaluate`."""
         from pipeline.evaluation.evaluate import evaluate_model
+        from pipeline.evaluation.score import choose_mode
 
         load_plugins(plugin)
         return evaluate_model(
@@ -122,7 +123,7 @@ class Scoring:
             file,
             metric=metric,
             lexicon=lexicon,
-            mode=_mode(vote, combined),
+            mode=choose_mode(vote, combined),
             documents=document,
             index=index,
             as_answer=as_answer,
@@ -197,12 +198,6 @@ class Scoring:
             study=study,
             examples=examples,
         )
-
-
-def _mode(vote: bool, combined: bool) -> Literal["pair", "vote", "combined"]:
-    if vote and combined:
-        raise InputError("--vote and --combined are two ways to answer a question. Choose one.")
-    return "vote" if vote else "combined" if combined else "pair"
 
 
 def optional_path(path: PathLike | None) -> Path | None:

@@ -12,6 +12,7 @@ from pipeline.experiment.model_folders import export_model, find_model
 from pipeline.experiment.presets import load_recipe
 from pipeline.experiment.task import Task
 from pipeline.storage import Location
+from pipeline.workspace import Workspace
 from tests.commands import call, call_json
 from tests.encoders import write_bert, write_reader
 from tests.mock_hub import NAME, serving_hub
@@ -136,3 +137,16 @@ def test_a_published_reader_is_fine_tuned_adversarially(hub, published, sample_d
     hub.publish(write_reader(tmp_path / "other", characters="天地"))
     assert task_from(NAME).id != task.id
     assert task_from(published).id == task_from(tmp_path / "copy").id
+
+
+def test_the_workspace_gives_what_the_commands_print(hub):
+    Path("q.csv").write_text(f"id,question,passage,answer\na,{QUESTION},{PASSAGE},天地", "utf-8")
+    workspace = Workspace("work")
+    assert workspace.predict(NAME, "q.csv", out="p") == call_json(
+        "predict", NAME, "q.csv", "--out", "p"
+    )
+    scores = workspace.score("q.csv", "p", vote=True)
+    assert scores == call_json("score", "q.csv", "p", "--vote")
+    assert workspace.evaluate(NAME, "q.csv", vote=True).items() > scores.items()
+    with pytest.raises(InputError, match="Did you mean 'squad'"):
+        workspace.evaluate(NAME, "q.csv", metric="sqaud")
