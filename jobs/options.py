@@ -65,7 +65,9 @@ Split = Annotated[
     str | None,
     typer.Option("--split", metavar="NAME", help="Which split of a folder or zip. Default: test."),
 ]
-Model = Annotated[str, typer.Argument(metavar="MODEL", help="A model folder, or a run's id.")]
+Model = Annotated[
+    str, typer.Argument(metavar="MODEL", help="A model folder, a run's id, or a hub name.")
+]
 Device = Annotated[
     str, typer.Option("--device", metavar="auto|cpu|cuda", help="auto takes a GPU if there is one.")
 ]
@@ -152,7 +154,7 @@ CheckpointSeconds = Annotated[
 ]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N")]
 Init = Annotated[
-    str | None, typer.Option(metavar="MODEL", help="Fine-tune this model folder or run.")
+    str | None, typer.Option(metavar="MODEL", help="Fine-tune this model folder, run or hub name.")
 ]
 
 # Studies.

@@ -150,7 +150,13 @@ def needing_more():
         if name not in ("answer", "serve", "submit"):
             yield words
     yield ["submit", "--", "runs", "--workspace", "/shared"]
-    for more in ["bidaf"], ["a3net", "--plugin", "mine.py"], ["published"], ["3fa9c1"]:
+    for more in (
+        ["bidaf"],
+        ["a3net", "--plugin", "mine.py"],
+        ["published"],
+        ["3fa9c1"],
+        ["owner/model"],
+    ):
         yield ["answer", *more, "--question", "who", "--passage", "me"]
 
 
