@@ -5,7 +5,8 @@ from collections.abc import Callable
 
 import torch
 
-from a3net.models import Model, build_model
+from a3net.models import build_model
+from a3net.models.base import Model
 from a3net.models.character_inputs import FeatureInputs
 from a3net.nn.batch import PackedBatch
 from a3net.nn.layers import name_dropouts
