@@ -9,14 +9,16 @@ from typing import TYPE_CHECKING
 from a3net.errors import InputError
 
 if TYPE_CHECKING:
-    from a3net.documents.collection import Documents
+    from a3net.documents.collection import Documents, Passage
     from a3net.inference.evidence import Answer
     from a3net.nn.target import Target
     from a3net.objectives.adversary import Adversary
     from a3net.reader import Reader
 
 __version__ = "0.3.0"
-__all__ = ["Adversary", "Answer", "Documents", "InputError", "Reader", "Target", "__version__"]
+__all__ = [
+    "Adversary", "Answer", "Documents", "InputError", "Passage", "Reader", "Target", "__version__",
+]  # fmt: skip
 
 # Imported at first use: torch takes seconds to load, and the command line needs only the version.
 _HOMES = {
@@ -24,6 +26,7 @@ _HOMES = {
     "Target": "nn.target",
     "Answer": "inference.evidence",
     "Documents": "documents.collection",
+    "Passage": "documents.collection",
     "Reader": "reader",
 }
 

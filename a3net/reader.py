@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import Self
 
 from a3net.documents.collection import Documents
+from a3net.documents.cues import check_question
 from a3net.documents.query import Query
 from a3net.errors import InputError
 from a3net.inference.evidence import Answer
@@ -16,7 +17,6 @@ from a3net.model_io import load_for_reading
 from a3net.models.hub import model_folder
 from a3net.nn import forks
 
-LONGEST_QUESTION = 2000
 _QUESTIONS_AT_ONCE = 256
 
 Passages = str | Iterable[str] | Documents
@@ -71,21 +71,9 @@ def _query(pair: tuple[str, Passages], model: ReadingModel) -> Query:
     if not isinstance(pair, tuple | list) or len(pair) != 2:
         raise InputError(f"Each pair must be (question, passages), not {reprlib.repr(pair)}.")
     question, passages = pair
-    _check_question(question)
+    check_question(question)
     documents = passages if isinstance(passages, Documents) else Documents(passages)
     return Query(question, documents, model.inputs.segmentation)
-
-
-def _check_question(question: object) -> None:
-    if not isinstance(question, str):
-        raise InputError("The question and every passage must be strings.")
-    if not question.strip():
-        raise InputError("The question is empty.")
-    if len(question) > LONGEST_QUESTION:
-        raise InputError(
-            f"The question has {len(question):,} characters; the limit is "
-            f"{LONGEST_QUESTION:,}. Were it and the passage swapped?"
-        )
 
 
 def check_abstention(model: ReadingModel, abstain: bool) -> None:

@@ -21,7 +21,7 @@ from pathlib import Path
 from typing import Any
 
 from a3net import Documents, Reader
-from a3net.scoring import normalise
+from benchmarks.answers import holds
 
 _LOAD = """import sys, time
 from a3net import Documents
@@ -40,7 +40,7 @@ def measure(model: Path, folder: Path, questions: Path, copies: Sequence[int]) -
         reader, documents = Reader.load(model), Documents.load(folder, index=index)
         answers = reader.answer_many([(text, documents) for text in texts])
         right = sum(
-            any(_holds(best.text, gold) for best in found for gold in question["answers"])
+            any(holds(best.text, question["answers"]) for best in found)
             for question, found in zip(asked, answers, strict=True)
         )
         command = ["-m", "jobs", "answer", model, "--question", texts[0], "--document", folder]
@@ -57,13 +57,6 @@ def measure(model: Path, folder: Path, questions: Path, copies: Sequence[int]) -
             ),
             "copies": {count: _builds(folder, count) for count in copies},
         }
-
-
-def _holds(answer: str, gold: str) -> bool:
-    """Whether an answer has the gold one, other than as part of a longer number."""
-    gold = normalise(gold)
-    pattern = r"(?<!\d)" * gold[0].isdigit() + re.escape(gold) + r"(?!\d)" * gold[-1].isdigit()
-    return bool(re.search(pattern, normalise(answer)))
 
 
 def _builds(folder: Path, copies: int) -> dict[str, Any]:
@@ -107,7 +100,7 @@ def _served(
 
             def post(text: str) -> None:
                 connection.request("POST", "/answer", json.dumps({"question": text}))
-                assert json.load(connection.getresponse())["answers"]
+                assert json.load(connection.getresponse())["related"]
 
             times = [[_ms(ask, text) for ask in (answer, post)] for text in [*texts] * 5]
         finally:

@@ -5,14 +5,14 @@ import os
 import re
 import time
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from rich.progress import MofNCompleteColumn, Progress
 
-from a3net import Answer, Documents, Reader
+from a3net import Answer, Documents, Passage, Reader
 from a3net.config import DESCRIPTION
 from a3net.documents.collection import SkippedDocument
 from a3net.errors import needs_full_install
@@ -22,7 +22,6 @@ from a3net.models.pretrained_files import is_published
 from a3net.text.encoding import codec_name
 from pipeline.console import messages, say, warn
 
-_CONTEXT = 80  # characters on each side of an answer
 _SECONDS_BETWEEN_LINES = 5
 
 
@@ -49,10 +48,22 @@ def open_reader(name: str, workspace: str) -> Reader:
 
 
 def load_documents(
-    paths: Sequence[Path], encoding: str | None = None, index: Path | None = None
+    paths: Sequence[Path],
+    encoding: str | None = None,
+    index: Path | None = None,
+    synonyms: Path | None = None,
 ) -> Documents:
+    codec = None if encoding is None else codec_name(encoding)
+    return _reported(lambda progress: Documents.load(paths, codec, index, progress, synonyms))
+
+
+def refresh_documents(documents: Documents) -> Documents:
+    """With the files that have changed read again."""
+    return _reported(documents.refreshed) if documents.is_stale() else documents
+
+
+def _reported(read: Callable[[Callable[[int, int], None]], Documents]) -> Documents:
     """With progress, as a bar on a terminal and as a line now and then elsewhere."""
-    encoding = None if encoding is None else codec_name(encoding)
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     bar = Progress(*columns, console=messages, transient=True, disable=not messages.is_terminal)
     task, last_line = bar.add_task("Reading documents", total=None), time.monotonic()
@@ -68,18 +79,13 @@ def load_documents(
         warnings.simplefilter("always", SkippedDocument)
         try:
             with bar:
-                return Documents.load(paths, encoding, index=index, progress=progress)
+                return read(progress)
         finally:
             for warning in caught:
                 if warning.category is SkippedDocument:
                     warn(str(warning.message))
 
 
-def answers_json(answers: Sequence[Answer], documents: Documents) -> dict[str, Any]:
+def answers_json(answers: Sequence[Answer], related: Sequence[Passage]) -> dict[str, Any]:
     """What `answer --json` prints and `serve` replies."""
-
-    def context(answer: Answer) -> dict[str, str]:
-        around = slice(max(0, answer.start - _CONTEXT), answer.end + _CONTEXT)
-        return {"context": documents[answer.passage][around]} if answer.document else {}
-
-    return {"answers": [asdict(answer) | context(answer) for answer in answers]}
+    return {"answers": list(map(asdict, answers)), "related": list(map(asdict, related))}

@@ -16,12 +16,15 @@ _STOPS = "。！？；：，、!?;:,."
 
 def split(document: Document) -> tuple[list[Bounds], bool]:
     """Where the passages are, and whether one is the whole document. Between them and their
-    headings they hold every character but white space."""
+    headings they hold every character but white space. None runs on into the next clause."""
     passages: list[Bounds] = []
     has_children = set(document.parents)
-    numbered = enumerate(document.blocks)
-    groups = itertools.groupby(numbered, lambda b: (b[1].kind in _BY_ITSELF, b[1].is_aside))
-    for (is_apart, _), group in groups:
+    clauses = list(itertools.accumulate(block.is_clause for block in document.blocks))
+    groups = itertools.groupby(
+        enumerate(document.blocks),
+        lambda b: (b[1].kind in _BY_ITSELF, b[1].is_aside, clauses[b[0]]),
+    )
+    for (is_apart, *_), group in groups:
         members = list(group)
         if is_apart:
             passages += [
@@ -75,6 +78,7 @@ class DocumentPassage:
     start: int
     end: int
     name: str = ""  # of the file, without its folder and extension
+    owner: int = 0  # the document's number
 
     @cached_property
     def block(self) -> Block:
@@ -94,6 +98,11 @@ class DocumentPassage:
         return [(text[header:start][:-1], text[start:end]) for header, start, end in self._cells]
 
     @property
+    def all_cells(self) -> list[tuple[str, str]]:
+        """`cells`, and then the empty ones."""
+        return [*self.cells, *((header, "") for header in self.block.empty)]
+
+    @property
     def cell_bounds(self) -> list[Bounds]:
         return [(self.start + start, self.start + end) for _, start, end in self._cells]
 
@@ -106,7 +115,7 @@ class DocumentPassage:
     def ranked_string(self) -> str:
         """What the index holds. A sentence is there once, so that repeating it gains nothing."""
         sentences = (self.document.text[start:end].strip() for start, end in self._sentences)
-        return "\n".join(dict.fromkeys([*self.labels, *sentences]))
+        return "\n".join(dict.fromkeys([*self.labels, *sentences, *self.block.empty]))
 
     @cached_property
     def repeats_itself(self) -> bool:

@@ -1,5 +1,6 @@
-"""Which passages to read for a question, and how much each counts."""
+"""Which passages to read for a question, best first."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -9,81 +10,86 @@ from a3net.documents.blocks import LONGEST_LABEL
 from a3net.documents.cues import Cues
 from a3net.documents.passages import DocumentPassage
 from a3net.documents.tables import HEADER_ROW
-from a3net.text.ranking import Index, Terms, distinct, terms_of
+from a3net.text.ranking import Index, Terms, distinct, subject_of, terms_of
 
 MOST_READ = 4
 SHARE_OF_BEST = 0.6  # the least score that is worth reading
 
 # Of files' passages. They repeat their titles and headers, so a term counts little more for being
 # said again, and counts for something however many passages have it.
-_K1, _FLOOR = 0.3, 1.0
-_NAME_WEIGHT = 2.5  # in a coverage, against another word
+_K1, _FLOOR = 0.6, 1.0
 _TYPE_WEIGHT = 4.0  # in terms
+_OUTSIDE_KEYWORDS = 0.6
 _MOST_READ_OF_FILES = 6
-_LOOKED_AT = 60  # passages whose labels are compared with the question
 _WITH_COPIES = 2000
-_NAMING = 0.6  # what a term adds to BM25, at most, for being in a label that the question names
-_SHARPNESS = 8  # a passage's weight is its share of the best score, to this power
-_ROW_SHARPNESS = 1.5  # in log-odds between two rows, for a score that differs by one term's weight
-_LEAST_WEIGHT = 0.03
+_NAMING = 0.3  # what a term adds to BM25, at most, for being in a label that the question names
 _ASIDE = 0.7  # the share of its score that a menu, sidebar or footer keeps
-_HEADER_ROW_ODDS = 0.2
+_HEADER_ROW = 0.8  # and that a table's header keeps
 
 
 class Found(NamedTuple):
     passage: DocumentPassage
-    weight: float = 1.0  # 1 for the best passage
-    coverage: float = 1.0  # the share of the question's words that it has; rare ones count more
+    cues: Cues  # of the question's wording that is nearest to the passage
+    share: float = 1.0  # its score, as a share of the best passage's
 
 
 PassageAt = Callable[[int], DocumentPassage]
 
 
-def retrieve_texts(cues: Cues, index: Index, passage_at: PassageAt) -> dict[int, Found]:
-    """The best few passages by their numbers. There is at least one."""
-    scores = index.scores(distinct(terms_of([cues.subject])))
+def found_as(wordings: Sequence[Cues], passage: DocumentPassage, share: float = 1.0) -> Found:
+    if len(wordings) == 1:
+        return Found(passage, wordings[0], share)
+    asked = distinct(terms_of([cues.text for cues in wordings]))
+    has = np.isin(asked.hashes, terms_of([passage.ranked_string]).hashes)
+    nearest = np.bincount(asked.owners, asked.weights * (has - 0.5), len(wordings)).argmax()
+    return Found(passage, wordings[nearest], share)
+
+
+def best_texts(wordings: Sequence[Cues], index: Index) -> list[int]:
+    """The numbers of the best few passages, by plain BM25. There is at least one."""
+    each = (index.scores(distinct(terms_of([subject_of(cues.text)]))) for cues in wordings)
+    scores = functools.reduce(np.maximum, each)
     near = np.flatnonzero(scores >= SHARE_OF_BEST * scores.max())
-    best = near[np.argsort(-scores[near], kind="stable")[:MOST_READ]]
-    return {number: Found(passage_at(number)) for number in best.tolist()}
+    return near[np.argsort(-scores[near], kind="stable")[:MOST_READ]].tolist()
 
 
-def retrieve_from_files(
-    cues: Cues, index: Index, passage_at: PassageAt, digests: np.ndarray
-) -> dict[int, Found]:
-    """The same, by headings and cells too. Of passages with equal `digests`, the best counts."""
-    asked = distinct(terms_of([f"{cues.subject}\n{cues.type_term}"]))
-    asked.weights[np.isin(asked.hashes, terms_of([cues.type_term]).hashes)] = _TYPE_WEIGHT
-    scores = index.scores(asked, _K1, _FLOOR)
-    numbers = _best(scores, digests, _LOOKED_AT)
+def ranked(
+    wordings: Sequence[Cues], index: Index, passage_at: PassageAt, digests: np.ndarray, count: int
+) -> list[Found]:
+    """By headings and cells too, best first. Of passages with equal `digests`, the best counts."""
+    each = (index.scores(_asked([cues]), _K1, _FLOOR) for cues in wordings)
+    scores = functools.reduce(np.maximum, each)
+    numbers = _best(scores, digests, count)
     passages = [passage_at(number) for number in numbers]
-    scores = scores[numbers] + _NAMING * _naming(index, asked, passages)
-    weights = _weights(index, asked, passages, scores)
-    order = np.argsort(-weights, kind="stable")[:_MOST_READ_OF_FILES]
-    order = order[weights[order] >= _LEAST_WEIGHT * weights.max()]
-    coverages = _coverage(index, cues, [passages[n] for n in order])
-    return {
-        numbers[n]: Found(passages[n], float(weights[n]), coverage)
-        for n, coverage in zip(order, coverages.tolist(), strict=True)
-    }
+    scores = scores[numbers] + _NAMING * _naming(index, _asked(wordings), passages)
+    for n, block in enumerate(passage.block for passage in passages):
+        is_header = block.cells and block.level == HEADER_ROW
+        scores[n] *= (
+            _HEADER_ROW if is_header else _ASIDE if block.is_aside and not block.cells else 1
+        )
+    shares = scores / (scores.max() or 1)
+    order = np.argsort(-shares, kind="stable").tolist()
+    return [found_as(wordings, passages[n], float(shares[n])) for n in order]
 
 
-def _weights(
-    index: Index, asked: Terms, passages: Sequence[DocumentPassage], scores: np.ndarray
-) -> np.ndarray:
-    """Passages of prose can each add evidence. Rows are rivals, of which at most one is meant, so
-    they share the weight of the best."""
-    if not scores.any():
-        return np.full(len(scores), 1 / len(scores))
-    blocks = [passage.block for passage in passages]
-    rows = np.array([bool(block.cells) for block in blocks])
-    scores = scores * np.where([block.is_aside for block in blocks] & ~rows, _ASIDE, 1)
-    weights = (scores / scores.max()) ** _SHARPNESS
-    if rows.any():
-        term = np.median(index.weights(asked, _FLOOR)[index.has(asked)])
-        odds = np.exp(_ROW_SHARPNESS * (scores[rows] - scores[rows].max()) / term)
-        odds[[block.level == HEADER_ROW for block in blocks if block.cells]] *= _HEADER_ROW_ODDS
-        weights[rows] = weights[rows].max() * odds / odds.sum()
-    return weights
+def worth_reading(found: Sequence[Found]) -> list[Found]:
+    near = found[:_MOST_READ_OF_FILES]
+    return [each for each in near if each.share >= SHARE_OF_BEST] or list(found[:1])
+
+
+def rarity(index: Index, terms: Terms) -> np.ndarray:
+    return index.weights(terms, _FLOOR)
+
+
+def _asked(wordings: Sequence[Cues]) -> Terms:
+    """A term that is not within a keyword counts less: a pair of characters across two words is
+    rare, but means little."""
+    types = "\n".join(cues.type_term for cues in wordings)
+    asked = distinct(terms_of(["\n".join([*(cues.subject for cues in wordings), types])]))
+    keywords = terms_of([word for cues in wordings for word, _ in cues.keywords])
+    weights = asked.weights * np.where(np.isin(asked.hashes, keywords.hashes), 1, _OUTSIDE_KEYWORDS)
+    weights[np.isin(asked.hashes, terms_of([types]).hashes)] = _TYPE_WEIGHT
+    return asked._replace(weights=weights)
 
 
 def _best(scores: np.ndarray, digests: np.ndarray, count: int) -> list[int]:
@@ -100,27 +106,16 @@ def _naming(index: Index, asked: Terms, passages: Sequence[DocumentPassage]) -> 
     owned = [
         [
             numbers.setdefault(label, len(numbers))
-            for label in [*passage.labels, *(text for cell in passage.cells for text in cell)]
+            for label in [*passage.labels, *(text for cell in passage.all_cells for text in cell)]
             if len(label) <= LONGEST_LABEL
         ]
         for passage in passages
     ]
     terms = distinct(terms_of(list(numbers)))
-    weights, is_asked = index.weights(terms, _FLOOR), np.isin(terms.hashes, asked.hashes)
+    weights, is_asked = rarity(index, terms), np.isin(terms.hashes, asked.hashes)
     totals = np.bincount(terms.owners, weights, len(numbers))
     named = np.bincount(terms.owners, weights * is_asked, len(numbers)) / np.maximum(totals, 1e-9)
     owners, columns = terms.owners[is_asked], asked.hashes.searchsorted(terms.hashes[is_asked])
     gains = np.zeros((len(numbers), len(asked.hashes)))
     gains[owners, columns] = named[owners] * weights[is_asked]
     return np.array([gains[labels].max(0, initial=0).sum() for labels in owned])
-
-
-def _coverage(index: Index, cues: Cues, passages: Sequence[DocumentPassage]) -> np.ndarray:
-    # A pair of characters across two words is rare, but means little.
-    words, names = cues.words()
-    asked = distinct(terms_of([words]))
-    weights = index.weights(asked, _FLOOR)
-    weights[np.isin(asked.hashes, terms_of([names]).hashes)] *= _NAME_WEIGHT
-    terms = terms_of([passage.ranked_string for passage in passages])
-    has = [np.isin(asked.hashes, terms.hashes[terms.owners == n]) for n in range(len(passages))]
-    return np.array(has) @ weights / (weights.sum() or 1)

@@ -14,6 +14,7 @@ class Answer:
 
     The other fields show where it stands. `sentence` is the row, for a table's cell, and starts at
     `sentence_start` of the same text. `heading` has the title and headings, outermost first.
+    `context` is the paragraph, clause or list, and has the answer at `context_offset`.
     """
 
     text: str
@@ -27,6 +28,10 @@ class Answer:
     document: str | None = field(default=None, compare=False)
     page: int | None = field(default=None, compare=False)
     line: int = field(default=1, compare=False)
+    cited_by: str = field(default="line", compare=False)  # or row, page, slide or heading
+    context: str = field(default="", compare=False)
+    context_offset: int = field(default=0, compare=False)
+    confident: bool = field(default=False, compare=False)  # whether it passes the threshold
 
 
 Source = Callable[[int, Span], Hashable]
@@ -46,17 +51,21 @@ def final_answers(
     judges the best one, and withholds all or none."""
     if not (answers := combine(readings, source)):
         return []
-    confidence = presence = readings[answers[0].passage].presence
-    if calibration := model.calibration:
-        answers = [replace(a, score=calibration.chance(a.score, presence)) for a in answers]
-        confidence = answers[0].score
-    return [] if abstain and confidence < model.threshold else answers
+    presence, calibration = readings[answers[0].passage].presence, model.calibration
+    judged = []
+    for number, answer in enumerate(answers):
+        score = calibration.chance(answer.score, presence) if calibration else answer.score
+        # With no calibration, a model's threshold is for the presence of its best answer.
+        by_presence = model.config.can_abstain and not calibration
+        confidence = presence * (number == 0) if by_presence else score
+        judged.append(replace(answer, score=score, confident=bool(confidence >= model.threshold)))
+    return [] if abstain and not judged[0].confident else judged
 
 
 def combine(readings: Sequence[Reading], source: Source = _passage) -> list[Answer]:
     """The answers, best first. Each one's score is its share of the evidence.
 
-    Evidence is weighted by its passage's presence and weight, and counts once for each `source`.
+    Evidence is weighted by its passage's presence, and counts once for each `source`.
     An answer is shown where its evidence is strongest.
     """
     evidence: dict[str, dict[Hashable, tuple[float, int, Span]]] = {}
@@ -64,7 +73,7 @@ def combine(readings: Sequence[Reading], source: Source = _passage) -> list[Answ
     for i, reading in enumerate(readings):
         if not reading.spans:
             continue
-        best, presence = source(i, reading.spans[0]), reading.presence * reading.weight
+        best, presence = source(i, reading.spans[0]), reading.presence
         presences[best] = max(presences.get(best, 0.0), presence)
         for span in reading.spans:
             found = evidence.setdefault(normalise(reading.passage[span.start : span.end]), {})

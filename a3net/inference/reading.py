@@ -25,7 +25,6 @@ class Reading:
     passage: str
     spans: list[Span]  # a pointer's distinct answers, best first; or all that a tagger marked
     presence: float  # the probability that the answer is here; 1 if the model cannot tell
-    weight: float = 1.0  # under 1 for a passage that ranks below another
 
 
 def read(

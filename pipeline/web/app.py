@@ -1,8 +1,10 @@
-"""The web application. It opens no file once it is made."""
+"""The web application. Each request first takes in the files that have changed."""
 
+import asyncio
 import json
 import threading
 from collections.abc import Awaitable, Callable
+from functools import partial
 from importlib.resources import files
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -16,17 +18,23 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from a3net import Documents, InputError, Reader
-from pipeline.answering import answers_json
+from a3net.documents.cues import LONGEST_QUESTION
+from pipeline.answering import answers_json, refresh_documents
 
 LARGEST_REQUEST = 64_000  # bytes; the longest question takes 24,000 when it is all escaped
 MOST_ANSWERS = 50
+_AROUND = 1200  # characters that the page can open on each side of a passage
+_LONGEST_STRETCH = 100_000
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
     "connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; "
     "frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
     "Cache-Control": "no-store",
 }
+
+_Work = Callable[[Documents], object]
 
 
 class _Asked(BaseModel):
@@ -37,6 +45,12 @@ class _Asked(BaseModel):
     abstain: bool | None = None
 
 
+class _Stretch(BaseModel):
+    passage: int = Field(ge=0)
+    start: int = Field(ge=0)
+    end: int = Field(ge=0)
+
+
 def make_app(
     reader: Reader, documents: Documents, hosts: list[str], top_k: int = 1, abstain: bool = False
 ) -> Starlette:
@@ -44,35 +58,69 @@ def make_app(
     `abstain` hold where a request does not say."""
     one_at_a_time = threading.Lock()  # a reading already uses every core
 
-    def find(asked: _Asked) -> dict[str, object]:
+    def on_current_files(work: _Work) -> object:
+        nonlocal documents
         with one_at_a_time:
-            answers = reader.answer(
-                asked.question,
-                documents,
-                top_k=asked.top_k or top_k,
-                abstain=abstain if asked.abstain is None else asked.abstain,
-            )
-        return answers_json(answers, documents)
+            try:
+                documents = refresh_documents(documents)
+            except InputError as error:  # better than an answer from text that is gone
+                raise HTTPException(503, str(error)) from None
+            return work(documents)
 
-    async def answer(request: Request) -> Response:
+    async def reply(work: _Work) -> Response:
         try:
-            return _json(await run_in_threadpool(find, await _asked(request)))
+            return _json(await run_in_threadpool(on_current_files, work))
         except InputError as error:
             raise HTTPException(400, str(error)) from None
+        except asyncio.CancelledError:  # by Ctrl-C; uvicorn would print a traceback
+            raise HTTPException(503, "The server is stopping.") from None
 
-    # Checks the options, and loads the kernels and the dictionary before the first request.
-    find(_Asked(question="这是什么？"))
-    checkbox = "checked" if abstain else "" if reader.can_abstain else "disabled"
+    def find(asked: _Asked, current: Documents) -> object:
+        withhold = abstain if asked.abstain is None else asked.abstain
+        found = reader.answer(asked.question, current, top_k=asked.top_k or top_k, abstain=withhold)
+        return answers_json(found, current.search(asked.question))
+
+    async def answer(request: Request) -> Response:
+        return await reply(partial(find, await _asked(request)))
+
+    async def listing(request: Request) -> Response:
+        return await reply(lambda now: {"documents": now.paths, "skipped": now.skipped})
+
+    async def around(request: Request) -> Response:
+        try:
+            return await reply(partial(_around, _Stretch.model_validate({**request.query_params})))
+        except ValidationError as error:
+            raise HTTPException(400, _causes(error)) from None
+
+    # Checks the options, and loads the model and the dictionary before the first request.
+    find(_Asked(question="这是什么？"), documents)
+    page = _read("page.html").replace("$longest", str(LONGEST_QUESTION))
     return Starlette(
         routes=[
-            Route("/", _constant(_read("page.html").replace("$abstain", checkbox), "text/html")),
+            Route("/", _constant(page, "text/html")),
             Route("/page.css", _constant(_read("page.css"), "text/css")),
             Route("/page.js", _constant(_read("page.js"), "text/javascript")),
+            Route("/words.js", _constant(_read("words.js"), "text/javascript")),
             Route("/answer", answer, methods=["POST"]),
+            Route("/documents", listing),
+            Route("/around", around),
         ],
         middleware=[Middleware(TrustedHostMiddleware, allowed_hosts=hosts, www_redirect=False)],
         exception_handlers={HTTPException: _refusal},
     )
+
+
+def _around(stretch: _Stretch, documents: Documents) -> dict[str, str]:
+    number, start, end = stretch.passage, stretch.start, stretch.end
+    if number >= len(documents) or not start <= end <= start + _LONGEST_STRETCH:
+        raise HTTPException(404, "The documents have no such text. Ask again.")
+    text = documents[number]
+    return {
+        "document": documents.paths[number],
+        "before": "…" * (start > _AROUND) + text[max(0, start - _AROUND) : start],
+        "text": text[start:end],
+        "after": text[end : end + _AROUND] + "…" * (end + _AROUND < len(text)),
+    }
 
 
 async def _asked(request: Request) -> _Asked:
@@ -85,9 +133,12 @@ async def _asked(request: Request) -> _Asked:
     except ClientDisconnect:
         raise HTTPException(400, "The request was cut short.") from None
     except ValidationError as error:
-        causes = [": ".join([*map(str, each["loc"]), each["msg"]]) for each in error.errors()[:3]]
         expected = 'Send JSON in UTF-8, such as {"question": "保修期是多久？"}.'
-        raise HTTPException(400, f"{'; '.join(causes)}. {expected}") from None
+        raise HTTPException(400, f"{_causes(error)}. {expected}") from None
+
+
+def _causes(error: ValidationError) -> str:
+    return "; ".join(": ".join([*map(str, e["loc"]), e["msg"]]) for e in error.errors()[:3])
 
 
 def _refusal(request: Request, error: Exception) -> Response:

@@ -61,7 +61,7 @@ def test_answer_is_the_readers_and_prints_text_as_text(trained):
     words = ["--question", QUESTION, *(w for p in PASSAGES for w in ("--passage", p)), "--top-k", 9]
     answers = call_json("answer", result["run"][:6], *words, "--workspace", folder / "work")
     expected = Reader.load(folder / "model").answer(QUESTION, PASSAGES, top_k=9)
-    assert answers == {"answers": [vars(answer) for answer in expected]}
+    assert answers["answers"] == [vars(answer) for answer in expected]
     _, shown = call("answer", folder / "model", *words)
     assert "[red]" in shown.replace("【", "").replace("】", "")
     assert "\x1b" not in shown

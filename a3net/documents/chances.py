@@ -1,0 +1,78 @@
+"""Each candidate's chance of being right, in two steps: which is best, and whether it is right.
+
+`python -m benchmarks.answers --fit` gives the weights.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from a3net.documents.candidates import Candidate, Signs
+
+# On files, a confident answer has at least this score. A model's own threshold is made for
+# passages that are given because they have the answer, and is usually far lower.
+THRESHOLD = 0.7
+_SUREST = 0.99
+# A softmax over the candidates gives each text its share.
+WHICH = Signs(
+    rank=-9.49,
+    closeness=5.98,
+    outmatched=-3.77,
+    missing_name=-2.7,
+    span=1.14,
+    presence=0.99,
+    field=5.26,
+    misfit=-1.75,
+    unit=2.4,
+    one_item=-3.16,
+    row=0.47,
+    cell=2.49,
+)
+# A logistic regression on the best text's signs, and the log of its share, gives its chance.
+WHETHER = Signs(
+    closeness=1.12,
+    missing_name=-2.86,
+    at_length=-0.88,
+    yes_or_no=-2.61,
+    span=0.05,
+    presence=1.63,
+    field=0.97,
+    figure=-0.94,
+    misfit=-0.9,
+    unit=0.51,
+    row=-1.6,
+    cell=4.53,
+    key=4.04,
+    lacking=-4.37,
+)
+SHARE, BIAS = 2.61, 1.78
+
+
+def chances(candidates: Sequence[Candidate]) -> list[tuple[Candidate, float]]:
+    """The best candidate of each text, with that text's chance, best first."""
+    if not (ranked := shares(candidates, WHICH)):
+        return []
+    (best, lead), *rest = ranked
+    logit = BIAS + SHARE * math.log(lead) + float(np.dot(best.signs, WHETHER))
+    # It is no likelier to be right than to beat the runner-up.
+    beats = lead / (lead + rest[0][1]) if rest else 1
+    chance = min(1 / (1 + math.exp(-logit)), _SUREST * beats)
+    scale = min(chance / lead, (1 - chance) / max(1 - lead, 1e-9))
+    return [(best, chance), *((candidate, share * scale) for candidate, share in rest)]
+
+
+def shares(
+    candidates: Sequence[Candidate], weights: Sequence[float]
+) -> list[tuple[Candidate, float]]:
+    """Evidence for a text adds up over distinct sentences. Rows are rivals, of which at most one
+    is meant, so only the best counts."""
+    odds = np.exp([np.dot(candidate.signs, weights) for candidate in candidates])
+    texts: dict[str, tuple[Candidate, dict[str, float]]] = {}
+    for number in np.argsort(-odds, kind="stable").tolist():
+        candidate = candidates[number]
+        _, sources = texts.setdefault(candidate.gist, (candidate, {}))
+        sources.setdefault("" if candidate.signs.row else candidate.sentence, float(odds[number]))
+    totals = [(candidate, sum(sources.values())) for candidate, sources in texts.values()]
+    whole = sum(total for _, total in totals)
+    return sorted(((candidate, total / whole) for candidate, total in totals), key=lambda c: -c[1])
