@@ -103,7 +103,7 @@ def _of_a_row(cues: Cues, passage: DocumentPassage, reading: Reading) -> dict[Bo
     for n in np.argsort(-odds, kind="stable")[:_MOST_SPANS].tolist():
         start, end = own = bounds[n] if n < len(bounds) else (passage.end, passage.end)
         if end - start > _LONGEST_VALUE and inside[n] and inside[n][0].score > 0.3:
-            start, end = mended(reading.passage, *inside[n][0][:2], cues) or own
+            start, end = mended(reading.passage, inside[n][0].start, inside[n][0].end, cues) or own
         cell = math.log(odds[n] / (odds.sum() + _NO_CELL))
         signs = Signs(row=1, cell=cell, key=key)
         spans.setdefault(ticked(reading.passage, start, end) or own, signs)

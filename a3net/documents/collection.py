@@ -56,7 +56,7 @@ class Passage:
 class _Sources(NamedTuple):
     paths: Sequence[Path]
     encoding: str | None
-    index: Path | None
+    index_folder: Path | None
     synonyms: Path | None
 
     def stamps(self) -> dict[str, object]:

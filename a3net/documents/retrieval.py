@@ -42,7 +42,7 @@ def found_as(wordings: Sequence[Cues], passage: DocumentPassage, share: float = 
     asked = distinct(terms_of([cues.text for cues in wordings]))
     has = np.isin(asked.hashes, terms_of([passage.ranked_string]).hashes)
     nearest = np.bincount(asked.owners, asked.weights * (has - 0.5), len(wordings)).argmax()
-    return Found(passage, wordings[nearest], share)
+    return Found(passage, wordings[int(nearest)], share)
 
 
 def best_texts(wordings: Sequence[Cues], index: Index) -> list[int]:
