@@ -148,6 +148,8 @@ def dose(results: Results, grid: StudyGrid) -> Iterator[tuple[list[str], Datum]]
         if (rise := results.loss_rise(best).value) is not None:
             text += f", which raises the loss by {percent(rise)}"
             text += ", too little to matter" * is_too_small(best.settings, rise)
+        if rivals := [f"{e:g}" for e, row in rows.items() if row in ranking.undecided]:
+            text += f". Its lead there over {', '.join(rivals)} is not significant"
         if own := verdicts[chosen]:
             gain = "{} against {name} ({})".format(*verdict_cells(own), name=name)
             text += f". On {results.test.label} it scores {gain}"

@@ -83,7 +83,7 @@ def plot_means(axes: Axes, places: Sequence[float], means: Sequence[Mean], **sty
     axes.errorbar(places, values, errors, capsize=2, **style)
     # What `dodge` has shifted does not count for the axes' limits.
     axes.errorbar(places, values, errors, alpha=0)
-    axes.margins(x=0.09)
+    axes.margins(0.09)
 
 
 def log_axis(axes: Axes, places: Sequence[float]) -> None:
