@@ -1,14 +1,16 @@
 """Finds out, before any work, whether every node has the same workspace folder and code."""
 
+import hashlib
 import os
 import uuid
+from importlib.util import find_spec
+from pathlib import Path
 
 import ray
 
 from a3net.errors import InputError
 from pipeline.cluster.nodes import supply
 from pipeline.console import say
-from pipeline.experiment.runs import code_fingerprint
 from pipeline.storage import Location
 
 _NODE_ID = "ray.io/node-id"
@@ -44,17 +46,18 @@ def check_shared(workspace: Location) -> None:
 def check_same_code() -> None:
     """Only the call that connects to Ray can send code to its nodes."""
 
-    def fingerprint() -> str | None:  # nested, so that it travels to a node that lacks this module
-        try:
-            from pipeline.experiment.runs import code_fingerprint
+    def checksum() -> str:  # nested, so that it travels to a node that lacks this module
+        digest = hashlib.sha256()
+        for spec in map(find_spec, ("a3net", "pipeline")):
+            for file in (
+                sorted(Path(spec.origin).parent.rglob("*.py")) if spec and spec.origin else ()
+            ):
+                digest.update(file.read_bytes())
+        return digest.hexdigest()
 
-            return code_fingerprint()
-        except ImportError:
-            return None
-
-    ask = ray.remote(fingerprint)
+    ask = ray.remote(checksum)
     asked = [ask.options(num_cpus=0, label_selector={_NODE_ID: n}).remote() for n in _other_nodes()]
-    if any(theirs != code_fingerprint() for theirs in ray.get(asked)):
+    if asked and set(ray.get(asked)) != {checksum()}:
         raise InputError(
             "Other nodes of the Ray that you started lack this version of a3net-pipeline. Install "
             "it there, or call ray.shutdown() and give Workspace the address, which sends the code."

@@ -1,5 +1,6 @@
 """Whether a test's own measure expects some questions to go unanswered, as SQuAD 2.0's does."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,10 +10,13 @@ from a3net.scoring.metrics import Metric
 from pipeline.data.split import Split
 
 if TYPE_CHECKING:
+    from pipeline.data.dataset import Dataset
     from pipeline.evaluation.gold import Gold
+    from pipeline.experiment.settings import Recipe
 
 # WebQA has passages without the answer too, but among others of the same question.
 _LEAST_UNANSWERABLE = 0.1
+_MOST_NEGATIVES = 0.5
 
 
 def abstains_on_split(metric: Metric, split: Split) -> bool:
@@ -22,6 +26,16 @@ def abstains_on_split(metric: Metric, split: Split) -> bool:
 def abstains_on(metric: Metric, gold: "Gold") -> bool:
     is_negative = np.array([passage.kind.endswith("negative") for _, passage in gold.pairs], bool)
     return _expects_abstention(metric, is_negative, gold.question_numbers)
+
+
+def suited_to(dataset: "Dataset", recipe: "Recipe") -> "Recipe":
+    """Where validation has unanswerable questions, a run learns to abstain from training's."""
+    if not abstains_on_split(recipe.metric_on(dataset), dataset.split("validation")):
+        return recipe
+    if not (share := float(dataset.split("train").is_negative.mean())):
+        return recipe
+    negatives = min(max(round(share, 2), 0.01), _MOST_NEGATIVES)
+    return replace(recipe, for_data={"model.no_answer": True, "train.negatives": negatives})
 
 
 def _expects_abstention(metric: Metric, is_negative: np.ndarray, questions: np.ndarray) -> bool:

@@ -4,9 +4,7 @@ import math
 import os
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from a3net.errors import InputError, suggest
 from pipeline.experiment.dose import DOSE, dose_grid
@@ -15,11 +13,7 @@ from pipeline.experiment.settings import Assignments, Recipe, Settings, flatten,
 from pipeline.experiment.yaml_files import read_yaml
 from pipeline.storage import S3, Location
 
-if TYPE_CHECKING:
-    from pipeline.data.dataset import Dataset
-
 _HERE = Path(__file__).parents[1]
-_MOST_NEGATIVES = 0.5
 PAPER_GRIDS = ("main", "ablation", "targets", "eps")
 
 # One value, several, or texts that hold several between commas.
@@ -46,18 +40,6 @@ def load_recipe(
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     return Recipe(path.stem, own, parse_overrides(assignments), baselines, stated=_stated(path))
-
-
-def suited_to(dataset: "Dataset", recipe: Recipe) -> Recipe:
-    """Where validation has unanswerable questions, a run learns to abstain from training's."""
-    from pipeline.evaluation.abstention import abstains_on_split
-
-    if not abstains_on_split(recipe.metric_on(dataset), dataset.split("validation")):
-        return recipe
-    if not (share := float(dataset.split("train").is_negative.mean())):
-        return recipe
-    negatives = min(max(round(share, 2), 0.01), _MOST_NEGATIVES)
-    return replace(recipe, for_data={"model.no_answer": True, "train.negatives": negatives})
 
 
 def _stated(path: Path) -> frozenset[str]:

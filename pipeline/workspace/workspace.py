@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack, overload
 from a3net.errors import InputError
 from pipeline.data.dataset import Dataset, open_dataset
 from pipeline.data.preprocess.stage import preprocess
+from pipeline.evaluation.abstention import suited_to
 from pipeline.experiment.grids import sweep_grid
 from pipeline.experiment.history import command_line
 from pipeline.experiment.model_folders import check_destination, files_of, find_model
-from pipeline.experiment.presets import GridNames, Listed, load_grids, load_recipe, suited_to
+from pipeline.experiment.presets import GridNames, Listed, load_grids, load_recipe
 from pipeline.experiment.runs import find_run
 from pipeline.experiment.settings import Assignments, parse_overrides
 from pipeline.experiment.spaces import parse_sweep, spell_value

@@ -1,5 +1,7 @@
 """A Ray that is slow to start, and one that the caller has started."""
 
+import importlib.util
+import os
 import socket
 from unittest.mock import patch
 
@@ -54,15 +56,17 @@ def test_an_address_must_be_that_of_the_callers_ray(tmp_path):
 
 
 @pytest.mark.usefixtures("callers_ray")
-@pytest.mark.parametrize(
-    ("patched", "stand_in", "cause"),
-    [("code_fingerprint", lambda: "edited", "version"), ("_blind_node", lambda _: "a", "not see")],
-)
-def test_the_callers_other_nodes_are_checked(patched, stand_in, cause, tmp_path):
-    nodes = [ray.get_runtime_context().get_node_id()]
-    with (
-        patch("pipeline.cluster.sharing._other_nodes", return_value=nodes),
-        patch(f"pipeline.cluster.sharing.{patched}", stand_in),
-        pytest.raises(InputError, match=cause),
-    ):
-        ray_session(Location(tmp_path)).__enter__()
+def test_the_callers_other_nodes_must_have_the_code_and_the_workspace(tmp_path):
+    def enter(patched, stand_in):
+        nodes = [ray.get_runtime_context().get_node_id()]
+        with (
+            patch("pipeline.cluster.sharing._other_nodes", return_value=nodes),
+            patch(f"pipeline.cluster.sharing.{patched}", stand_in),
+        ):
+            ray_session(Location(tmp_path)).__enter__()
+
+    driver, find_spec = os.getpid(), importlib.util.find_spec
+    with pytest.raises(InputError, match="version"):
+        enter("find_spec", lambda name: find_spec(name) if os.getpid() == driver else None)
+    with pytest.raises(InputError, match="not see"):
+        enter("_blind_node", lambda path: "10.0.0.2")

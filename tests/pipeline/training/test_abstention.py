@@ -7,8 +7,8 @@ import pytest
 
 from a3net.scoring.metrics import METRICS
 from pipeline import Workspace
-from pipeline.evaluation.abstention import abstains_on_split
-from pipeline.experiment.presets import load_recipe, suited_to
+from pipeline.evaluation.abstention import abstains_on_split, suited_to
+from pipeline.experiment.presets import load_recipe
 from pipeline.experiment.task import Task
 from pipeline.storage import Location
 from tests.tasks import fit
