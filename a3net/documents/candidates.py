@@ -113,7 +113,9 @@ def _of_a_row(cues: Cues, passage: DocumentPassage, reading: Reading) -> dict[Bo
 def _of_prose(cues: Cues, passage: DocumentPassage, reading: Reading) -> dict[Bounds, Signs]:
     document, fields, spans = passage.document, _named_fields(cues, passage), {}
     for (start, end), probability in _distinct_spans(cues, passage, reading, list(fields)).items():
-        is_item = document.blocks[document.block_at(start)].kind == Kind.ITEM
+        kind = document.blocks[document.block_at(start)].kind
+        if kind == Kind.HEADING and (cues.asks_at_length or cues.asks_yes_or_no):
+            continue  # it only names the topic
         spans[start, end] = Signs(
             span=math.log(min(1, probability) + _DOUBT),
             presence=math.log(reading.presence + _DOUBT),
@@ -121,7 +123,7 @@ def _of_prose(cues: Cues, passage: DocumentPassage, reading: Reading) -> dict[Bo
             figure=cues.asks_for_a_figure,
             misfit=-math.log(cues.fit(document.text[start:end])),
             unit=cues.is_in_the_unit(document.text[start:end]),
-            one_item=cues.asks_at_length and is_item,
+            one_item=cues.asks_at_length and kind == Kind.ITEM,
         )
     return spans
 

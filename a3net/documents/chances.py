@@ -16,37 +16,37 @@ THRESHOLD = 0.7
 _SUREST = 0.99
 # A softmax over the candidates gives each text its share.
 WHICH = Signs(
-    rank=-9.49,
-    closeness=5.98,
-    outmatched=-3.77,
-    missing_name=-2.7,
-    span=1.14,
-    presence=0.99,
-    field=5.26,
-    misfit=-1.75,
-    unit=2.4,
-    one_item=-3.16,
-    row=0.47,
-    cell=2.49,
+    rank=-9.69,
+    closeness=5.49,
+    outmatched=-3.51,
+    missing_name=-2.78,
+    span=1.17,
+    presence=1.01,
+    field=5.21,
+    misfit=-1.58,
+    unit=2.44,
+    one_item=-3.01,
+    row=0.53,
+    cell=2.48,
 )
 # A logistic regression on the best text's signs, and the log of its share, gives its chance.
 WHETHER = Signs(
-    closeness=1.12,
-    missing_name=-2.86,
-    at_length=-0.88,
-    yes_or_no=-2.61,
-    span=0.05,
-    presence=1.63,
-    field=0.97,
-    figure=-0.94,
-    misfit=-0.9,
-    unit=0.51,
-    row=-1.6,
-    cell=4.53,
-    key=4.04,
-    lacking=-4.37,
+    closeness=0.91,
+    missing_name=-2.94,
+    at_length=-0.76,
+    yes_or_no=-2.46,
+    span=0.11,
+    presence=1.76,
+    field=1.0,
+    figure=-0.65,
+    misfit=-0.86,
+    unit=0.44,
+    row=-1.63,
+    cell=4.52,
+    key=4.28,
+    lacking=-4.3,
 )
-SHARE, BIAS = 2.61, 1.78
+SHARE, BIAS = 2.28, 1.67
 
 
 def chances(candidates: Sequence[Candidate]) -> list[tuple[Candidate, float]]:

@@ -9,22 +9,19 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from a3net.documents.cues import Cues
+from a3net.documents.cues import NUMERAL, Cues
 from a3net.documents.passages import DocumentPassage
 from a3net.documents.retrieval import rarity
 from a3net.text.ranking import Index, distinct, terms_of
 
 _PHRASE = re.compile(r"[^，、：；;。！？\n]+[，、：；;。！？\n]*")
+_NEGATED = re.compile(rf"[不未非无]\w(?: ?{NUMERAL}+ ?\w)?")
 _ENDS = re.compile(r"[。！？]|(?<![：:；;\n])\n")
-# The share that a word keeps: across each stop, for coming after the place, at any distance, and
-# in a heading or lead-in.
-_ACROSS, _ACROSS_OTHERS, _AFTER, _FAR, _IN_A_LABEL = (
-    {"、": 0.9, "，": 0.8, "：": 0.9},
-    0.5,
-    0.8,
-    0.3,
-    0.7,
-)
+# The share that a word keeps
+_ACROSS, _ACROSS_OTHERS = {"、": 0.9, "，": 0.8, "：": 0.9}, 0.5  # across each stop,
+_AFTER = 0.55  # for coming after the place,
+_FAR = 0.3  # at any distance,
+_IN_A_LABEL = 0.7  # and in a heading or lead-in.
 _NAME_WEIGHT = 2.0  # against another keyword
 _SLIGHT = 0.015  # a difference in closeness that means little
 
@@ -46,6 +43,8 @@ class Closeness:
         self._sentences = np.cumsum([0, *(bool(_ENDS.search(text)) for text in texts[:-1])])
         self._colons = np.flatnonzero(["：" in text or ":\n" in text for text in texts])
 
+        # 不满八年 does not say 满八年.
+        texts = [_NEGATED.sub(lambda m: m[0] if m[0][:2] in cues.text else "\n", t) for t in texts]
         asked = distinct(terms_of([cues.subject]))
         own = terms_of([*texts, "\n".join([*passage.labels, *(value for _, value in cells)])])
         has, is_asked = (

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
-from a3net.documents.blocks import Document
+from a3net.documents.blocks import Document, Kind
 from a3net.documents.context import context_of
 from a3net.documents.cues import Cues, check_question
 from a3net.documents.passages import DocumentPassage, split
@@ -210,6 +210,9 @@ class Documents:
             overlaps = any(p.passage == owner and p.start < end and start < p.end for p in nearest)
             if share and not overlaps:
                 heading, place = document.heading(start), self._citation(owner, start)
+                item = document.blocks[first := document.block_at(start)]
+                if item.kind == Kind.ITEM and document.block_at(end - 1) > first:
+                    heading = heading.removesuffix(item.text[: item.number].strip()).rstrip(" >")
                 nearest.append(
                     Passage(
                         text, heading, passage=owner, start=start, end=end, offset=offset, **place

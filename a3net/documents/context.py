@@ -2,13 +2,12 @@
 
 from typing import NamedTuple
 
-from a3net.documents.blocks import Document, Kind
+from a3net.documents.blocks import Block, Document, Kind
 from a3net.text.punctuation import Bounds, sentence_bounds
 
 LONGEST = 600  # characters, beyond which only part of a clause or list is shown
 _LONGEST_LEAD_IN = 150
 _GAP = "…"
-_TITLES = Kind.HEADING, Kind.CAPTION
 
 
 class Context(NamedTuple):
@@ -24,13 +23,22 @@ def context_of(document: Document, start: int, end: int) -> Context:
     """The context of `document.text[start:end]`. An ellipsis stands for what is left out."""
     first, last = document.block_at(start), document.block_at(max(start, end - 1))
     (low, high), whole = _bounds(document, first, last), None
-    if len(document.blocks) > 1 and document.blocks[first].kind not in (Kind.ROW, *_TITLES):
+    if len(document.blocks) > 1 and document.blocks[first].kind != Kind.ROW:
         low, high, whole = _widened(document, first, last)
     if high - low > LONGEST and document.blocks[first].kind != Kind.ROW:
         whole, (low, high) = high, _narrowed(document, low, high, start, end)
     lead_in = _lead_in(document, low)
     rest = _GAP if whole and document.text[high:whole].strip() else ""
     return Context(lead_in + document.text[low:high] + rest, low, high, len(lead_in))
+
+
+def _is_title(block: Block) -> bool:
+    """A heading that ends in a colon is a lead-in."""
+    return block.kind in (Kind.HEADING, Kind.CAPTION) and not block.text.endswith((":", "："))
+
+
+def _is_outermost(block: Block) -> bool:
+    return block.is_clause or block.kind == Kind.HEADING
 
 
 def _bounds(document: Document, first: int, last: int) -> Bounds:
@@ -47,7 +55,7 @@ def _widened(document: Document, first: int, last: int) -> tuple[int, int, int]:
         if starts[stop + 1] - starts[top] > LONGEST:
             break
         shown, parent = (top, stop), document.parents[top]
-        if blocks[top].is_clause or parent < 0 or blocks[parent].kind in _TITLES:
+        if _is_outermost(blocks[top]) or parent < 0 or _is_title(blocks[parent]):
             if blocks[top].kind == Kind.ITEM:  # a list that no paragraph leads into
                 top, stop = _list_around(document, top)
                 if stop >= last and starts[stop + 1] - starts[top] <= LONGEST:
@@ -109,11 +117,11 @@ def _lead_in(document: Document, start: int) -> str:
     """The paragraphs and items over `start`, up to its clause. Its headings are cited apart."""
     number = document.block_at(start)
     text = _GAP if document.text[document.starts[number] : start].strip() else ""
-    while not document.blocks[number].is_clause and (parent := document.parents[number]) >= 0:
+    while not _is_outermost(document.blocks[number]) and (parent := document.parents[number]) >= 0:
         block = document.blocks[parent]
-        if block.kind == Kind.HEADING:
+        if block.kind == Kind.HEADING and _is_title(block):
             break
-        if block.kind != Kind.CAPTION:
+        if not _is_title(block):
             between = document.text[document.starts[parent + 1] : start]
             text = f"{_clipped(block.text)}\n" + f"{_GAP}\n" * bool(between.strip()) + text
             start = document.starts[parent]

@@ -1,9 +1,11 @@
 """Documents split into the passages that are ranked and read."""
 
+import bisect
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from operator import itemgetter
 
 from a3net.documents.blocks import LONGEST_LABEL, Block, Document, Kind
 from a3net.text.punctuation import Bounds, sentence_bounds
@@ -125,8 +127,9 @@ class DocumentPassage:
 
     def locate(self, start: int, end: int) -> Bounds | None:
         """Where a span of `string` stands, cut down to the block or cell that has most of it."""
-        best = 0, 0
-        for offset, first, stop in self._layout[1]:
+        best, stretches = (0, 0), self._layout[1]
+        low, high = (bisect.bisect(stretches, at, key=itemgetter(0)) for at in (start, end))
+        for offset, first, stop in stretches[max(0, low - 1) : high]:
             shift = first - offset
             if start >= offset and end + shift <= stop:  # as nearly all spans are
                 best = start + shift, end + shift

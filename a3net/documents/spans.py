@@ -15,7 +15,10 @@ _UNIT = (
     "|周岁|[岁倍折%％‰℃]|分钟|毫秒|秒钟?|[美欧日港]?元|摄氏度|(?:平方|立方)?(?:公里|[千厘毫]?米)"
     "|公[斤顷]|[千毫]?克|毫?升|[吨斤亩]|(?<!一)[个次人名位件台册份张]|(?:[KMGT]i?B|[kmc]?[gm]|m?s)(?![a-zA-Z])"
 )
-_NUMBER = rf"(?:[百千万]分之)?{NUMERAL}+(?:[.,:]\d+)*(?: ?[万亿])?"
+_NUMBER = (
+    rf"(?:[百千万]分之|零下|[-−±¥￥$])?{NUMERAL}+(?:[.,:]\d+)*"
+    r"(?: ?× ?10)?(?:\^-?\d+)?(?: ?[万亿])?"
+)
 _QUANTITY = re.compile(rf"(?<![a-zA-Z0-9_.])({_NUMBER})(?: ?[多余]?({_UNIT}))?")
 _JOINS = re.compile(r"(?:以上)? ?[-~～—/至到]? ?")  # the parts of a date or a range
 _BOUND = re.compile("(?:不[得能应可]?(?:超过|[少多低高晚早]于)|不[满足]|至少) ?$")
@@ -61,7 +64,7 @@ def figures_in(text: str, start: int, end: int, cues: Cues) -> list[Bounds]:
     shift = max(0, start - _REACH)
     near, runs = to_simplified(text[shift:end]), list[Bounds]()
     counted = cues.counted.finditer(near, start - shift) if cues.counted else ()
-    plain = (q for q in _QUANTITY.finditer(near, start - shift) if q[2] or q[1][0].isdigit())
+    plain = (q for q in _QUANTITY.finditer(near, start - shift) if q[2] or q[1][-1].isdigit())
     for first, stop in sorted(quantity.span() for quantity in (*plain, *counted)):
         if runs and (first <= runs[-1][1] or _JOINS.fullmatch(near, runs[-1][1], first)):
             first, stop = runs[-1][0], max(stop, runs.pop()[1])

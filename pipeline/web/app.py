@@ -2,14 +2,15 @@
 
 import asyncio
 import json
+import queue
 import threading
 from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
 from functools import partial
 from importlib.resources import files
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from starlette.applications import Starlette
-from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
@@ -51,29 +52,50 @@ class _Stretch(BaseModel):
     end: int = Field(ge=0)
 
 
+class _Worker:
+    """Does one job at a time, as a reading already uses every core. Unlike a thread pool, it does
+    not keep the program from ending while it reads a large folder."""
+
+    def __init__(self) -> None:
+        self._jobs = queue.SimpleQueue[tuple[Future[object], Callable[[], object]]]()
+        threading.Thread(target=self._work, daemon=True).start()
+
+    async def run(self, job: Callable[[], object]) -> object:
+        self._jobs.put((result := Future[object](), job))
+        return await asyncio.wrap_future(result)
+
+    def _work(self) -> None:
+        while True:
+            result, job = self._jobs.get()
+            if result.set_running_or_notify_cancel():
+                try:
+                    result.set_result(job())
+                except Exception as error:
+                    result.set_exception(error)
+
+
 def make_app(
     reader: Reader, documents: Documents, hosts: list[str], top_k: int = 1, abstain: bool = False
 ) -> Starlette:
     """`hosts` are the names that a request may call the server by, or "*" for any. `top_k` and
     `abstain` hold where a request does not say."""
-    one_at_a_time = threading.Lock()  # a reading already uses every core
+    worker = _Worker()
 
     def on_current_files(work: _Work) -> object:
         nonlocal documents
-        with one_at_a_time:
-            try:
-                documents = refresh_documents(documents)
-            except InputError as error:  # better than an answer from text that is gone
-                raise HTTPException(503, str(error)) from None
-            return work(documents)
+        try:
+            documents = refresh_documents(documents)
+        except InputError as error:  # better than an answer from text that is gone
+            raise HTTPException(503, str(error)) from None
+        return work(documents)
 
     async def reply(work: _Work) -> Response:
         try:
-            return _json(await run_in_threadpool(on_current_files, work))
+            return _json(await worker.run(partial(on_current_files, work)))
         except InputError as error:
             raise HTTPException(400, str(error)) from None
         except asyncio.CancelledError:  # by Ctrl-C; uvicorn would print a traceback
-            raise HTTPException(503, "The server is stopping.") from None
+            return _json({"error": "The server is stopping."}, 503)
 
     def find(asked: _Asked, current: Documents) -> object:
         withhold = abstain if asked.abstain is None else asked.abstain
@@ -141,7 +163,7 @@ def _causes(error: ValidationError) -> str:
     return "; ".join(": ".join([*map(str, e["loc"]), e["msg"]]) for e in error.errors()[:3])
 
 
-def _refusal(request: Request, error: Exception) -> Response:
+async def _refusal(request: Request, error: Exception) -> Response:
     assert isinstance(error, HTTPException)
     response = _json({"error": error.detail}, error.status_code)
     response.headers.update(error.headers or {})

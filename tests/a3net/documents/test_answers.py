@@ -114,8 +114,32 @@ def test_the_clause_whose_condition_is_quoted_beats_its_neighbour(documents, con
     assert answer.context[answer.context_offset :].startswith(expected)
 
 
+@pytest.mark.parametrize(
+    ("text", "question", "pick", "expected"),
+    [
+        ("不满八年的有7天年假，满八年的有16天。", "满八年有几天年假？", "7天", "16天"),
+        ("期间为：警告，6个月；记过，9个月。", "记过的期间是多久？", "6个月", "9个月"),
+        ("菌落不得超过10^4个。", "菌落最多是多少？", "10", "10^4个"),
+        ("库温为-18℃。", "库温是多少？", "18", "-18℃"),
+        ("罚款为1万元以上5万元以下。", "罚款多少钱？", "5万元", "1万元以上5万元以下"),
+        ("留薪期不超过12个月。", "留薪期是多久？", "12个月", "不超过12个月"),
+    ],
+)
+def test_a_figure_is_the_one_asked_about_and_comes_whole(tmp_path, text, question, pick, expected):
+    (tmp_path / "a.txt").write_text(text, "utf-8")
+    [answer] = reader_of(pick, expected[-3:]).answer(question, Documents.load(tmp_path))
+    assert answer.text == expected
+
+
 def test_a_clause_that_starts_with_its_subject_is_not_taken_for_a_field(documents):
     assert reader_of("15 天").answer("陪产假是怎样的？", documents)[0].text == "15 天"
+
+
+def test_one_step_is_no_confident_answer_to_a_question_about_all(tmp_path):
+    steps = "报销按以下步骤办理：\n（1）填写报销单；\n（2）上级审批；\n（3）财务付款。"
+    (tmp_path / "a.txt").write_text(steps, "utf-8")
+    [answer] = reader_of("填写报销单").answer("报销按什么步骤办理？", Documents.load(tmp_path))
+    assert (answer.confident, answer.context) == (False, steps)
 
 
 def test_an_empty_cell_gets_its_row_and_no_other_cells_value(documents):

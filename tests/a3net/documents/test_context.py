@@ -37,6 +37,12 @@ def test_a_row_comes_whole_after_its_lead_in_and_a_bare_list_with_its_items():
     assert shown(document, "乙") == "甲\n乙"
 
 
+def test_a_heading_comes_with_its_text_and_leads_in_if_it_ends_in_a_colon():
+    page = "# 报销\n\n## 步骤如下：\n\n- 填单\n- 审批\n\n## 能开发票吗？\n\n可以。"
+    assert shown(read_markdown(page), "审批") == "步骤如下：\n填单\n审批"
+    assert shown(read_markdown(page), "发票") == "能开发票吗？\n可以。"
+
+
 def test_a_long_list_keeps_its_lead_in_and_shows_that_it_is_cut():
     items = [f"（{n}）第{n}类物品及其配件、包装和说明书；" for n in range(1, 100)]
     document = read_plain("\n".join(["下列物品不得寄递：", *items]))

@@ -13,6 +13,7 @@ from urllib.parse import parse_qs, urlsplit
 import docx
 import pytest
 import uvicorn
+from filelock import FileLock
 from playwright.sync_api import expect, sync_playwright
 
 from a3net.model_io import model_files
@@ -192,6 +193,21 @@ def test_no_file_is_served_and_a_foreign_host_gets_nothing(port, words):
     assert send(port, {"question": QUESTION}, Host="docs.example")[0] == 200
     for query, status in ("passage=-1&start=0&end=1", 400), ("passage=99&start=0&end=1", 404):
         assert send(port, path=f"/around?{query}")[0] == status
+
+
+def test_ctrl_c_ends_a_request_that_is_still_being_worked_on(folder):
+    (own := folder / "alone").mkdir()
+    (own / "a.txt").write_text("台灯售价99元。", "utf-8")
+    words = [folder / "model", "--document", own, "--index", own / ".index", "--port", 0]
+    with Started("serve", *words) as server:
+        port = re.search(r":(\d+)/", server.process.stderr.readline())[1]
+        (own / "a.txt").write_text("台灯售价8元。", "utf-8")
+        with FileLock(own / ".index/a3net-index.lock"):  # so the changed file cannot be kept
+            (waiting := HTTPConnection("127.0.0.1", port)).request("GET", "/documents")
+            send(port, path="/")
+            status, _, errors = server.stop(signal.SIGINT)
+    with waiting.getresponse() as reply:
+        assert (status, reply.status, "Traceback" in errors) == (130, 503, False)
 
 
 def test_a_port_in_use_is_named(port, words, capsys):
