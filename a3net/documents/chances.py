@@ -14,6 +14,7 @@ from a3net.documents.candidates import Candidate, Signs
 # passages that are given because they have the answer, and is usually far lower.
 THRESHOLD = 0.7
 _SUREST = 0.99
+_PART = 0.3  # what one item of a list keeps of its chance, where all are asked for
 # A softmax over the candidates gives each text its share.
 WHICH = Signs(
     rank=-9.69,
@@ -58,6 +59,7 @@ def chances(candidates: Sequence[Candidate]) -> list[tuple[Candidate, float]]:
     # It is no likelier to be right than to beat the runner-up.
     beats = lead / (lead + rest[0][1]) if rest else 1
     chance = min(1 / (1 + math.exp(-logit)), _SUREST * beats)
+    chance *= _PART if best.signs.one_item else 1
     scale = min(chance / lead, (1 - chance) / max(1 - lead, 1e-9))
     return [(best, chance), *((candidate, share * scale) for candidate, share in rest)]
 
