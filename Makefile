@@ -4,7 +4,7 @@ BIN := .venv/bin
 # Modules compile at their first import. With this set, every Ray worker would compile them again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run install test lint test-install test-cluster benchmark gpu
+.PHONY: run install check test lint test-install test-cluster benchmark gpu
 
 # make run             a small study on the built-in synthetic sample
 # make run DATA=dir    the paper's study on real data; add FLAGS="--preset quick" and the like
@@ -12,6 +12,10 @@ run: install
 	$(BIN)/a3net-pipeline reproduce $(if $(DATA),"$(DATA)",--sample) $(FLAGS)
 
 install: .venv/.installed
+
+# About two minutes on two cores. It starts no Ray.
+check: lint
+	$(BIN)/python -m pytest -n 2 --dist loadfile -m 'not (long or slow or install)' $(FLAGS)
 
 test: .venv/.installed-dev
 	$(BIN)/python -m pytest -n 2 --dist loadfile $(FLAGS)

@@ -21,6 +21,15 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+LONG_FIXTURES = {"local_ray", "real_data", "page"}
+LONG_PLACES = {"end_to_end", "cluster", "tracking", "web", "gpu", "test_released_formats.py"}
+
+
+def pytest_itemcollected(item):
+    places = item.path.relative_to(Path(__file__).parent).parts
+    if LONG_FIXTURES & set(item.fixturenames) or LONG_PLACES & set(places):
+        item.add_marker("long")
+
 
 @pytest.fixture(scope="session")
 def real_data():

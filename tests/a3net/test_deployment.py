@@ -67,12 +67,14 @@ def run(script, *arguments, folder, **environment):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="forking is safe only on Linux")
 @pytest.mark.parametrize(("platform", "layer"), [("linux", "omp"), ("darwin", "workqueue")])
+@pytest.mark.long
 def test_threads_and_forked_children_give_the_same_answers(platform, layer):
     """On a Mac, Numba must load no OpenMP of its own."""
     order = {"NUMBA_THREADING_LAYER_PRIORITY": "omp tbb workqueue"}
     run(SERVER, platform, layer, folder=ROOT, NUMBA_NUM_THREADS="2", **order)
 
 
+@pytest.mark.long
 def test_the_kernels_work_where_no_cache_can_be_written(tmp_path):
     shutil.copytree(ROOT / "a3net", tmp_path / "a3net", ignore=shutil.ignore_patterns("__pyc*"))
     # A file in a folder's place stops root too, whom permissions would not.

@@ -41,6 +41,7 @@ def loaded(*files):
         yield
 
 
+@pytest.mark.long
 def test_a_plugins_run_needs_the_flag_to_answer_but_not_to_be_reported(
     sample_dataset, sample_workspace, capsys
 ):
@@ -68,6 +69,7 @@ def test_a_plugins_run_needs_the_flag_to_answer_but_not_to_be_reported(
     assert answer["text"] == "他叫王明。"[answer["start"] : answer["end"]]
 
 
+@pytest.mark.long
 def test_plugins_travel_with_the_settings(tmp_path):
     own = [Path(shutil.copy(file, tmp_path)) for file in (MODEL, METHOD)]
     with loaded(*own):

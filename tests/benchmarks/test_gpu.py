@@ -26,6 +26,7 @@ print(json.dumps([result, gpu.report(result)]))
 """
 
 
+@pytest.mark.long
 def test_the_training_stages_run_without_ray_or_mlflow(tmp_path):
     write_sample(tmp_path / "data", questions=20)
     (tmp_path / "sitecustomize.py").write_text(

@@ -62,6 +62,7 @@ def test_a_copy_of_a_workspace_writes_nothing_to_the_original(workspace, sample_
     assert set(workspace.local.rglob("*")) == files
 
 
+@pytest.mark.long
 def test_runs_and_report_on_a_read_only_workspace(workspace, tmp_path):
     code = """if True:
         import sys
@@ -77,6 +78,7 @@ def test_runs_and_report_on_a_read_only_workspace(workspace, tmp_path):
     assert "MLflow" not in done.stderr
 
 
+@pytest.mark.long
 def test_ui_is_a_real_server_on_loopback_that_can_track_another_workspace(
     workspace, sample_dataset, tmp_path
 ):

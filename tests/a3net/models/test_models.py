@@ -148,6 +148,7 @@ def test_the_packed_lstm_is_torchs_on_each_sequence(backward):
     assert_close(lstm(x, Packing.of(lengths)), expected)
 
 
+@pytest.mark.long
 def test_the_library_imports_none_of_the_pipelines_dependencies():
     code = (
         "import sys, a3net.models; from a3net import Reader, Adversary;"

@@ -183,6 +183,7 @@ def test_noise_is_standard_gaussian():
     assert moments == pytest.approx([0, 1, 3], abs=0.05)
 
 
+@pytest.mark.long
 def test_an_edit_to_a_shared_file_reaches_the_cached_kernels(tmp_path):
     shutil.copytree(Path(a3net.__file__).parent, tmp_path / "a3net")
     script = (
@@ -199,6 +200,7 @@ def test_an_edit_to_a_shared_file_reaches_the_cached_kernels(tmp_path):
     assert largest() == 3
 
 
+@pytest.mark.long
 def test_a_processor_without_wide_vectors_gets_narrow_ones_that_work():
     plain = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
     script = (

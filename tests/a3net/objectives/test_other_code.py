@@ -212,6 +212,7 @@ def _ddp_worker(rank, folder):
     dist.destroy_process_group()
 
 
+@pytest.mark.long
 def test_ddp_exchanges_the_gradients_once_a_step(tmp_path, monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
     spawn = multiprocessing.get_context("spawn")

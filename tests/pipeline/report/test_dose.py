@@ -219,6 +219,7 @@ def test_the_papers_table_has_marks_and_no_settings_or_asides(study):
 
 
 @needs("pdflatex")
+@pytest.mark.long
 def test_long_tables_compile_and_lose_no_line(study, tmp_path):
     longest = max(study.report.tables, key=lambda table: len(table.rows))
     longest = replace(longest, rows=longest.rows * 2)

@@ -108,6 +108,7 @@ def test_mathematics_stays_mathematics_and_other_text_stays_text():
 
 
 @needs("pdflatex")
+@pytest.mark.long
 def test_whatever_counts_as_mathematics_compiles(tmp_path):
     tokens = [*mathematics.SYMBOLS, "ε", r"\hat", r"\sqrt", r"\frac", r"\text", r"\mathrm"]
     tokens += [*"^_{}x2 '[<&\\", "{x}", "{a b}", "{}"] * 12
@@ -120,6 +121,7 @@ def test_whatever_counts_as_mathematics_compiles(tmp_path):
 
 
 @needs("pdflatex")
+@pytest.mark.long
 def test_latex_compiles_alone_and_pasted_into_two_columns(report):
     folder = report.folder.local
     compile_latex(folder, (folder / "report.tex").read_text("utf-8"))

@@ -73,6 +73,7 @@ def test_little_data_moves_the_weights_little_and_keeps_the_threshold(tuning, ge
     assert load_model(trainer.task.run.model.local).threshold == 0.123
 
 
+@pytest.mark.long
 def test_the_starting_model_wins_over_harmful_training_and_resumes(tuning, general, sample_dataset):
     harmful = "train.learning_rate=30", "train.epochs=2", "train.batch_size=16", "train.unrelated=0"
     whole = fit(tuning(sample_dataset, *harmful)).task.run

@@ -37,6 +37,7 @@ def test_the_same_seed_gives_the_same_bits_and_another_does_not(sample_dataset, 
         "model.no_answer=true train.negatives=0.2 train.held_out=5",
     ],
 )
+@pytest.mark.long
 def test_a_run_stopped_in_mid_epoch_ends_like_an_uninterrupted_one(
     settings, sample_dataset, tmp_path
 ):
@@ -77,6 +78,7 @@ def test_a_runs_time_leaves_out_compiling_also_after_a_resume(
 
 
 @pytest.mark.parametrize("kind", ["a3net", "bidaf", "lstm_softmax", "lstm_crf"])
+@pytest.mark.long
 def test_every_model_learns(kind, sample_dataset, tmp_path):
     settings = f"model.kind={kind} model.hidden=16 model.embedding=16 train.epochs=6"
     settings += " train.batch_size=16 train.learning_rate=2e-2 adversarial=off"

@@ -142,6 +142,7 @@ print(*{"torch", "ray", "mlflow", "optuna", "matplotlib"} & sys.modules.keys())
 """
 
 
+@pytest.mark.long
 def test_help_and_planning_import_nothing_heavy(sample_workspace):
     command = [sys.executable, "-c", LIGHT, sample_workspace]
     assert subprocess.check_output(command, text=True).split() == []
@@ -165,6 +166,7 @@ def test_every_grid_that_is_named_is_planned(
     assert len(call_json(command, *flags, "--dry-run")["runs"]) == rows
 
 
+@pytest.mark.long
 def test_a_study_is_not_removed_while_tune_starts_on_it(work, monkeypatch):
     refusals = []
 

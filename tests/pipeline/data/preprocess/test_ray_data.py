@@ -15,6 +15,7 @@ from tests.mirror import serving
 pytestmark = pytest.mark.usefixtures("local_ray")
 
 
+@pytest.mark.long
 def test_ray_gives_the_same_bytes_as_one_process(workspace, files_of, tmp_path, monkeypatch):
     monkeypatch.setattr(content, "SHARD_CHARACTERS", 20_000)
     alone = preprocess(Location(tmp_path / "alone"), sample=True)
@@ -51,6 +52,7 @@ def test_words_features_and_marks_give_the_released_bytes(workspace, real_data, 
     assert hashlib.sha256(manifest).hexdigest().startswith(expected)
 
 
+@pytest.mark.long
 def test_the_bare_commands_work_in_an_empty_folder(tmp_path, monkeypatch):
     write_sample(tmp_path / "stand-in", questions=20)
     (tmp_path / "empty").mkdir()

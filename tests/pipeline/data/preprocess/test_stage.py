@@ -124,6 +124,7 @@ stage.preprocess(Location(sys.argv[1]), sys.argv[2])
 """
 
 
+@pytest.mark.long
 def test_a_kill_leaves_earlier_data_whole(workspace, write_repack, files_of, tmp_path):
     first = preprocess(workspace, write_repack("a.json", 10))
     before, file = files_of(first), write_repack("b.json", 20)

@@ -1,5 +1,7 @@
 import re
 
+import pytest
+
 from a3net import Reader
 from pipeline.data.preprocess.stage import preprocess
 from pipeline.data.statistics import summarise
@@ -34,6 +36,7 @@ def test_the_answers_type_alone_does_not_give_it_away(sample_dataset):
     assert 0.4 < sum(with_a_rival) / len(rows) < 0.8
 
 
+@pytest.mark.long
 def test_the_preset_learns_to_use_the_question_and_does_not_saturate(workspace):
     dataset = preprocess(workspace, sample=True)
     config = load_recipe("sample", ["adversarial=off"]).resolve()
