@@ -13,7 +13,7 @@ from typing import Any
 from a3net.documents import limits
 from a3net.documents.blocks import Block, Document, Kind, Mark
 from a3net.documents.outline import by_looks, outlined
-from a3net.documents.tables import TableCell, table_blocks
+from a3net.documents.tables import TableCell, place_cells, table_blocks
 from a3net.documents.word_numbering import spelled
 from a3net.text.typography import SYMBOLS, join_runs
 
@@ -137,17 +137,13 @@ class _Reader:
                 yield block
 
     def _table(self, slots: list[list[Any]]) -> Iterator[Block]:
-        width = max(map(len, slots), default=0)
-        self._cells += width * len(slots)
+        self._cells += sum(map(len, slots))
         limits.check_cells(self._cells)
-        grid = [[TableCell()] * width for _ in slots]
-        for row, cells in zip(slots, grid, strict=True):
-            for n, slot in enumerate(row):
-                if slot.cell:
-                    cells[n] = TableCell(list(self.blocks(slot.cell.blocks)))
-                else:
-                    cells[n] = grid[slot.origin_row][slot.origin_col]
-        return table_blocks(grid)
+        rows = [[self._cell(slot.cell) for slot in row if slot.cell] for row in slots]
+        return table_blocks(place_cells(rows))
+
+    def _cell(self, cell: Any) -> TableCell:
+        return TableCell(list(self.blocks(cell.blocks)), columns=cell.col_span, rows=cell.row_span)
 
 
 def _runs(inlines: Any) -> Iterator[tuple[str, bool]]:

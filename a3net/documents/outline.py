@@ -78,10 +78,6 @@ def by_looks(block: Block, is_bold: bool = False) -> Block:
     return block._replace(kind=Kind.ITEM, level=1) if _BULLET.match(block.text) else block
 
 
-def is_numbered(text: str) -> bool:
-    return bool(_NUMBER.match(text))
-
-
 def outlined(source: Iterable[Block]) -> list[Block]:
     """Each numbered block gets its `number` and `tier`, and becomes a heading, clause or item."""
     blocks = list(source)

@@ -40,7 +40,6 @@ _OF_STYLES = {
 _NOT_DISPLAYED = re.compile(r"display\s*:\s*none|visibility\s*:\s*(?:hidden|collapse)", re.I)
 _NOT_CONTENT_CLASSES = {"footnote-ref", "reference", "headerlink", "mw-editsection"}
 _TITLE_CLASS = re.compile(r"(?i:title)|(?:\b|_)tit(?![a-z])")
-_CSS_RULE = re.compile(r"([^{}]*+)(?:\{((?:[^{}]++|\{[^{}]*+\})*+)\})?")
 
 _WORD = re.compile(r"\w")
 _NO_TITLE = re.compile(r".{0,6}[:：]|(?:[表图]|Table|Figure)\s*\d")
@@ -92,10 +91,12 @@ class PageReader:
         self._line = 1
 
     def read(self, tree: Any) -> Document:
+        from turbohtml.cssom import StyleSheet
+
         for sheet in tree.select("style"):
-            for selectors, rule in _CSS_RULE.findall(sheet.text):
-                if "{" not in rule and _NOT_DISPLAYED.search(rule):
-                    self._hiding.update(map(str.strip, selectors.split(",")))
+            for rule in StyleSheet(sheet.text).rules:
+                if _NOT_DISPLAYED.search(rule.style.text):
+                    self._hiding.update(map(str.strip, rule.selector_text.split(",")))
         self._element(tree.root, 0)
         return Document(find_article(outlined(self._blocks)), self._title)
 

@@ -4,17 +4,12 @@ import re
 from collections.abc import Mapping, Sequence
 from xml.etree.ElementTree import Element
 
+from roman_numerals import RomanNumeral
+
 from a3net.text.office_xml import value_of
 
 _LEVELS = 9
-_LARGEST = 9999  # a larger number is written in digits
-_ROMAN = dict(
-    zip(
-        ["M", "CM", "D", "CD", "C", "XC", "L", "XL", "X", "IX", "V", "IV", "I"],
-        [1000, 900, 500, 400, 100, 90, 50, 40, 10, 9, 5, 4, 1],
-        strict=True,
-    )
-)
+_LARGEST = 3999  # a larger number is written in digits
 _ENCLOSED = {"Paren": "⑴", "Fullstop": "⒈"}
 _SERIES = {
     "ideographEnclosedCircle": "㈠㈡㈢㈣㈤㈥㈦㈧㈨㈩",
@@ -98,7 +93,7 @@ def spelled(number: int, style: str) -> str:
         return re.sub("^一十", "十", _chinese(number, "零一二三四五六七八九", "十百千"))
     if style.endswith(("Letter", "Roman")):
         letters = chr(ord("A") + (number - 1) % 26) * ((number + 25) // 26)
-        text = letters if style.endswith("Letter") else _roman(number)
+        text = letters if style.endswith("Letter") else str(RomanNumeral(number))
         return text.lower() if style.startswith("lower") else text
     if style.endswith("Digital"):
         return "".join("〇一二三四五六七八九"[int(digit)] for digit in str(number))
@@ -110,11 +105,3 @@ def _chinese(number: int, digits: str, units: str) -> str:
     places = zip(map(int, str(number)[::-1]), ["", *units], strict=False)
     text = "".join([digits[digit] + unit * bool(digit) for digit, unit in places][::-1])
     return re.sub("零+", "零", text).rstrip("零")
-
-
-def _roman(number: int) -> str:
-    text = ""
-    for letters, value in _ROMAN.items():
-        count, number = divmod(number, value)
-        text += letters * count
-    return text

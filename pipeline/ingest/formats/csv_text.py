@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from a3net.errors import InputError
-from a3net.sheets.csv_text import SEPARATORS, csv_rows
+from a3net.sheets.csv_text import SEPARATORS, csv_rows, likely_separator
 from a3net.text.encoding import SURROGATE
 from pipeline.ingest import limits
 from pipeline.ingest.columns import describe
@@ -41,10 +41,8 @@ def find_header(lines: list[str], tests: Sequence[HeaderTest]) -> Header | None:
 
 
 def split_lines(lines: list[str]) -> list[list[str]]:
-    """Lines as cells, by the separator that gives the first few the most."""
     lines = [line[:_LONGEST_HEADER] for line in lines]
-    separator = max(SEPARATORS[:4], key=lambda s: min(line.count(s) for line in lines[-3:]))
-    separator = max((separator, *SEPARATORS), key=lambda s: s in lines[0])
+    separator = likely_separator("\n".join(lines))
     return [_cells(line, separator) for line in lines]
 
 
