@@ -1,48 +1,22 @@
 """Slides, and the word processors' formats other than .docx, as anydoc reads them.
 
-anydoc knows no superscripts, hidden text or slides' ends. So it gets a copy of the file in which
-these are italics, struck-out text and a marker. Only `to_document` is called, which is local.
+Only `to_document` is called, which is local.
 """
 
-import io
 import re
-import zipfile
 from collections.abc import Iterator
 from typing import Any
 
 from a3net.documents import limits
 from a3net.documents.blocks import Block, Document, Kind, Mark
 from a3net.documents.outline import by_looks, outlined
+from a3net.documents.stand_ins import CHINESE, HIDDEN_SLIDE, SLIDE, with_stand_ins
 from a3net.documents.tables import TableCell, place_cells, table_blocks
 from a3net.documents.word_numbering import spelled
 from a3net.text.typography import SYMBOLS, join_runs
 
-_SLIDE, _HIDDEN_SLIDE = "<slide>", "<hidden slide>"
-_IN_PPTX = "<p:sp><p:txBody><a:p><a:r><a:t>&lt;{}slide></a:t></a:r></a:p></p:txBody></p:sp>"
-_IN_ODP = "<draw:frame><draw:text-box><text:p>&lt;slide></text:p></draw:text-box></draw:frame>"
-_ODF = {
-    rb' fo:font-style="\w+"': "",
-    rb' style:text-position="(?:super|[1-9])[^"]*"': ' fo:font-style="italic"',
-    rb' text:display="none"': ' style:text-line-through-style="solid"',
-}
-_EDITS = {
-    "pptx": {
-        rb' i="\w+"': "",
-        rb' baseline="[1-9][\d%]*"': ' i="1"',
-        rb'(?s)<p:sld [^>]* show="(?:0|false)".*?<p:spTree>': r"\g<0>" + _IN_PPTX.format("hidden "),
-        rb"(?s)<p:sld .*?<p:spTree>(?!<p:sp><p:txBody>)": r"\g<0>" + _IN_PPTX.format(""),
-    },
-    "odp": _ODF | {rb"<draw:page [^>]*(?<!/)>": r"\g<0>" + _IN_ODP},
-    "odt": _ODF,
-    "epub": {rb"<(/?)sup\b": r"<\1i"},
-    "rtf": {rb"\\super\b": r"\\i", rb"\\nosupersub\b": r"\\i0", rb"\\v(?=0?\b)": r"\\strike"},
-}
-# In a .doc: the properties sprmCIss and sprmCFVanish.
-_DOC_EDITS = {b"\x48\x2a\x01": b"\x36\x08\x01", b"\x3c\x08\x01": b"\x37\x08\x01"}
-_DOC_EDITS[b"\x3c\x08\x81"] = b"\x37\x08\x01"
 # The property sprmCSymbol, or the font of ticked boxes.
 _LOST_SYMBOL = re.compile(rb"(?s)\x09\x6a.\0.[\0\xf0]|W\0?i\0?n\0?g\0?d\0?i\0?n\0?g\0?s\0? \0?2")
-_ARTICLE = re.compile(r"(?<=第)\d+(?=[编章节条])")
 _FRACTION = re.compile(r"\\frac\{([\w.]+)\}\{([\w.]+)\}")
 
 
@@ -50,7 +24,7 @@ def read_converted(data: bytes, format_: Any, note: limits.Note) -> Document:
     import anydoc
 
     try:
-        source = anydoc.to_document(_edited(data, format_), format_)
+        source = anydoc.to_document(with_stand_ins(data, format_), format_)
     except anydoc.ResourceLimitError as error:
         raise limits.Unreadable(f"is past a limit ({error}). Split it.") from None
     reader = _Reader(is_deck=format_ in ("ppt", "pptx", "odp"))
@@ -69,31 +43,6 @@ def read_converted(data: bytes, format_: Any, note: limits.Note) -> Document:
     return document
 
 
-def _edited(data: bytes, format_: str) -> bytes:
-    def edit(part: bytes) -> bytes:
-        for pattern, replacement in _EDITS.get(format_, {}).items():
-            part = re.sub(pattern, replacement.encode(), part)
-        return part
-
-    def edit_property(found: re.Match[bytes]) -> bytes:
-        # Properties fill the end of a page of 512 bytes, whose last byte counts their runs.
-        runs = data[min(found.start() | 511, len(data) - 1)]
-        return _DOC_EDITS[found[0]] if 4 < 5 * runs + 4 <= found.start() % 512 else found[0]
-
-    if format_ == "doc":
-        return re.sub(b"|".join(map(re.escape, _DOC_EDITS)), edit_property, data)
-    if not data.startswith(b"PK"):
-        return edit(data)
-    cells, copy = 0, io.BytesIO()
-    with zipfile.ZipFile(io.BytesIO(data)) as old, zipfile.ZipFile(copy, "w") as new:
-        for name in old.namelist():
-            part = b"" if re.search(r"/media/|^Pictures/", name) else old.read(name)
-            cells += sum(map(part.count, (b"</a:tc>", b"<table:table-cell", b"</td>")))
-            limits.check_cells(cells)
-            new.writestr(name, edit(part) if name.endswith(("ml", ".htm")) else part)
-    return copy.getvalue()
-
-
 class _Reader:
     def __init__(self, is_deck: bool) -> None:
         self._is_deck, self._is_hidden = is_deck, False
@@ -102,8 +51,8 @@ class _Reader:
     def blocks(self, sources: list[Any], depth: int = 0) -> Iterator[Block]:
         for source in sources:
             text = join_runs(_runs(source.content or ())).strip() or _formula(source.text or "")
-            if self._is_deck and text in (_SLIDE, _HIDDEN_SLIDE):
-                self._slide, self._paragraph, self._is_hidden = self._slide + 1, 0, text != _SLIDE
+            if self._is_deck and text in (SLIDE, HIDDEN_SLIDE):
+                self._slide, self._paragraph, self._is_hidden = self._slide + 1, 0, text != SLIDE
                 yield Block(Kind.HEADING, "", [Mark(0, self._slide, 1)], 1)
             elif self._is_hidden:
                 pass
@@ -127,8 +76,7 @@ class _Reader:
         style = source.marker.replace("_alpha", "Letter").replace("_roman", "Roman")
         for number, item in enumerate(source.items, source.start):
             label = item.marker_label or (spelled(number, style) + ".") * (style != "bullet")
-            # anydoc writes Chinese numerals as digits. Nearly all articles have Chinese ones.
-            label = _ARTICLE.sub(lambda digits: spelled(int(digits[0]), "Counting"), label)
+            label = re.sub(r"\d+", _numeral, label)
             for n, block in enumerate(self.blocks(item.blocks, depth)):
                 if n == 0 and block.kind == Kind.PARAGRAPH:
                     block = block._replace(kind=Kind.ITEM)
@@ -144,6 +92,15 @@ class _Reader:
 
     def _cell(self, cell: Any) -> TableCell:
         return TableCell(list(self.blocks(cell.blocks)), columns=cell.col_span, rows=cell.row_span)
+
+
+def _numeral(digits: re.Match[str]) -> str:
+    """A list that starts again loses its stand-in. Nearly all articles have Chinese numerals."""
+    is_chinese, number = divmod(int(digits[0]), CHINESE)
+    if re.search(r"\d[.．-]\d", digits.string):  # 1.1, under 第一章
+        return str(number) if is_chinese else digits[0]
+    is_article = re.match("第.*[编章节条]", digits.string)
+    return spelled(number, "Counting") if is_chinese or is_article else digits[0]
 
 
 def _runs(inlines: Any) -> Iterator[tuple[str, bool]]:

@@ -11,6 +11,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
 from pypdfium2 import PdfMatrix, raw
 
 from a3net.documents.pdf.lines import GAP, Page, Rule, Span, is_wide
@@ -49,6 +50,7 @@ def read_page(page: Any, number: int) -> Page:
     left, top, right, bottom = turn.on_rect(*page.get_bbox())
     rules: list[Rule] = []
     image_area = sum(_shapes(page.raw, turn, rules))
+    glyphs, rules = _without_struck(glyphs, rules, turn)
     spans = [*_spans(glyphs, angle, turn, number), *_fields(page, turn, number)]
     is_image = image_area > (right - left) * (bottom - top) / 3
     return Page(number, top, bottom, spans, rules, is_image)
@@ -62,6 +64,28 @@ def _is_vertical(glyphs: list[_Glyph]) -> bool:
         if not a.type.angle
     )
     return sum(stacked) > len(glyphs) / 2
+
+
+def _without_struck(
+    glyphs: list[_Glyph], rules: list[Rule], turn: Any
+) -> tuple[list[_Glyph], list[Rule]]:
+    """Without struck-out text and its rules. Unlike a table's rule or a chart's line, which may
+    also cross text, such a rule starts and ends with the glyphs that it crosses."""
+    if not glyphs or not rules:
+        return glyphs, rules
+    x0, y0, x1, y1, x, y, size = np.array([(*g.box, *g.origin, g.type.size) for g in glyphs]).T
+    middle, base = turn.on_point((x0 + x1) / 2, (y0 + y1) / 2)[0], turn.on_point(x, y)[1]
+    top, bottom = base - 0.55 * size, base - 0.15 * size
+    is_kept, others = np.ones(len(glyphs), bool), []
+    for rule in rules:
+        crossed = (top < rule.at) & (rule.at < bottom) & (rule.start < middle) & (middle < rule.end)
+        if not rule.is_upright and crossed.any():
+            gaps = np.diff([rule.start, *np.sort(middle[crossed]), rule.end]) / size[crossed].max()
+            if max(gaps[0], gaps[-1]) < 1.1 and gaps.max() < 1 + GAP:
+                is_kept &= ~crossed
+                continue
+        others.append(rule)
+    return list(itertools.compress(glyphs, is_kept)), others
 
 
 def _glyphs(text: Any) -> Iterator[_Glyph]:

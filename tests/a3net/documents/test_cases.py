@@ -2,6 +2,7 @@
 
 import datetime
 import io
+import lzma
 import zipfile
 
 import docx
@@ -247,7 +248,36 @@ def test_slides_have_their_numbers(name):
         ("", 3),
         ("表", 5),
     ]
-    assert name != "deck.pptx" or "隐藏页" not in document.text
+    assert "隐藏页" not in document.text
+    assert "<number>" not in document.text
+
+
+def test_older_slides_keep_superscripts_and_lose_hidden_slides():
+    lines = read("a.ppt", lzma.decompress((CASES / "deck.ppt.xz").read_bytes())).text.split("\n")
+    assert {"共10^6", "无标题10^4", "重2kg", "x 5^-3 H2", "表"} <= {*lines}  # kg is in italics
+    assert "隐藏页" not in lines
+
+
+@pytest.mark.parametrize("name", ["lists.doc", "lists.odt"])
+def test_lists_keep_their_own_numerals_and_italics_are_no_superscripts(name):
+    _, *items, last = case(name).text.split("\n")
+    labels = ["一、", "（一）", "（二）", "1.", "（1）", "二、", "（一）"]
+    assert [item.split()[0] for item in items] == labels
+    assert last == "菌落不超过10^4个，重2kg，价格60元，新规。"
+
+
+def test_an_e_book_keeps_superscripts():
+    page = (
+        '<html xmlns="http://www.w3.org/1999/xhtml"><head><style>.up{vertical-align:super}</style>'
+        '</head><body><p>10<sup>4</sup>，10<span class="up">5</span>，2<i>kg</i></p></body></html>'
+    )
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as book:
+        book.writestr("mimetype", "application/epub+zip")
+        book.writestr("META-INF/container.xml", '<container><rootfile full-path="a"/></container>')
+        book.writestr("a", '<package><manifest><item id="p" href="p.xhtml"/></manifest>'
+                           '<spine><itemref idref="p"/></spine></package>')  # fmt: skip
+        book.writestr("p.xhtml", page)
+    assert read("a.epub", file.getvalue()).text == "10^4，10^5，2kg"
 
 
 @pytest.mark.parametrize("name", ["older.doc", "older.odt", "older.rtf"])
