@@ -69,19 +69,26 @@ def _is_vertical(glyphs: list[_Glyph]) -> bool:
 def _without_struck(
     glyphs: list[_Glyph], rules: list[Rule], turn: Any
 ) -> tuple[list[_Glyph], list[Rule]]:
-    """Without struck-out text and its rules. Unlike a table's rule or a chart's line, which may
-    also cross text, such a rule starts and ends with the glyphs that it crosses."""
+    """Without struck-out text and its rules. A chart's line or a frame's edge may cross text too,
+    but it does not start and end with the glyphs, or it turns a corner."""
     if not glyphs or not rules:
         return glyphs, rules
     x0, y0, x1, y1, x, y, size = np.array([(*g.box, *g.origin, g.type.size) for g in glyphs]).T
-    middle, base = turn.on_point((x0 + x1) / 2, (y0 + y1) / 2)[0], turn.on_point(x, y)[1]
+    left, right = np.sort([turn.on_point(x0, y0)[0], turn.on_point(x1, y1)[0]], axis=0)
+    base = turn.on_point(x, y)[1]
     top, bottom = base - 0.55 * size, base - 0.15 * size
+    left, right = left + size / 10, right - size / 10
+    corners = {(round(r.at), round(end)) for r in rules if r.is_upright for end in (r.start, r.end)}
     is_kept, others = np.ones(len(glyphs), bool), []
     for rule in rules:
-        crossed = (top < rule.at) & (rule.at < bottom) & (rule.start < middle) & (middle < rule.end)
-        if not rule.is_upright and crossed.any():
-            gaps = np.diff([rule.start, *np.sort(middle[crossed]), rule.end]) / size[crossed].max()
-            if max(gaps[0], gaps[-1]) < 1.1 and gaps.max() < 1 + GAP:
+        crossed = (top < rule.at) & (rule.at < bottom) & (rule.start < right) & (left < rule.end)
+        is_edge = (round(rule.start), round(rule.at)) in corners
+        if not (rule.is_upright or is_edge) and crossed.any():
+            overhangs = left[crossed].min() - rule.start, rule.end - right[crossed].max()
+            is_filled = size[crossed].sum() > (rule.end - rule.start) / 2
+            if is_filled and all(
+                0 < overhang < 0.7 * size[crossed].max() for overhang in overhangs
+            ):
                 is_kept &= ~crossed
                 continue
         others.append(rule)

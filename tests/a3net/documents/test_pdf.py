@@ -172,8 +172,9 @@ def test_a_superscript_stays_apart_from_its_number():
         ("80 702 m 90 702 l 80 704 m 90 704 l S", "价格为 60元。"),
         ("80 698 10 .5 re f", "价格为8060元。"),
         ("20 703 400 .5 re f", "价格为8060元。"),
+        ("80 703 10 30 re S", "价格为8060元。"),
     ],
-    ids=["struck", "twice", "underlined", "a chart's line"],
+    ids=["struck", "twice", "underlined", "a chart's line", "a frame's edge"],
 )
 def test_struck_out_text_is_not_read(rule, shown):
     assert read("a.pdf", pdf(text(50, 100, "价格为8060元。") + rule)).text == shown
