@@ -181,7 +181,7 @@ def test_a_loss_that_is_not_finite_stops_the_run_and_spares_the_checkpoint(
         (lambda b: b[: len(b) // 2], "is damaged"),
         (lambda b: b[:-2000] + bytes([b[-2000] ^ 1]) + b[-1999:], "is damaged"),
         (lambda b: b"", "is damaged"),
-        (lambda b: b.replace(b'"format":"1"', b'"format":"2"'), "Upgrade"),
+        (lambda b: b.replace(b'"format":"2"', b'"format":"9"'), "Upgrade"),
     ],
 )
 def test_a_damaged_or_newer_checkpoint_is_refused(change, message, sample_dataset, tmp_path):
