@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 
 import a3net
+from a3net.model_io import model_files
+from tests.tiny import PLUS, tiny_model
 
 SERVER = """
 import multiprocessing, sys
@@ -51,6 +53,26 @@ assert in_a_child(one_by_one) == in_a_child(in_threads) == alone
 assert torch.get_num_threads() == 2 and numba.threading_layer() == sys.argv[2]
 assert ("numba.np.ufunc.omppool" in sys.modules) == (sys.argv[2] == "omp")
 """
+NUMPY_SERVER = """
+import multiprocessing, sys
+from concurrent.futures import ThreadPoolExecutor
+from a3net import Reader
+
+reader = Reader.load(sys.argv[1])
+
+def work(i):
+    passage = "中国人民大学的研究生在北京出生。天地玄黄，宇宙洪荒。"[i:] * 20
+    answers = reader.answer("谁在北京", passage, top_k=3)
+    return [(a.text, a.start, round(a.score, 5)) for a in answers]
+
+sys.setswitchinterval(1e-5)
+with ThreadPoolExecutor(4) as pool:  # while the segmenter's tables are still filling
+    together = list(pool.map(work, range(8)))
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    forked = pool.map_async(work, range(8)).get(timeout=300)
+assert all(together) and together == forked == list(map(work, range(8)))
+assert "torch" not in sys.modules
+"""
 ROOT = Path(a3net.__file__).parents[1]
 
 
@@ -72,6 +94,13 @@ def test_threads_and_forked_children_give_the_same_answers(platform, layer):
     """On a Mac, Numba must load no OpenMP of its own."""
     order = {"NUMBA_THREADING_LAYER_PRIORITY": "omp tbb workqueue"}
     run(SERVER, platform, layer, folder=ROOT, NUMBA_NUM_THREADS="2", **order)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forking is safe only on Linux")
+def test_the_numpy_reader_works_in_threads_and_forked_children(tmp_path):
+    for name, content in model_files(tiny_model(**PLUS)).items():
+        (tmp_path / name).write_bytes(content)
+    run(NUMPY_SERVER, str(tmp_path), folder=ROOT, OPENBLAS_NUM_THREADS="2")
 
 
 @pytest.mark.long
