@@ -44,8 +44,7 @@ def _commands() -> Iterator[str]:
         flags = (f"`{option[0]}`" for option in options[name] if option not in shared)
         rows.append([f"`{usage}`", command.help.partition("\n")[0], " ".join(flags)])
     yield _table(["Command", "Does", "Own flags"], rows)
-    yield "## Shared flags\n"
-    yield _table(["Flag", "Meaning"], ([f"`{flag}`", help] for flag, help in shared))
+    yield f"Flags that several commands share: {' '.join(f'`{flag}`' for flag, _ in shared)}\n"
 
 
 def _settings() -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""Workspaces as earlier releases stored them. tests/test_released_formats.py describes each."""
+"""Workspaces as versions 0.1 and 0.2 stored them. tests/test_released_formats.py describes each."""
 
 import shutil
 from pathlib import Path

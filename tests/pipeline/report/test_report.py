@@ -170,7 +170,7 @@ def test_curves_and_robustness_are_those_of_the_run_folders(study):
 
     lines = read_csv(study.report, "robustness_fuzzy", None)
     found = {(d["row"], d["condition"], d["epsilon"]): d["fuzzy_f1"] for d in lines}
-    for row in "base", "noise":  # the second kept no answers, like an earlier release
+    for row in "base", "noise":  # the second kept no answers, like version 0.1
         stored = [
             RunFolder.at(study.workspace, id).read("stress") for id in study.rows[row].runs.values()
         ]
