@@ -1,8 +1,9 @@
 """How strong a perturbation is, by how much it raises the loss, and the grid that varies that."""
 
+import math
 import os
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
@@ -15,25 +16,46 @@ from pipeline.experiment.identity import plugins_of
 from pipeline.experiment.settings import Recipe
 
 DOSE, LOSS_RISE = "dose", "loss_rise"
-# No smaller rise has changed a score in docs/results.md.
-LEAST_RISE = 0.005
+# In the loss's own units. That stays level through training, while the share grows as the loss
+# falls. On webqa-mini the paper's ε gives half of this, and five times that ε over twice this.
+LEAST_RISE = 0.025
 # Shares of ‖X‖, from the paper's upwards.
 _EPSILONS = 2e-4, 1e-3, 5e-3, 0.02, 0.08, 0.3
 _USUAL_SIZE = 50  # ‖X‖ of a passage's embeddings, for a method whose ε is a length
 _BFLOAT16_RESOLUTION = 2**-7
 
+Points = Sequence[Mapping[str, Any]]  # of the curves of one run or of several
 
-def mean_rise(points: Iterable[Mapping[str, Any]]) -> float | None:
-    """Over a curve's epochs. None for plain training, and for a run of version 0.2 or before."""
+
+def mean_rise(points: Points) -> float | None:
+    """As a share of the clean loss. None for plain training, and for a run of 0.2.0 or before."""
     rises = [point[LOSS_RISE] for point in points if LOSS_RISE in point]
     return fmean(rises) if rises else None
 
 
-def is_too_small(config: Config, rise: float | None) -> bool:
+def absolute_rise(points: Points) -> float:
+    return fmean(
+        [point[LOSS_RISE] * point["loss"] for point in points if LOSS_RISE in point] or [0]
+    )
+
+
+def is_too_small(config: Config, points: Points) -> bool:
     """Never for the controls, ε = 0 and noise, which are meant to raise nothing."""
     method = config.adversarial
     is_attack = any(method.epsilon.values()) and method.kind != "noise"
-    return is_attack and rise is not None and rise < LEAST_RISE
+    return is_attack and mean_rise(points) is not None and absolute_rise(points) < LEAST_RISE
+
+
+def describe_rise(points: Points) -> str:
+    """Such as "0.012 (2.2%)"."""
+    return f"{absolute_rise(points):.2g} ({percent(mean_rise(points) or 0)})"
+
+
+def percent(share: float) -> str:
+    """With two digits, as the rises of a loss span many powers of ten."""
+    size = abs(100 * share)
+    decimals = min(4, max(0, 1 - math.floor(math.log10(size)))) if size else 0
+    return f"{100 * share:.{decimals}f}%".replace("-", "−")
 
 
 def advice(config: Config, flags: Sequence[str] = ()) -> str:

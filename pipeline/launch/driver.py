@@ -53,11 +53,10 @@ def run_tasks(
 
 def warn_of_small_dose(task: Task, launch: Launch) -> None:
     """For one finished run. A study's summary says the same of its rows."""
-    rise = dose.mean_rise(read_curve(task.run))
-    if rise is not None and dose.is_too_small(task.config, rise):
+    if dose.is_too_small(task.config, points := read_curve(task.run)):
         warn(
-            f"The perturbation raised the loss by {100 * rise:.2g}%, which is too small to matter. "
-            + dose.advice(task.config, launch.data_flags)
+            f"The perturbation raised the loss by {dose.describe_rise(points)}, which is too small "
+            "to matter. " + dose.advice(task.config, launch.data_flags)
         )
 
 

@@ -204,12 +204,5 @@ class Report:
         return [figure for section in self.sections for figure in section.figures]
 
 
-def percent(share: float) -> str:
-    """With two digits, as the rises of a loss span many powers of ten."""
-    size = abs(100 * share)
-    decimals = min(4, max(0, 1 - math.floor(math.log10(size)))) if size else 0
-    return f"{100 * share:.{decimals}f}%".replace("-", "−")
-
-
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

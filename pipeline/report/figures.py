@@ -10,11 +10,11 @@ from matplotlib.axes import Axes
 from a3net.objectives.config import METHODS
 from pipeline.evaluation.lookup import base_of
 from pipeline.evaluation.tests import Test
-from pipeline.experiment.dose import LEAST_RISE, LOSS_RISE
+from pipeline.experiment.dose import LEAST_RISE, LOSS_RISE, is_too_small
 from pipeline.experiment.studies import StudyGrid, StudyRow
 from pipeline.report import paper, plotting
 from pipeline.report.comparisons import Ranking, by_role, control_of, rank
-from pipeline.report.document import Datum, Figure, percent
+from pipeline.report.document import Datum, Figure
 from pipeline.report.results import Results
 from pipeline.report.series import EPSILON, FRACTION, Series, grid_series, point
 
@@ -51,7 +51,7 @@ def grid_figure(
             ringed = f" Rings mark the best ε on validation: {'; '.join(r.label for r in best)}."
             if is_first and grid.name != "eps":
                 tests = [*tests, *_telling_conditions(results, series)]
-                has_rise = any(results.loss_rise(row).value for row in rows)
+                has_rise = any(results.loss_rise(row) for row in rows)
         data = _points(results, key, series, ranks, tests)
     elif len(grid.axes) == 2:
         painter = functools.partial(_heat_map, results, grid, rows, ranking)
@@ -62,7 +62,10 @@ def grid_figure(
     if grid.name == "eps" and is_first:
         name, title, number = "figure3", grid.title, "Figure 3"
     if has_rise:
-        caption += f" A loss rise under {percent(LEAST_RISE)}, shaded, is too small to matter."
+        caption += (
+            f" A hollow point's loss rise is too small to matter: under {LEAST_RISE} in the loss's "
+            "own units. The rise can fall again at the largest ε."
+        )
     is_dose = has_rise or len(tests) > 2
 
     def paint(panels: Sequence[Axes]) -> None:
@@ -91,13 +94,14 @@ def _telling_conditions(results: Results, series: Series) -> list[Test]:
 
 def _loss_rises(results: Results, series: Series, axes: Axes) -> None:
     for number, rows in enumerate(series.values()):
-        rises = [100 * (results.loss_rise(row).value or np.nan) for row in rows.values()]
+        rises = [100 * (results.loss_rise(row) or np.nan) for row in rows.values()]
         axes.plot(list(rows), rises, **plotting.look(number))
+        for (epsilon, row), rise in zip(rows.items(), rises, strict=True):
+            if is_too_small(row.settings, results.rises(row)):
+                axes.plot(epsilon, rise, markerfacecolor="white", **plotting.look(number))
     axes.set_yscale("symlog", linthresh=0.01, linscale=0.3)  # a rise may be under zero
     axes.yaxis.set_major_formatter("{x:g}")
-    low, high = axes.get_ylim()
-    axes.axhspan(min(low, 0), 100 * LEAST_RISE, color=plotting.GREY, alpha=0.1, lw=0)
-    axes.set_ylim(min(low, 100 * LEAST_RISE / 2), max(high, 200 * LEAST_RISE))
+    axes.margins(0.09)
     _epsilon_axis(axes, series)
     axes.set(title="Loss rise", xlabel=EPSILON, ylabel="Share of the clean loss (%)")
 
@@ -137,7 +141,7 @@ def _points(
                 column = "_".join([*case.replace("/", " ").split(), *results.metric.path])
                 datum |= {column: mean.value, f"{column}_se": mean.error}
             if key == EPSILON:
-                datum[LOSS_RISE] = results.loss_rise(row).value
+                datum[LOSS_RISE] = results.loss_rise(row)
             if ranking := ranks[label]:
                 datum["best_on_validation"] = row is ranking.best
                 datum["tied_with_best"] = row in ranking.tied

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from pipeline.evaluation.intervals import signed
 from pipeline.evaluation.tests import Test
 from pipeline.evaluation.verdicts import BETTER, OPEN, SAME, WORSE, Verdict
-from pipeline.experiment.dose import is_too_small
+from pipeline.experiment.dose import describe_rise, is_too_small
 from pipeline.experiment.studies import StudyGrid, StudyRow
 from pipeline.report.comparisons import Ranking, control_of, rank, role_of, verdict_on
 from pipeline.report.differences import verdict_cells
-from pipeline.report.document import Datum, Finding, Section, counted, percent
+from pipeline.report.document import Datum, Finding, Section, counted
 from pipeline.report.results import Results
 from pipeline.report.series import epsilon_series
 
@@ -145,9 +145,9 @@ def dose(results: Results, grid: StudyGrid) -> Iterator[tuple[list[str], Datum]]
             e: verdict_on(results, grid, row, other, results.test) for e, row in rows.items()
         }
         text = f"For {label}, the best ε on validation is {chosen:g}"
-        if (rise := results.loss_rise(best).value) is not None:
-            text += f", which raises the loss by {percent(rise)}"
-            text += ", too little to matter" * is_too_small(best.settings, rise)
+        if rises := results.rises(best):
+            text += f", which raises the loss by {describe_rise(rises)}"
+            text += ", too little to matter" * is_too_small(best.settings, rises)
         if rivals := [f"{e:g}" for e, row in rows.items() if row in ranking.undecided]:
             text += f". Its lead there over {', '.join(rivals)} is not significant"
         if own := verdicts[chosen]:

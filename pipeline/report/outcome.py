@@ -40,7 +40,7 @@ class Outcome:
                     line: Datum = {"grid": grid.name, "name": row.name, "label": row.label}
                     line |= {"seeds": len(results.finished(row, on)), "test": None}
                     line |= {key: _scores(results, row, each) for key, each in shown.items()}
-                    line["loss_rise"] = results.loss_rise(row).value
+                    line["loss_rise"] = results.loss_rise(row)
                     lines.append(line | {"difference": gains[grid.name, row.name]})
                     rows.append(row)
         for line, own in zip(lines, varied_settings([row.settings for row in rows]), strict=True):

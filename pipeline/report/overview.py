@@ -14,7 +14,7 @@ from pipeline.experiment.reuse import is_reused
 from pipeline.experiment.spaces import spell
 from pipeline.experiment.studies import StudyRecord
 from pipeline.report import paper
-from pipeline.report.document import Cell, Datum, Table, counted, percent
+from pipeline.report.document import Cell, Datum, Table, counted
 from pipeline.report.results import Results
 
 _COUNTS = {
@@ -126,22 +126,22 @@ def weak_perturbations(
     asked = [row for grid in results.grids if grid.name in grids or not grids for row in grid.rows]
     flags = _flags(results) if flags is None else flags
     rows = [row for grid in results.grids for row in grid.rows]
-    measured = [(r, x) for r in rows if (x := results.loss_rise(r).value) is not None]
-    for kind in dict.fromkeys(row.settings.adversarial.kind for row, _ in measured):
-        own = [(row, x) for row, x in measured if row.settings.adversarial.kind == kind]
-        weak = [(row, x) for row, x in own if row in asked and dose.is_too_small(row.settings, x)]
+    measured = [row for row in rows if results.rises(row)]
+    dosed = [row for grid in results.grids if grid.name == dose.DOSE for row in grid.rows]
+    for kind in dict.fromkeys(row.settings.adversarial.kind for row in measured):
+        own = [row for row in measured if row.settings.adversarial.kind == kind]
+        is_found = any(dose.absolute_rise(results.rises(row)) >= dose.LEAST_RISE for row in own)
         # A dose is meant to start too small.
-        dosed = [row for grid in results.grids if grid.name == dose.DOSE for row in grid.rows]
-        is_found = any(x >= dose.LEAST_RISE for _, x in own)
-        if weak := [(row, x) for row, x in weak if not (is_found and row in dosed)]:
-            labels = list(dict.fromkeys(row.label for row, _ in weak))
+        own = [row for row in own if row in asked and not (is_found and row in dosed)]
+        if weak := [row for row in own if dose.is_too_small(row.settings, results.rises(row))]:
+            labels = list(dict.fromkeys(row.label for row in weak))
             which = "; ".join(labels) if len(labels) < 4 else f"{len(labels)} rows"
-            row, most = max(weak, key=lambda each: each[1])
+            most = max(weak, key=lambda row: dose.absolute_rise(results.rises(row)))
+            rise = dose.describe_rise(results.rises(most))
+            advice = "" if is_found else f" {dose.advice(most.settings, flags)}"
             yield (
                 f"The perturbation of {which} is too small to matter: it raises the loss by "
-                f"{percent(most)}{' at most' * (len(labels) > 1)}."
-                + f" {dose.advice(row.settings, flags)}"
-                * (not is_found)
+                f"{rise}{' at most' * (len(labels) > 1)}.{advice}"
             )
 
 

@@ -14,7 +14,7 @@ from pipeline.evaluation.intervals import Mean
 from pipeline.evaluation.lookup import base_of, find_row, in_order, study_metric
 from pipeline.evaluation.tests import CONDITIONS, Test, final_split
 from pipeline.evaluation.verdicts import Verdict
-from pipeline.experiment.dose import LOSS_RISE, mean_rise
+from pipeline.experiment.dose import LOSS_RISE, Points, mean_rise
 from pipeline.experiment.history import Command, commands_of
 from pipeline.experiment.runs import RunFolder
 from pipeline.experiment.studies import StudyGrid, StudyRecord, StudyRow
@@ -46,7 +46,7 @@ class Results:
         self.verdicts: dict[tuple[object, ...], Verdict] = {}
         # By grid and test, and then by the names of the two rows.
         self.tabled: dict[tuple[str, Test], dict[tuple[str, str], dict[Metric, Verdict]]] = {}
-        self._rises: dict[str, float | None] = {}
+        self._rises: dict[str, Points] = {}
         self._values: dict[tuple[str, Test], dict[Metric, np.ndarray]] = {}
 
     @cached_property
@@ -93,13 +93,16 @@ class Results:
         reference = self.reference_of(grid)
         return "the base" if reference is base_of(grid) else reference.label
 
-    def loss_rise(self, row: StudyRow) -> Mean:
-        """Of the runs that measured it, each as the mean of its epochs."""
+    def rises(self, row: StudyRow) -> Points:
+        """The loss and its rise in each epoch of the row's runs that measured it."""
         records = [r for r in self.finished(row).values() if f"curve/{LOSS_RISE}" in r.metrics]
         for record in (record for record in records if record.id not in self._rises):
-            curve = self.store.curve(record, LOSS_RISE).values()
-            self._rises[record.id] = mean_rise({LOSS_RISE: rise} for rise in curve)
-        return Mean.of([rise for r in records if (rise := self._rises[r.id]) is not None])
+            rises, losses = (self.store.curve(record, name) for name in (LOSS_RISE, "loss"))
+            self._rises[record.id] = [{LOSS_RISE: x, "loss": losses[n]} for n, x in rises.items()]
+        return [point for record in records for point in self._rises[record.id]]
+
+    def loss_rise(self, row: StudyRow) -> float | None:
+        return mean_rise(self.rises(row))
 
     def run(self, record: TrackedRun) -> RunFolder:
         return RunFolder.at(self.store.workspace, record.id)

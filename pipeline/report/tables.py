@@ -9,7 +9,7 @@ from pipeline.evaluation.intervals import Mean
 from pipeline.evaluation.lookup import PAPER_GRIDS, base_of
 from pipeline.evaluation.tests import Test
 from pipeline.evaluation.verdicts import BETTER, WORSE
-from pipeline.experiment.dose import LOSS_RISE
+from pipeline.experiment.dose import LOSS_RISE, percent
 from pipeline.experiment.runs import digest
 from pipeline.experiment.settings import varied_settings
 from pipeline.experiment.spaces import spell
@@ -17,7 +17,7 @@ from pipeline.experiment.studies import StudyGrid, StudyRow
 from pipeline.report import paper
 from pipeline.report.comparisons import verdict_on
 from pipeline.report.differences import add_run_times, difference_tables
-from pipeline.report.document import Cell, Datum, Table, percent
+from pipeline.report.document import Cell, Datum, Table
 from pipeline.report.marks import explained, in_words, other_counts, run_flags, usual_count
 from pipeline.report.results import Results
 
@@ -200,7 +200,7 @@ def _mark(
 
 
 def _add_loss_rise(results: Results, grid: StudyGrid, table: Table) -> None:
-    rises = [results.loss_rise(row).value for row in grid.rows]
+    rises = [results.loss_rise(row) for row in grid.rows]
     for datum, rise in zip(table.data, rises, strict=True):
         datum[LOSS_RISE] = rise
     if any(rises):

@@ -77,7 +77,11 @@ def test_a_run_records_a_rise_that_grows_with_epsilon(sample_dataset, tmp_path, 
     assert rises[0] is None
     assert 0 < rises[1] < rises[2] / 10
     configs = [each.task.config for each in (plain, small, large)]
-    assert list(map(is_too_small, configs, rises)) == [False, True, False]
+    curves = [each.progress.curve for each in (plain, small, large)]
+    assert list(map(is_too_small, configs, curves)) == [False, True, False]
+    # The same rise, as a share of a loss that has fallen far and of one that has not.
+    assert is_too_small(configs[1], [{"loss_rise": 0.04, "loss": 0.3}])
+    assert not is_too_small(configs[1], [{"loss_rise": 0.01, "loss": 5}])
     assert "tune --grid dose --target w_p,v_hat_p" in advice(small.task.config)
 
     monkeypatch.setattr(method_log.MethodLog, "is_measured", lambda self, step: False)
