@@ -103,7 +103,7 @@ def _grid(grid: StudyGrid, preset: Settings) -> dict[str, Any]:
         name, label = map(history.without_folders, (row.name, row.label))
         rows.append({"name": name, "label": label, "role": row.role, "set": own})
     file = {"name": grid.name, "title": grid.title, "base": history.without_folders(grid.base)}
-    sweep = {"sweep": {"targets": [], "epsilons": []}} if grid.sweep else {}
+    sweep: dict[str, Any] = {"sweep": {"targets": [], "epsilons": []}} if grid.sweep else {}
     return file | sweep | ({"axes": grid.axes} if grid.axes else {}) | {"rows": rows}
 
 

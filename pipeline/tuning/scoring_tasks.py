@@ -14,7 +14,7 @@ from pipeline.console import say
 from pipeline.data.dataset import Dataset
 from pipeline.evaluation.abstention import abstains_on
 from pipeline.evaluation.file_tests import FileTest
-from pipeline.evaluation.gold import Gold, read_gold
+from pipeline.evaluation.gold import Gold, StrPath, read_gold
 from pipeline.evaluation.lookup import study_metric
 from pipeline.evaluation.progress import with_progress
 from pipeline.evaluation.tests import EPSILONS, final_split, keep_stress, run_metric, stress_scores
@@ -134,7 +134,7 @@ def stress_runs(
 
 def stress_model(
     workspace: Location,
-    model: str,
+    model: StrPath,
     file: Path,
     *,
     epsilons: Listed | None = None,
