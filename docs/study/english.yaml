@@ -1,4 +1,4 @@
-# The preset `english`, small enough for 18 runs in a quarter of an hour on two cores.
+# The preset `english`, small enough for a run in two minutes on one core.
 extends: english
 model:
   embedding: 24
