@@ -46,7 +46,7 @@ class Location:
     _text: str
 
     def __init__(self, place: "str | os.PathLike[str] | Location") -> None:
-        text = str(place)
+        text = os.fspath(place) if isinstance(place, os.PathLike) else str(place)
         if "://" not in text:
             self._text = os.path.abspath(os.path.expanduser(text))
         elif text.startswith(S3) and (parts := list(filter(None, text.split("/")[2:]))):
