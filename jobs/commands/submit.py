@@ -19,7 +19,7 @@ DASHBOARD = "http://127.0.0.1:8265"
 # Options whose value, like any argument, may be a file or folder that must travel with the job.
 INPUTS = {
     *("--train", "--validation", "--test", "--open", "--document", "--gold", "--lexicon"),
-    *("--preset", "--grid", "--init", "--plugin"),
+    *("--preset", "--grid", "--init", "--plugin", "--synonyms"),
 }
 OUTPUTS = {"--workspace", "--out", "--export", "--index"}
 ONLY_HERE = {"submit", "logs", "ui"}
