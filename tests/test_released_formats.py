@@ -212,6 +212,8 @@ def format_2(tmp_path):
 
 def test_format_2_models_answer_as_they_did_and_when_logged(format_2, monkeypatch):
     workspace, expected = format_2
+    # The network points at the same "2", which a reader completes to its number and unit.
+    expected["cases"][0]["answer"] |= {"text": "2006年", "end": 16}
     for case in expected["cases"]:
         folder = RunFolder.at(workspace, case["run"]).model
         assert (folder / "model.json").read_json(2)["format"] == 2

@@ -276,4 +276,6 @@ def test_a_search_stops_poor_trials_resumes_and_writes_a_preset(sample_workspace
     search = Workspace(sample_workspace).study(result["name"])
     assert (len(search.runs), search.best.id) == (8, best["run"])
     search.remove()
-    assert call_json("runs", *place)["runs"] == call_json("studies", *place)["studies"] == []
+    assert call_json("studies", *place)["studies"] == []
+    # `train` asked for the best one too, so it stays.
+    assert [run["run"] for run in call_json("runs", *place)["runs"]] == [best["run"]]

@@ -76,7 +76,7 @@ def test_answers_from_documents_name_their_file_and_line(trained, tmp_path, caps
     files = sorted(tmp_path.iterdir())
     words = ["answer", folder / "model", "--question", QUESTION, "--top-k", 99, "--document"]
     answers = call_json(*words, tmp_path)["answers"]
-    assert "c.pdf cannot be read" in capsys.readouterr().err
+    assert "c.pdf is damaged" in capsys.readouterr().err
     assert call_json(*words, *files)["answers"] == answers
     places = {(a["document"], a["page"], a["line"]) for a in answers}
     assert places == {(str(files[1]), None, 3)}

@@ -42,7 +42,7 @@ def assert_same_weights_and_scores(run, expected):
     assert run.read("result")["test"] == expected.read("result")["test"]
     curves = (r.read("curves")["points"] for r in (run, expected))
     for point, same in zip(*curves, strict=True):
-        assert point == pytest.approx(same, rel=1e-4)
+        assert point == pytest.approx(same, rel=1e-4, abs=1e-5)  # the rise is a difference
 
 
 @pytest.mark.parametrize(("workers", "kind"), [(2, "noise"), (3, "gradient")])

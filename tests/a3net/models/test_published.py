@@ -100,12 +100,13 @@ def test_it_answers_and_abstains_as_the_library_does(folders, kind, words):
 
 
 def test_it_abstains_where_its_first_token_beats_every_span(folder):
-    reader, model, expected = Reader.load(folder), load_model(folder), plain(folder)
+    model, expected = load_model(folder), plain(folder)
     outcomes = set()
     for question, passage in texts(30, 2):
         has_answer = expected(question, passage)[2] > 0
-        assert bool(reader.answer(question, passage, abstain=True)) == has_answer
-        assert final_answers(model, read(model, [Pair(segment(question), segment(passage))]))
+        readings = read(model, [Pair(segment(question), segment(passage))])
+        assert bool(final_answers(model, readings, abstain=True)) == has_answer
+        assert final_answers(model, readings)
         outcomes.add(has_answer)
     assert outcomes == {True, False}
 
