@@ -162,6 +162,12 @@ def dose(results: Results, grid: StudyGrid) -> Iterator[tuple[list[str], Datum]]
         elif last := beyond.get(max(rows)):
             text += f". No larger ε is significantly worse than {name}"
             text += f"; {max(rows):g} scores {verdict_cells(last)[0]}"
+        # A dose that does nothing is the control again, and can only have won by luck.
+        active = [r for r in rows.values() if not is_too_small(r.settings, results.rises(r))]
+        if best not in active and (among_active := rank(results, active)):
+            best = among_active.best
+            chosen = next(epsilon for epsilon, row in rows.items() if row is best)
+            text += f". Of those large enough to matter, {chosen:g} is best on validation"
         stressed = _under_stress(results, grid, best)
         datum = {"grid": grid.name, "target": label, "best_epsilon": chosen, "harm_from": harm}
         datum["better_under"] = [t.name for t, v in stressed.items() if v.conclusion == BETTER]

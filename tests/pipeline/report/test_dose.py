@@ -104,6 +104,21 @@ def test_the_summary_has_the_best_dose_the_start_of_harm_and_the_robustness_boug
     assert table(study, "_control")["w_p@0.3"]["fuzzy_conclusion"] == "worse"
 
 
+def test_a_dose_too_small_to_matter_is_not_chosen_for_winning(
+    sample_workspace, sample_dataset, monkeypatch
+):
+    monkeypatch.setattr(Figure, "savefig", lambda *_, **__: None)
+    workspace = fabricated.with_empty_store(sample_workspace)
+    doses = {2e-4: (0.9, 4e-4), 0.02: (0.7, 0.4), 0.3: (0.5, 0.5)}  # skill and loss rise
+    rows = [{"name": f"w_p@{e:g}", "set": {"adversarial.epsilon.w_p": e}} for e in doses]
+    grid = Grid(name="dose", base="base", rows=[{"name": "base"}, *rows], sweeps_epsilon=True)
+    _, planned = fabricated.plan(workspace, sample_dataset, [grid], [1, 2])
+    for row, (skill, rise) in zip(planned.values(), [(0.5, None), *doses.values()], strict=True):
+        fabricated.train(workspace, sample_dataset, row, skill=skill, rise=rise)
+    (dose,) = summary(write_report(workspace))["doses"]
+    assert dose["best_epsilon"] == 0.02
+
+
 def test_the_figure_has_clean_and_stressed_scores_and_the_rise_over_a_log_axis(study):
     panels = {axes.get_title(): axes for axes in study.figures[0].axes}
     assert {"Validation", "Test", "Homophone typos", "Loss rise"} <= panels.keys()
