@@ -20,6 +20,7 @@ from a3net.text.typography import from_symbol_font
 UNKNOWN = "\ufffd"
 _UNDECODED = re.compile("[\x00-\x08\x0b\x0e-\x1f\x7f-\x9f\ue000-\uf8ff\ufffd-\uffff]")
 _THIN = 3  # points; a filled shape that is no thicker is a rule
+_NO_INK = 0.01  # points, as PDFium judges it
 _BOXES = raw.FPDF_FORMFIELD_CHECKBOX, raw.FPDF_FORMFIELD_RADIOBUTTON
 _FIELDS = raw.FPDF_FORMFIELD_TEXTFIELD, raw.FPDF_FORMFIELD_COMBOBOX, raw.FPDF_FORMFIELD_LISTBOX
 
@@ -42,6 +43,7 @@ class _Glyph:
 
 
 def read_page(page: Any, number: int) -> Page:
+    _outline_inkless(page.raw)
     with closing(page.get_textpage()) as text:
         glyphs = list(_glyphs(text.raw))
     angles = Counter(glyph.type.angle for glyph in glyphs if not glyph.type.angle % 90)
@@ -54,6 +56,28 @@ def read_page(page: Any, number: int) -> Page:
     spans = [*_spans(glyphs, angle, turn, number), *_fields(page, turn, number)]
     is_image = image_area > (right - left) * (bottom - top) / 3
     return Page(number, top, bottom, spans, rules, is_image)
+
+
+def _children(parent: Any, is_form: bool) -> Iterator[Any]:
+    count = raw.FPDFFormObj_CountObjects if is_form else raw.FPDFPage_CountObjects
+    get = raw.FPDFFormObj_GetObject if is_form else raw.FPDFPage_GetObject
+    return (get(parent, n) for n in range(count(parent)))
+
+
+def _outline_inkless(parent: Any, is_form: bool = False) -> None:
+    """Text that neither the file's nor this machine's fonts can draw has no ink. PDFium skips it
+    if it is one character, or a repeat of the text before. An outline gives it ink."""
+    left, bottom, right, top = (ctypes.c_float() for _ in range(4))
+    for drawn in _children(parent, is_form):
+        kind = raw.FPDFPageObj_GetType(drawn)
+        if kind == raw.FPDF_PAGEOBJ_FORM:
+            _outline_inkless(drawn, is_form=True)
+        elif kind == raw.FPDF_PAGEOBJ_TEXT:
+            raw.FPDFPageObj_GetBounds(drawn, left, bottom, right, top)
+            if min(right.value - left.value, top.value - bottom.value) < _NO_INK:
+                raw.FPDFTextObj_SetTextRenderMode(drawn, raw.FPDF_TEXTRENDERMODE_STROKE)
+                raw.FPDFPageObj_SetStrokeWidth(drawn, 1)
+                raw.FPDFPageObj_Transform(drawn, 1, 0, 0, 1, 0, 0)  # measures it again
 
 
 def _is_vertical(glyphs: list[_Glyph]) -> bool:
@@ -76,6 +100,9 @@ def _without_struck(
     x0, y0, x1, y1, x, y, size = np.array([(*g.box, *g.origin, g.type.size) for g in glyphs]).T
     left, right = np.sort([turn.on_point(x0, y0)[0], turn.on_point(x1, y1)[0]], axis=0)
     base = turn.on_point(x, y)[1]
+    # A stand-in font can be wider than the file's, so a glyph ends where the next one starts.
+    is_followed = (base[1:] == base[:-1]) & (left[1:] > left[:-1])
+    right[:-1] = np.where(is_followed, np.minimum(right[:-1], left[1:]), right[:-1])
     top, bottom = base - 0.55 * size, base - 0.15 * size
     left, right = left + size / 10, right - size / 10
     corners = {(round(r.at), round(end)) for r in rules if r.is_upright for end in (r.start, r.end)}
@@ -175,10 +202,8 @@ def _spans(glyphs: list[_Glyph], angle: int, turn: Any, page: int) -> Iterator[S
 
 def _shapes(parent: Any, outer: Any, rules: list[Rule], is_form: bool = False) -> Iterator[float]:
     """Adds to `rules`, and gives the area of each image."""
-    count = raw.FPDFFormObj_CountObjects if is_form else raw.FPDFPage_CountObjects
-    get = raw.FPDFFormObj_GetObject if is_form else raw.FPDFPage_GetObject
     own = raw.FS_MATRIX()
-    for shape in (get(parent, n) for n in range(count(parent))):
+    for shape in _children(parent, is_form):
         kind = raw.FPDFPageObj_GetType(shape)
         if kind == raw.FPDF_PAGEOBJ_TEXT or not raw.FPDFPageObj_GetMatrix(shape, own):
             continue

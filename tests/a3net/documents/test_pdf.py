@@ -160,6 +160,13 @@ def test_vertical_text_is_read_downwards_from_the_right():
     assert read("a.pdf", pdf(page)).text == FIRST + SECOND
 
 
+def test_lone_characters_are_read_whatever_fonts_the_machine_has():
+    """A machine's stand-in for F often lacks either the Chinese characters or the digits."""
+    places = zip("不得超过45天。", [50, 60, 70, 80, 90, 95, 100, 110], strict=True)
+    page = "".join(text(x, 100, character) for character, x in places)
+    assert read("a.pdf", pdf(page)).text == "不得超过45天。"
+
+
 def test_a_superscript_stays_apart_from_its_number():
     page = text(50, 100, "不超过10") + text(90, 96, "4", size=7) + text(93.5, 100, "个。")
     assert read("a.pdf", pdf(page)).text == "不超过10^4个。"
