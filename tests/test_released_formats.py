@@ -227,7 +227,9 @@ def test_format_2_models_answer_as_they_did_and_when_logged(format_2, monkeypatc
     monkeypatch.setattr(sys, "path", sys.path.copy())
     monkeypatch.setattr(mlflow.tracking._tracking_service.utils, "_tracking_uri", uri)
     row = {key: case[key] for key in ("question", "passages")}
-    (found,) = mlflow.pyfunc.load_model(expected["logged"]["uri"]).predict([row]).to_dict("records")
+    with loaded():  # it was logged with a plugin, which it runs
+        logged = mlflow.pyfunc.load_model(expected["logged"]["uri"])
+    (found,) = logged.predict([row]).to_dict("records")
     assert {key: found[key] for key in case["answer"]} == about(case["answer"])
 
 
