@@ -42,7 +42,10 @@ def assert_same_weights_and_scores(run, expected):
     assert run.read("result")["test"] == expected.read("result")["test"]
     curves = (r.read("curves")["points"] for r in (run, expected))
     for point, same in zip(*curves, strict=True):
-        assert point == pytest.approx(same, rel=1e-4, abs=1e-5)  # the rise is a difference
+        # Only the rise, a difference of two close losses, needs an absolute tolerance.
+        rise, same_rise = (each.pop("loss_rise", None) for each in (point, same))
+        assert rise == pytest.approx(same_rise, rel=1e-4, abs=1e-5)
+        assert point == pytest.approx(same, rel=1e-4)
 
 
 @pytest.mark.parametrize(("workers", "kind"), [(2, "noise"), (3, "gradient")])
