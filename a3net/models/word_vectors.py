@@ -25,6 +25,7 @@ _SETTING = "model.word_vectors"
 _COMPONENTS = 128
 _SHARPNESS = 10.0  # of the attention over cosines
 _WORDS_AT_ONCE = 256
+_CPU = torch.device("cpu")
 
 Progress = Callable[[int, int], None]
 
@@ -56,10 +57,12 @@ class WordVectors(nn.Module):
 
 
 @hub.pinned()
-def vector_table(encoder: str, corpus: Corpus, progress: Progress = lambda *_: None) -> Tensor:
+def vector_table(
+    encoder: str, corpus: Corpus, progress: Progress = lambda *_: None, device: torch.device = _CPU
+) -> Tensor:
     """A row for each chosen word, on the first list's principal components. Each list is encoded
-    once on a machine for the same weights. `progress` is told how many words are done, of how
-    many."""
+    once on a machine for the same weights, on `device`. `progress` is told how many words are done,
+    of how many."""
     from filelock import FileLock
     from huggingface_hub import cached_assets_path  # slow to import, and only training needs it
 
@@ -74,7 +77,7 @@ def vector_table(encoder: str, corpus: Corpus, progress: Progress = lambda *_: N
         with FileLock(file.with_suffix(".lock")):
             if not file.exists():
                 total = sum(map(len, lists))
-                states = _encode(encoder, words, lambda n: progress(done + n, total))  # noqa: B023
+                states = _encode(encoder, words, device, lambda n: progress(done + n, total))  # noqa: B023
                 axes = axes or _principal_axes(states)
                 made = {"table": _compact(states, **axes), **axes}
                 safetensors.torch.save_file(made, file.with_suffix(".part"))
@@ -86,18 +89,21 @@ def vector_table(encoder: str, corpus: Corpus, progress: Progress = lambda *_: N
 
 
 @torch.no_grad()
-def _encode(encoder: str, words: Sequence[str], progress: Callable[[int], None]) -> Tensor:
+def _encode(
+    encoder: str, words: Sequence[str], device: torch.device, progress: Callable[[int], None]
+) -> Tensor:
     """Each word is read by itself, and is the mean of the middle layer over its tokens."""
     description = library.fetch_description(encoder, _SETTING)
     with torch.random.fork_rng(devices=[]):
-        model = _lower_half(encoder, description.encoder)
+        model = _lower_half(encoder, description.encoder).to(device)
     encodings = library.build_tokenizer(description.tokenizer).encode_batch(list(words))
     states, done = torch.zeros(len(words), model.config.hidden_size), 0
     order = sorted(range(len(words)), key=lambda number: len(encodings[number]))
     for _, same_length in itertools.groupby(order, lambda number: len(encodings[number])):
         for numbers in torch.tensor(list(same_length)).split(_WORDS_AT_ONCE):
             batch = [encodings[number] for number in numbers.tolist()]
-            hidden = model(input_ids=torch.tensor([each.ids for each in batch])).last_hidden_state
+            ids = torch.tensor([each.ids for each in batch], device=device)
+            hidden = model(input_ids=ids).last_hidden_state.cpu()
             own = 1 - torch.tensor([each.special_tokens_mask for each in batch])[..., None]
             states[numbers] = (hidden * own).sum(1) / own.sum(1).clamp_min(1)
             progress(done := done + len(batch))

@@ -39,7 +39,7 @@ def run_tasks(
     with Tracker(tasks[0].workspace, launch.tracking_uri) as tracker:
         if pending:
             if not init and not launch.address:
-                _cache_word_vectors(pending.values())
+                _cache_word_vectors(pending.values(), launch.device)
             with ray_session(tasks[0].workspace, launch.address):
                 from pipeline.launch.ray_tune import run_trials
 
@@ -60,12 +60,12 @@ def warn_of_small_dose(task: Task, launch: Launch) -> None:
         )
 
 
-def _cache_word_vectors(tasks: Iterable[Task]) -> None:
+def _cache_word_vectors(tasks: Iterable[Task], device: str) -> None:
     wanted = {getattr(task.config.model, "word_vectors", ""): task.dataset for task in tasks}
     for encoder in filter(None, wanted):
         from pipeline.training.initial import cache_word_vectors  # slow to import
 
-        cache_word_vectors(encoder, wanted[encoder])
+        cache_word_vectors(encoder, wanted[encoder], device)
 
 
 def _warn_of_slow_kernels(runs: Iterable[RunFolder]) -> None:

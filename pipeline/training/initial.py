@@ -10,6 +10,7 @@ from a3net.models import build_model, model_class
 from a3net.models.base import Model
 from a3net.models.inputs import fit_segmentation
 from a3net.models.word_vectors import vector_table
+from a3net.nn.devices import find_device
 from a3net.text.pairs import Pair
 from pipeline.console import messages, say
 from pipeline.data.dataset import Dataset
@@ -45,7 +46,7 @@ class _Corpus(Dataset):
         return vocabulary_of(self.own.word_counts())[unit]
 
 
-def cache_word_vectors(encoder: str, dataset: Dataset) -> None:
+def cache_word_vectors(encoder: str, dataset: Dataset, device: str) -> None:
     """With a progress display, which a worker cannot show."""
     with Progress(console=messages, transient=True, disable=not messages.is_terminal) as bars:
 
@@ -56,16 +57,22 @@ def cache_word_vectors(encoder: str, dataset: Dataset) -> None:
             bars.update(bars.task_ids[0], completed=done)
 
         train = dataset.split("train")
-        vector_table(encoder, _Corpus(**vars(dataset), own=train, train=train, is_whole=True), show)
+        corpus = _Corpus(**vars(dataset), own=train, train=train, is_whole=True)
+        vector_table(encoder, corpus, show, find_device(device))
+    torch.cuda.empty_cache()  # the workers need the card's memory
 
 
-def initial_model(task: Task, own: Split, train: Split, init: Model | None) -> Model:
+def initial_model(
+    task: Task, own: Split, train: Split, init: Model | None, device: torch.device
+) -> Model:
     """A new model, or `init` with embeddings added for the symbols that it lacks."""
     with recording(task.run, task.config.model, is_fine_tuned=init is not None):
-        return _fitted_model(task, own, train, init)
+        return _fitted_model(task, own, train, init, device).to(device)
 
 
-def _fitted_model(task: Task, own: Split, train: Split, init: Model | None) -> Model:
+def _fitted_model(
+    task: Task, own: Split, train: Split, init: Model | None, device: torch.device
+) -> Model:
     config, is_whole = task.config.model, task.config.train.fraction == 1
     corpus = _Corpus(**vars(task.dataset), own=own, train=train, is_whole=is_whole)
     inputs = model_class(config).inputs_class.fit(config, corpus, init.inputs if init else None)
@@ -78,6 +85,8 @@ def _fitted_model(task: Task, own: Split, train: Split, init: Model | None) -> M
     model = build_model(inputs)
     if init:
         model.adopt(init)
-    else:
-        model.load_pretrained(corpus)
+        return model
+    if encoder := getattr(config, "word_vectors", ""):
+        vector_table(encoder, corpus, device=device)  # the model then finds them in the cache
+    model.load_pretrained(corpus)
     return model

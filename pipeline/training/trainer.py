@@ -61,7 +61,7 @@ class Trainer:
         init, folder = None, run.initial_model
         if task.init:
             init = model_from_files(lambda name: (folder / name).read_bytes(), str(folder))
-        model = initial_model(task, own, self.sampler.split, init).to(device)
+        model = initial_model(task, own, self.sampler.split, init, device)
         total_steps = config.train.epochs * self.sampler.steps_per_epoch
         gentle = _gentler(config, self.sampler.per_epoch)
         self.train_step = TrainStep(model, gentle, total_steps, self.group, task.seed)

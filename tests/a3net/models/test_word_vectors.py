@@ -105,3 +105,16 @@ def test_vectors_are_computed_once_and_a_saved_model_needs_no_encoder(encoder, t
     encoder.mkdir()
     with pytest.raises(InputError, match=r"model\.word_vectors"):
         fitted(encoder)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA card")
+def test_a_card_gives_the_same_vectors(encoder, tmp_path):
+    tables = []
+    for device in "cpu", "cuda":
+        torch.cuda.reset_peak_memory_stats()
+        before = torch.cuda.memory_allocated()
+        table = word_vectors.vector_table(str(encoder), CORPUS, device=torch.device(device))
+        assert (torch.cuda.max_memory_allocated() > before) == (device == "cuda")
+        tables.append(normalize(table.float()))
+        shutil.rmtree(tmp_path / "cache")
+    assert_close(*(table @ table.T for table in tables), atol=0.03, rtol=0)
