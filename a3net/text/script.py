@@ -17,7 +17,8 @@ class _Table(dict[int, int]):
 
 
 _TABLE = _Table()
-_segment = functools.lru_cache(maxsize=4096)(segment)  # a passage comes with many questions
+# Large enough for the open data's traditional texts, which each epoch meets in another order.
+_segment = functools.lru_cache(maxsize=16384)(segment)
 
 
 def to_simplified(string: str) -> str:
