@@ -59,7 +59,7 @@ def build_reader(
 def _show(result: dict[str, Any]) -> None:
     from a3net.scoring.metrics import METRICS
 
-    outcome = f"the best of {result['epochs']} epochs was {result['best_epoch']}"
+    outcome = f"epoch {result['best_epoch']} of {result['epochs']} is kept"
     if result["best_epoch"] == 0:
         outcome = "no epoch scored as well as the starting model, which is kept"
     show(f"Run {result['run']}: {outcome}.")

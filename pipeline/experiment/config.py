@@ -28,6 +28,8 @@ class TrainConfig(Section):
     """The most to train."""
     patience: PositiveInt = 5
     """Epochs without a better validation score before stopping."""
+    keep: Literal["best", "last"] = "best"
+    """The epoch whose weights are kept. `last` never stops early."""
     metric: MetricName | None = None
     """Chooses epochs and rows. Default: `fuzzy` on Chinese data, else `squad`."""
     fraction: Annotated[float, Field(gt=0, le=1)] = 1.0

@@ -140,7 +140,7 @@ class Trainer:
         key = f"validation_{self.metric.name}"
         rivals = [earlier[key] for earlier in progress.curve]
         rivals += [self.metric.of(self.before)] if self.before else []
-        if all(point[key] >= rival for rival in rivals):
+        if self.task.config.train.keep == "last" or all(point[key] >= rival for rival in rivals):
             progress.best_epoch = len(progress.curve) + 1
             self.best, self._best_readings = checkpoint.copy_weights(model), readings
         progress.curve.append(point)

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import load
 
 from a3net import InputError
 from a3net.config import KINDS as KINDS_OF_MODEL
@@ -113,12 +114,15 @@ def test_early_stopping_keeps_the_best_epoch(sample_dataset, tmp_path):
     assert result["validation"]["fuzzy"]["f1"] == max(scores) > scores[-1]
 
 
-@pytest.mark.parametrize(("metric", "best", "epochs"), [("strict", 1, 3), ("cmrc", 2, 4)])
+@pytest.mark.parametrize(
+    ("choice", "best", "epochs"),
+    [("metric=strict", 1, 3), ("metric=cmrc", 2, 4), ("keep=last", 9, 9)],
+)
 def test_the_metric_chooses_the_epoch_and_stops_the_run(
-    metric, best, epochs, sample_dataset, tmp_path, monkeypatch
+    choice, best, epochs, sample_dataset, tmp_path, monkeypatch
 ):
     """A few exact answers in epoch 1, many near misses in epoch 2, and nothing after."""
-    settings = f"train.metric={metric}", "train.epochs=9", "train.patience=2", "adversarial=off"
+    settings = f"train.{choice}", "train.epochs=9", "train.patience=2", "adversarial=off"
     trainer = Trainer(small_task(tmp_path, sample_dataset, *settings, "train.fraction=0.1"), CPU)
     golds = [
         answers[0] for answers in sample_dataset.split("validation").table["answers"].to_pylist()
@@ -133,6 +137,9 @@ def test_the_metric_chooses_the_epoch_and_stops_the_run(
     trainer.fit()
     result = trainer.task.run.read("result")
     assert (result["best_epoch"], result["epochs"]) == (best, epochs)
+    saved = load_model(trainer.task.run.model.local).state_dict()
+    last = load(trainer.task.run.checkpoint.read_bytes())["model/embedding.weight"]
+    assert torch.equal(saved["embedding.weight"], last) == (best == epochs)
 
 
 def test_the_curve_shows_the_clean_loss(sample_dataset, tmp_path):
