@@ -11,8 +11,12 @@ model:
   dropout: 0.15
   character_dropout: 0.1
 train:
-  learning_rate: 1.0e-2
-  epochs: 7
+  # Validation, CMRC's trial set, has far longer answers than training: it favours wordy epochs.
+  keep: last
+  optimizer: adamw
+  weight_decay: 0.1
+  learning_rate: 5.0e-3
+  epochs: 10
   crop: 200
   negatives: 0
   unrelated: 0.01
@@ -20,4 +24,7 @@ train:
   surround: 0.2
   held_out: 400
   least_kept: 0.9
-adversarial: off
+adversarial:
+  epsilon:
+    w_p: 2.0e-2
+    v_hat_p: off
